@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from inndata.data.fixedwidth.archive import convert_fixed_width
     from inndata.data.job import to_inndata
     from inndata.data.parquedit import ParquEdit
-    from inndata.data.pseudonyms import depseudonymise, pseudonymise
+    from inndata.data.privacy.pseudonyms import depseudonymise, pseudonymise
     from inndata.runtime.trigger import trigger_source_data_processing
 
 __all__ = [
@@ -26,9 +26,9 @@ __all__ = [
 _HOMES = {
     "ParquEdit": "inndata.data.parquedit",
     "convert_fixed_width": "inndata.data.fixedwidth.archive",
-    "depseudonymise": "inndata.data.pseudonyms",
+    "depseudonymise": "inndata.data.privacy.pseudonyms",
     "product_path": "inndata.contract.paths",
-    "pseudonymise": "inndata.data.pseudonyms",
+    "pseudonymise": "inndata.data.privacy.pseudonyms",
     "read_fixed_width": "inndata.data.fixedwidth.api",
     "to_inndata": "inndata.data.job",
     "trigger_source_data_processing": "inndata.runtime.trigger",

@@ -9,7 +9,7 @@ import pytest
 from inndata import depseudonymise, to_inndata
 from inndata.contract.errors import DataError
 from inndata.data.keys import new_keyset
-from inndata.data.tables import records
+from inndata.data.readers import records
 from tests.support.identity import with_check_digits
 from tests.support.repos import TeamRepo
 

@@ -11,8 +11,8 @@ from inndata.data.arrays import map_distinct
 from inndata.data.columns import folded, shown
 from inndata.data.files import Place
 from inndata.data.parquet import settled
-from inndata.data.tables.raw import TableOptions
-from inndata.data.tables.table import Table, raw_table
+from inndata.data.readers.raw import TableOptions
+from inndata.data.readers.table import Table, raw_table
 
 AnyCodes = Place | Mapping[Any, Any]
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.identity_numbers import with_eleven_digits
+from inndata.data.privacy.identity_numbers import with_eleven_digits
 
 
 def exact_text(array: pa.Array, name: str) -> pa.Array:

@@ -18,8 +18,11 @@ from inndata.data.columns import Names, folded, listed, matching, options_of
 from inndata.data.exact import exact_text
 from inndata.data.files import Place, is_url, version_of
 from inndata.data.fixedwidth.layouts import AnyLayout
-from inndata.data.identity_numbers import guarded, with_eleven_digits
 from inndata.data.parquet import Batches, WidenedError, settled, write_parquet
+from inndata.data.privacy.identity_numbers import guarded, with_eleven_digits
+from inndata.data.readers.inference import CODE_NAME
+from inndata.data.readers.raw import RawTable, TableOptions
+from inndata.data.readers.table import Table, raw_table
 from inndata.data.standards import (
     ADDRESS_NAME,
     POSTCODE_NAME,
@@ -27,9 +30,6 @@ from inndata.data.standards import (
     standard_postcode,
     standard_text,
 )
-from inndata.data.tables.inference import CODE_NAME
-from inndata.data.tables.raw import RawTable, TableOptions
-from inndata.data.tables.table import Table, raw_table
 
 Step = Callable[[pa.Array], pa.Array]
 
@@ -196,7 +196,7 @@ class _Job:
             yield partial(self._pseudonyms, name)
 
     def _pseudonyms(self, name: str, array: pa.Array) -> pa.Array:
-        from inndata.data.pseudonyms import pseudonyms_of
+        from inndata.data.privacy.pseudonyms import pseudonyms_of
 
         texts = array.cast(pa.string())
         if pc.match_substring_regex(texts, r"^[0-9][.,][0-9]+[eE]\+[0-9]+$").true_count:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.data.arrays import parts_of
-from inndata.data.tables.table import trimmed
+from inndata.data.readers.table import trimmed
 
 ADDRESS_NAME = re.compile(
     r"(?i)(?!.*(mail|e.?post|ip|mac|web|nett|url))"

@@ -6,7 +6,7 @@ from inndata.contract import limits
 from inndata.contract.resources import PACKAGE, TEMPLATES
 from inndata.repo.model import Package
 
-_DATA = ("data/fileimport/*.py", "data/fixedwidth/*.py", "data/tables/*.py")
+_DATA = ("data/fileimport/*.py", "data/fixedwidth/*.py", "data/privacy/*.py", "data/readers/*.py")
 # The tool's own modules stay out, and so do the packages that they need.
 _SHIPPED = ("__init__.py", "contract/*.py", "cloud/*.py", "runtime/*.py", "data/*.py", *_DATA)
 

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 from click import style
 
-from inndata.data.tables.cells import as_text as cell_text
-from inndata.data.tables.raw import distinct
+from inndata.data.readers.cells import as_text as cell_text
+from inndata.data.readers.raw import distinct
 from inndata.render.escape import counted, printable
 
 _MOST_SHOWN = 200

@@ -33,7 +33,7 @@ _PRELOADS = {
     "openpyxl": ("openpyxl",),
 }
 _OWN_PRELOADS = {
-    b"to_inndata": ("inndata.data.job", "inndata.data.pseudonyms", "gcsfs", "pandas"),
+    b"to_inndata": ("inndata.data.job", "inndata.data.privacy.pseudonyms", "gcsfs", "pandas"),
     b"inndata.data.fileimport": ("inndata.data.fileimport.main", "gcsfs", "pandas"),
 }
 _TRUSTED = {*_PRELOADS, "aiohttp", "inndata", "requests", "urllib3", "tink", *sys.stdlib_module_names}

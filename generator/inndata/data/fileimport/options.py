@@ -7,7 +7,7 @@ from typing import Any
 from inndata.contract import imports, limits
 from inndata.contract.errors import DataError
 from inndata.contract.store import Store
-from inndata.data.tables.raw import TableOptions
+from inndata.data.readers.raw import TableOptions
 from inndata.data.text import decoded
 
 _TOP = "file_import_config"

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from inndata.contract import imports
 from inndata.data.fileimport.view import Columns
 from inndata.data.parquet import Batches, settled, write_parquet
+from inndata.data.readers.cells import as_text
+from inndata.data.readers.raw import TableOptions
+from inndata.data.readers.table import Table, raw_table
 from inndata.data.standards import composed
-from inndata.data.tables.cells import as_text
-from inndata.data.tables.raw import TableOptions
-from inndata.data.tables.table import Table, raw_table
 
 _EXACT_IN_A_FLOAT = 2**53
 

@@ -12,7 +12,7 @@ from inndata.data.files import Place
 from inndata.data.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.fixedwidth.reader import Options, Reader, notes
 from inndata.data.parquet import Batches, as_metadata, settled
-from inndata.data.tables.raw import RawTable, TableOptions
+from inndata.data.readers.raw import RawTable, TableOptions
 
 
 def read_fixed_width(data: Place, layout: AnyLayout, **options: Any) -> pa.Table:

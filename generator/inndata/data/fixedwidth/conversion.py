@@ -24,8 +24,8 @@ from inndata.data.columns import folded, listed
 from inndata.data.files import Listed
 from inndata.data.fixedwidth.layout import Layout
 from inndata.data.fixedwidth.reader import Options, Reader, Widened, notes
-from inndata.data.identity_numbers import guarded
 from inndata.data.parquet import Batches, settled, stored, write_parquet
+from inndata.data.privacy.identity_numbers import guarded
 
 Progress = Callable[[int, int], None]  # given the files that are done, and all that there are to do
 

@@ -19,8 +19,8 @@ from inndata.data.fixedwidth.layout import Field, Informat, Layout
 from inndata.data.fixedwidth.numbers import parse_numbers
 from inndata.data.fixedwidth.records import BLANK, RecordReader, Records
 from inndata.data.fixedwidth.texts import TextParser, UndecodableError, with_point
-from inndata.data.identity_numbers import with_eleven_digits
 from inndata.data.parquet import Batches
+from inndata.data.privacy.identity_numbers import with_eleven_digits
 from inndata.data.text import encoding_of
 
 _MOST_CATEGORIES = 1000
@@ -231,7 +231,7 @@ class Reader:
         if decimals := self._implied.get(name):
             array = with_point(array, decimals)
         if name in self._secret:
-            from inndata.data.pseudonyms import pseudonyms_of
+            from inndata.data.privacy.pseudonyms import pseudonyms_of
 
             array = pseudonyms_of(with_eleven_digits(array), self._key, name)
         if self._options.categorical is True and array.type == pa.string():

@@ -13,9 +13,9 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.files import read_whole
 from inndata.data.parquet import Batches
-from inndata.data.tables.cells import as_text, as_texts
-from inndata.data.tables.header import filled, header_index, require_header
-from inndata.data.tables.raw import RawTable, distinct
+from inndata.data.readers.cells import as_text, as_texts
+from inndata.data.readers.header import filled, header_index, require_header
+from inndata.data.readers.raw import RawTable, distinct
 
 _AS_CSV = "Save the sheet as CSV."
 _PADDED = r"00+(?:\.0+)?"

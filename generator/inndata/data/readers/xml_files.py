@@ -11,8 +11,8 @@ from lxml import etree
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.files import read_whole
-from inndata.data.tables.raw import WHOLE
-from inndata.data.tables.records import Record, Records
+from inndata.data.readers.raw import WHOLE
+from inndata.data.readers.records import Record, Records
 
 
 class Xml(Records):

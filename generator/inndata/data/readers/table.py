@@ -14,9 +14,9 @@ from inndata.contract.errors import DataError
 from inndata.data.arrays import parts_of
 from inndata.data.columns import folded, shown
 from inndata.data.parquet import Batches, WidenedError
-from inndata.data.tables.inference import CODE_NAME, Column, spellings_for
-from inndata.data.tables.raw import RawTable, TableOptions
-from inndata.data.tables.spellings import INTEGER, NUMBERS, STORED, TRUTH
+from inndata.data.readers.inference import CODE_NAME, Column, spellings_for
+from inndata.data.readers.raw import RawTable, TableOptions
+from inndata.data.readers.spellings import INTEGER, NUMBERS, STORED, TRUTH
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv", ".skv"), "delimited.Delimited"),

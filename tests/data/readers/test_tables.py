@@ -16,9 +16,9 @@ from pyarrow import orc
 
 from inndata.contract.errors import DataError
 from inndata.data.parquet import settled
-from inndata.data.tables import delimited, records
-from inndata.data.tables.raw import TableOptions
-from inndata.data.tables.table import Table, raw_table
+from inndata.data.readers import delimited, records
+from inndata.data.readers.raw import TableOptions
+from inndata.data.readers.table import Table, raw_table
 
 CLEAN = {
     "sted": ["Bodø", "Oslo"],

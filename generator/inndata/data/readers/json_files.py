@@ -10,8 +10,8 @@ from typing import IO, Any
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.files import read_whole, reading
-from inndata.data.tables.raw import WHOLE
-from inndata.data.tables.records import Record, Records
+from inndata.data.readers.raw import WHOLE
+from inndata.data.readers.records import Record, Records
 from inndata.data.text import bounded_lines, decoded, decoding, encoding_of, without_mark
 
 

@@ -7,8 +7,8 @@ import fastavro
 
 from inndata.contract.errors import DataError
 from inndata.data.files import reading
-from inndata.data.tables.raw import WHOLE
-from inndata.data.tables.records import Records
+from inndata.data.readers.raw import WHOLE
+from inndata.data.readers.records import Records
 
 
 class Avro(Records):

@@ -17,8 +17,8 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.files import reading
 from inndata.data.parquet import Batches
-from inndata.data.tables.header import filled, header_index, looks_like_data, require_header, usual_width
-from inndata.data.tables.raw import RawTable, distinct
+from inndata.data.readers.header import filled, header_index, looks_like_data, require_header, usual_width
+from inndata.data.readers.raw import RawTable, distinct
 from inndata.data.text import bounded_lines, decoding, encoding_of, without_mark
 
 _DELIMITERS = "\t;|,"

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from inndata.contract.errors import DataError
 from inndata.data.files import reading
 from inndata.data.parquet import Batches
-from inndata.data.tables.cells import as_text
-from inndata.data.tables.raw import WHOLE, RawTable, distinct
+from inndata.data.readers.cells import as_text
+from inndata.data.readers.raw import WHOLE, RawTable, distinct
 
 _BATCH_CELLS = 1_000_000
 

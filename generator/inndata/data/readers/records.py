@@ -10,8 +10,8 @@ import pyarrow as pa
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.parquet import Batches
-from inndata.data.tables.cells import as_texts
-from inndata.data.tables.raw import WHOLE, RawTable, tidy_name
+from inndata.data.readers.cells import as_texts
+from inndata.data.readers.raw import WHOLE, RawTable, tidy_name
 
 Record = dict[str, Any]
 Path = tuple[str, ...]

@@ -8,8 +8,8 @@ from functools import cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.tables.raw import TableOptions
-from inndata.data.tables.spellings import INTEGER, NUMBERS, TRUTH, Spelling, moments
+from inndata.data.readers.raw import TableOptions
+from inndata.data.readers.spellings import INTEGER, NUMBERS, TRUTH, Spelling, moments
 
 # Its digits are a code: 47.110 is not 47.11, and one year's 4601 is the next year's 0301.
 CODE_NAME = re.compile(

@@ -1,0 +1,1 @@
+"""Pseudonyms, and the guard against national identity numbers."""
