@@ -55,6 +55,8 @@ LISTING_PAGE = 1000
 # Users' data files.
 LAYOUT_BYTES = 2 * MIB
 RECORD_BYTES = 1 * MIB  # a line, or the lines of one fixed-width row
+HEADER_ROW = 100_000  # how far down a header may stand
+BATCH_BYTES = 2 * MIB  # about how much of a file a reader takes at a time
 COLUMNS = 10_000  # BigQuery's own limit
 DOCUMENT_BYTES = 256 * MIB  # JSON, XML and Excel files, which are held whole, once unpacked
 DOCUMENT_DEPTH = 50

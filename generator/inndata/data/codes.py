@@ -7,12 +7,13 @@ from typing import Any
 import pyarrow as pa
 
 from inndata.contract.errors import DataError
+from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import map_distinct
 from inndata.data.columns import folded, shown
 from inndata.data.files import Place
 from inndata.data.parquet import settled
-from inndata.data.readers.raw import TableOptions
-from inndata.data.readers.table import Table, raw_table
+from inndata.data.readers.formats import raw_table
+from inndata.data.readers.table import Table
 
 AnyCodes = Place | Mapping[Any, Any]
 
@@ -34,7 +35,7 @@ class CodeList:
 
     def _read(self, path: str) -> Iterable[tuple[Any, Any]]:
         table = settled(
-            Table(raw_table(path, TableOptions()), is_text=lambda name: True).batches, pa.Table.from_batches
+            Table(raw_table(path, ReadingOptions()), is_text=lambda name: True).batches, pa.Table.from_batches
         )
         columns = {folded(name): values for name, values in table.to_pydict().items()}
         pair = next((pair for pair in _PAIRS if set(pair) <= set(columns)), None)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_type_hints
 
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
+from inndata.contract.reading import unknown_option
 from inndata.contract.settings import variable_name
 
 Options = TypeVar("Options")
@@ -21,6 +22,17 @@ def listed(names: Names | None) -> list[str]:
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+class NamedColumns(list[str]):
+    """Columns as the user spells them. `in` ignores letter case, since the file may spell them otherwise."""
+
+    def __init__(self, names: Names) -> None:
+        super().__init__(listed(names))
+        self._folded = set(map(folded, self))
+
+    def __contains__(self, name: object) -> bool:
+        return folded(str(name)) in self._folded
 
 
 def matching(wanted: Names | None, present: Iterable[str], place: str) -> dict[str, str]:
@@ -41,7 +53,7 @@ def no_column(name: str, present: list[str], place: str) -> DataError:
     close = get_close_matches(name, present, n=1)
     some = ", ".join(present[:30]) + (", ..." if len(present) > 30 else "")
     some = f"It has: {some}."
-    if _is_logged():  # in a file with no header, these are values
+    if is_in_processor():  # in a file with no header, these are values
         some = "Check the spelling, and that the file's first row names its columns."
     return DataError(
         f"{place} has no column {name!r}.",
@@ -49,14 +61,14 @@ def no_column(name: str, present: list[str], place: str) -> DataError:
     )
 
 
-def _is_logged() -> bool:
+def is_in_processor() -> bool:
     """A processor's log is read by people who may not see the data."""
     return variable_name("source") in os.environ
 
 
 def shown(cell: object) -> str:
     text = str(cell)
-    if _is_logged():
+    if is_in_processor():
         form = re.sub(r"[^\W\d]", "x", re.sub(r"\d", "9", text[:40]))
         return f"a value of the form {form!r}"
     return repr(mask(text[:200])[:40])
@@ -72,8 +84,7 @@ def options_of(kind: type[Options], given: Mapping[str, Any], others: Iterable[s
     known = get_type_hints(kind)
     for name, value in given.items():
         if name not in known:
-            close = get_close_matches(name, [*known, *others], n=1, cutoff=0)
-            raise DataError(f"There is no option `{name}` here.", f"Did you mean `{close[0]}`?")
+            raise unknown_option(name, [*known, *others])
         if known[name] in (int | None, str | None) and not isinstance(value, known[name]):
             wanted = "a whole number" if known[name] == int | None else "text"
             raise DataError(f"The option `{name}` cannot be {value!r}.", f"Give it as {wanted}.")

@@ -12,17 +12,19 @@ import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
 from inndata.contract.paths import product_path
+from inndata.contract.reading import ReadingOptions
 from inndata.contract.settings import variable_name
 from inndata.data.codes import AnyCodes, CodeList
-from inndata.data.columns import Names, folded, listed, matching, options_of
+from inndata.data.columns import NamedColumns, Names, folded, listed, matching
 from inndata.data.exact import exact_text
 from inndata.data.files import Place, is_url, version_of
 from inndata.data.fixedwidth.layouts import AnyLayout
 from inndata.data.parquet import Batches, WidenedError, settled, write_parquet
 from inndata.data.privacy.identity_numbers import guarded, with_eleven_digits
+from inndata.data.readers.formats import raw_table
 from inndata.data.readers.inference import CODE_NAME
-from inndata.data.readers.raw import RawTable, TableOptions
-from inndata.data.readers.table import Table, raw_table
+from inndata.data.readers.raw import RawTable, Wanted
+from inndata.data.readers.table import Table
 from inndata.data.standards import (
     ADDRESS_NAME,
     POSTCODE_NAME,
@@ -67,14 +69,14 @@ def to_inndata(
         raise DataError(f"The result cannot take the place of {target}.", "Give `out` a new file's name.")
     job = _Job(
         path,
-        None if keep is None else _Named([*listed(keep), *listed(pseudonymise)]),
-        _Named(pseudonymise),
+        None if keep is None else NamedColumns([*listed(keep), *listed(pseudonymise)]),
+        NamedColumns(pseudonymise),
         {column: CodeList(given, column) for column, given in (codes or {}).items()},
-        _Named(text),
-        _Named(dates),
-        None if addresses is None else _Named(addresses),
-        None if postcodes is None else _Named(postcodes),
-        _Named(allow_identity_numbers),
+        NamedColumns(text),
+        NamedColumns(dates),
+        None if addresses is None else NamedColumns(addresses),
+        None if postcodes is None else NamedColumns(postcodes),
+        NamedColumns(allow_identity_numbers),
     )
     if job.keep == []:
         raise DataError(f"`keep` names no column of {path}.", "List those that the team needs.")
@@ -83,7 +85,7 @@ def to_inndata(
 
         job.key = load_key(key)
     raw = (
-        raw_table(path, options_of(TableOptions, reading, _OPTIONS))
+        raw_table(path, ReadingOptions.from_mapping(reading, _OPTIONS), Wanted(job.keep, job.named))
         if layout is None
         else job.fixed_width(layout, reading)
     )
@@ -104,29 +106,23 @@ def to_inndata(
     return target
 
 
-class _Named(list[str]):
-    """Columns as the user spells them, which may not be as the file does."""
-
-    def __init__(self, names: Names) -> None:
-        super().__init__(listed(names))
-        self._folded = set(map(folded, self))
-
-    def __contains__(self, name: object) -> bool:
-        return folded(str(name)) in self._folded
-
-
 @dataclass
 class _Job:
     path: str
-    keep: _Named | None
-    secret: _Named
+    keep: NamedColumns | None
+    secret: NamedColumns
     codes: dict[str, CodeList]
-    text: _Named
-    dates: _Named
-    addresses: _Named | None
-    postcodes: _Named | None
-    allowed: _Named
+    text: NamedColumns
+    dates: NamedColumns
+    addresses: NamedColumns | None
+    postcodes: NamedColumns | None
+    allowed: NamedColumns
     key: Any = None
+
+    @property
+    def named(self) -> NamedColumns:
+        optional = (*(self.keep or ()), *(self.addresses or ()), *(self.postcodes or ()))
+        return NamedColumns([*optional, *self.secret, *self.codes, *self.text, *self.dates, *self.allowed])
 
     def is_wanted(self, name: str) -> bool:
         return self.keep is None or name in self.keep
@@ -138,8 +134,8 @@ class _Job:
         return bool(POSTCODE_NAME.fullmatch(name)) if self.postcodes is None else name in self.postcodes
 
     @cached_property
-    def _named_as_text(self) -> _Named:
-        return _Named([*self.secret, *self.codes, *self.text, *self.allowed])
+    def _named_as_text(self) -> NamedColumns:
+        return NamedColumns([*self.secret, *self.codes, *self.text, *self.allowed])
 
     def is_text(self, name: str) -> bool:
         is_named = name in self._named_as_text
@@ -173,8 +169,7 @@ class _Job:
             yield pa.RecordBatch.from_arrays(arrays, names=list(steps))
 
     def _require_columns(self, table: Table, rest: Batches) -> None:
-        optional = (*(self.keep or ()), *(self.addresses or ()), *(self.postcodes or ()))
-        named = [*optional, *self.secret, *self.codes, *self.text, *self.dates, *self.allowed]
+        named = self.named
         if {folded(name) for name in named} - {folded(name) for name in table.names}:
             for _ in rest:  # it may yet come, in a file whose rows name their own fields
                 pass

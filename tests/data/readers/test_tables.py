@@ -15,10 +15,11 @@ import pytest
 from pyarrow import orc
 
 from inndata.contract.errors import DataError
+from inndata.contract.reading import ReadingOptions
 from inndata.data.parquet import settled
 from inndata.data.readers import delimited, records
-from inndata.data.readers.raw import TableOptions
-from inndata.data.readers.table import Table, raw_table
+from inndata.data.readers.formats import raw_table
+from inndata.data.readers.table import Table
 
 CLEAN = {
     "sted": ["Bodø", "Oslo"],
@@ -35,7 +36,7 @@ ROWS = pa.table(CLEAN).to_pylist()
 def read(tmp_path):
     def read(content, name="a.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = Table(raw_table(str(tmp_path / name), TableOptions(**options)))
+        table = Table(raw_table(str(tmp_path / name), ReadingOptions(**options)))
         return settled(table.batches, pa.Table.from_batches).to_pydict()
 
     return read

@@ -6,8 +6,8 @@ from typing import Any
 
 from inndata.contract import imports, limits
 from inndata.contract.errors import DataError
+from inndata.contract.reading import ReadingOptions
 from inndata.contract.store import Store
-from inndata.data.readers.raw import TableOptions
 from inndata.data.text import decoded
 
 _TOP = "file_import_config"
@@ -26,16 +26,16 @@ _LINE = re.compile(r"""\s*["']?(\w+)["']?\s*: *(?:"(.*?)"|'(.*?)'|(.*?))(?:\s+#.
 WHERE = f"Options go in {imports.OPTIONS_FILE} in the bucket, under `{_TOP}`."
 
 
-def bucket_options(store: Store, bucket: str) -> TableOptions:
+def bucket_options(store: Store, bucket: str) -> ReadingOptions:
     found = store.stat(bucket, imports.OPTIONS_FILE)
     path = f"gs://{bucket}/{imports.OPTIONS_FILE}"
     if found and found.size > limits.YAML_BYTES:
         raise DataError(f"{path} is too large.", "Keep only options in it.")
     content = found and store.read(bucket, imports.OPTIONS_FILE)
-    return parse_options(decoded(io.BytesIO(content), path), path) if content else TableOptions()
+    return parse_options(decoded(io.BytesIO(content), path), path) if content else ReadingOptions()
 
 
-def parse_options(text: str, path: str) -> TableOptions:
+def parse_options(text: str, path: str) -> ReadingOptions:
     options: dict[str, Any] = {}
     for number, line in enumerate(text.splitlines(), 1):
         if re.fullmatch(rf"\s*(---|\.\.\.|\{{\}}|{_TOP}\s*:\s*(\{{\}})?)?\s*(#.*)?", line):
@@ -57,4 +57,4 @@ def parse_options(text: str, path: str) -> TableOptions:
         options["day_first"] = options["day_first"].lower() == "true"
     for name in options.keys() & {"header_row", "year_cutoff"}:
         options[name] = int(options[name])
-    return TableOptions(**options)
+    return ReadingOptions(**options)

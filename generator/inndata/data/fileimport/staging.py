@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import imports
+from inndata.contract.reading import ReadingOptions
 from inndata.data.fileimport.view import Columns
 from inndata.data.parquet import Batches, settled, write_parquet
 from inndata.data.readers.cells import as_text
-from inndata.data.readers.raw import TableOptions
-from inndata.data.readers.table import Table, raw_table
+from inndata.data.readers.formats import raw_table
+from inndata.data.readers.table import Table
 from inndata.data.standards import composed
 
 _EXACT_IN_A_FLOAT = 2**53
@@ -58,7 +59,7 @@ def _loadable(array: pa.Array) -> tuple[str, pa.Array]:
     )
 
 
-def stage(source_file: str, name: str, options: TableOptions, target: str) -> Staged:
+def stage(source_file: str, name: str, options: ReadingOptions, target: str) -> Staged:
     """Nothing is stored unless the whole file can be read."""
     table = Table(raw_table(source_file, options))
     columns: Columns = {}

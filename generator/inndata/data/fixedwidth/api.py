@@ -7,12 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from inndata.contract.reading import ReadingOptions
 from inndata.data.columns import options_of
 from inndata.data.files import Place
 from inndata.data.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.fixedwidth.reader import Options, Reader, notes
 from inndata.data.parquet import Batches, as_metadata, settled
-from inndata.data.readers.raw import RawTable, TableOptions
+from inndata.data.readers.input_file import InputFile
+from inndata.data.readers.raw import RawTable
 
 
 def read_fixed_width(data: Place, layout: AnyLayout, **options: Any) -> pa.Table:
@@ -49,7 +51,7 @@ class FixedWidth(RawTable):
         options: dict[str, Any],
     ) -> None:
         dates = {key: options[key] for key in ("day_first", "year_cutoff") if key in options}
-        super().__init__(path, TableOptions(**dates))
+        super().__init__(InputFile(path), ReadingOptions(**dates))
         layout = layout_of(given)
         self.unread = [own.name for own in layout.fields]
         keep = list(filter(is_wanted, self.unread)) or self.unread[:1]

@@ -6,14 +6,13 @@ from typing import Any
 import fastavro
 
 from inndata.contract.errors import DataError
-from inndata.data.files import reading
 from inndata.data.readers.raw import WHOLE
 from inndata.data.readers.records import Records
 
 
 class Avro(Records):
     def records(self) -> Iterator[Any]:
-        with reading(self.path) as stream:
+        with self.file.open() as stream:
             try:
                 yield from fastavro.reader(stream)
             except (ValueError, EOFError, IndexError) as error:

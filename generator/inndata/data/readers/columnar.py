@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inndata.contract.errors import DataError
-from inndata.data.files import reading
 from inndata.data.parquet import Batches
 from inndata.data.readers.cells import as_text
 from inndata.data.readers.raw import WHOLE, RawTable, distinct
@@ -19,7 +18,7 @@ class Columnar(RawTable):
     is_typed = True
 
     def batches(self) -> Batches:
-        with reading(self.path) as stream:
+        with self.file.open() as stream:
             try:
                 for batch in _stored(stream):
                     self.check_width(batch.columns)

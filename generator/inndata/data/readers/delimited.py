@@ -15,7 +15,6 @@ from pyarrow import csv as arrow_csv
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.files import reading
 from inndata.data.parquet import Batches
 from inndata.data.readers.header import filled, header_index, looks_like_data, require_header, usual_width
 from inndata.data.readers.raw import RawTable, distinct
@@ -37,10 +36,10 @@ class _Reading(NamedTuple):
 
 
 class Delimited(RawTable):
-    has_totals = True
+    is_grid = True
 
     def batches(self) -> Batches:
-        with reading(self.path) as stream:
+        with self.file.open() as stream:
             encoding = encoding_of(stream, self.path, self.options.encoding)
             with decoding(self.path, encoding):
                 yield from self._read(stream, without_mark(encoding))
@@ -131,7 +130,7 @@ class Delimited(RawTable):
             len(delimiter) == 1 and delimiter.isascii() and delimiter not in '"\r\n'
         ):
             raise DataError(f"{delimiter!r} cannot separate cells.", 'Give one character, such as ";".')
-        sample, given = "".join(lines), self.options.header_row
+        sample, given = "".join(lines), max(self.options.header_rows, default=None)
         found = [
             own
             for each in delimiter or _DELIMITERS

@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, tee, zip_longest
 from typing import IO, Any
 
 import pyarrow as pa
@@ -14,7 +14,7 @@ from inndata.contract.errors import DataError
 from inndata.data.files import read_whole
 from inndata.data.parquet import Batches
 from inndata.data.readers.cells import as_text, as_texts
-from inndata.data.readers.header import filled, header_index, require_header
+from inndata.data.readers.header import find_header
 from inndata.data.readers.raw import RawTable, distinct
 
 _AS_CSV = "Save the sheet as CSV."
@@ -23,7 +23,7 @@ _BATCH_CELLS = 250_000
 
 
 class Excel(RawTable):
-    has_totals = True
+    is_grid = True
 
     def batches(self) -> Batches:
         content = read_whole(self.path, limits.DOCUMENT_BYTES, _AS_CSV)
@@ -33,15 +33,11 @@ class Excel(RawTable):
             raise DataError(
                 f"{self.path} cannot be read as a spreadsheet: {error}.", "Save it again, with no password."
             ) from error
-        first = list(islice(rows, 200))
-        texts = [[as_text(_whole(cell)) or "" for cell in row] for row in first]
-        if not any(map(filled, texts)):
-            raise self.empty()
-        header = texts[index := header_index(texts, self.options.header_row)]
-        if not self.options.header_row:
-            require_header(header, texts[index + 1 :], self.path)
+        rows, sample = tee(rows)
+        header, start = find_header(([as_text(_whole(cell)) or "" for cell in row] for row in sample), self)
+        del sample
         self.check_width(header)
-        names, rest = list(distinct(header)), chain(first[index + 1 :], rows)
+        names, rest = list(distinct(header)), islice(rows, start, None)
         part = None
         while part is None or part:
             part = list(islice(rest, _BATCH_CELLS // len(names)))

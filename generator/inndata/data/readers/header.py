@@ -2,9 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from inndata.contract.errors import DataError
+from inndata.data.readers.raw import RawTable
 
 Rows = Sequence[Sequence[str]]
 
@@ -91,3 +94,19 @@ def require_header(row: Sequence[str], below: Rows, place: str) -> None:
             f"{place} has a second row of headings, or of units, below the columns' names.",
             "Put all that names a column in one row. If that row is data, set the option `header_row`.",
         )
+
+
+class Header(NamedTuple):
+    headings: list[str]  # as they are written, so some may be empty or alike
+    first_data_row: int  # counted from 0
+
+
+def find_header(rows: Iterable[Sequence[str]], table: RawTable) -> Header:
+    """Takes only as many of the rows as it needs, and counts those above the header."""
+    first = list(islice(rows, 200))
+    if not any(map(filled, first)):
+        raise table.empty()
+    index = header_index(first, max(table.options.header_rows, default=None))
+    if not table.options.header_row:
+        require_header(first[index], first[index + 1 :], table.path)
+    return Header(list(first[index]), index + 1)

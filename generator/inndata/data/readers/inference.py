@@ -8,7 +8,7 @@ from functools import cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.readers.raw import TableOptions
+from inndata.contract.reading import ReadingOptions
 from inndata.data.readers.spellings import INTEGER, NUMBERS, TRUTH, Spelling, moments
 
 # Its digits are a code: 47.110 is not 47.11, and one year's 4601 is the next year's 0301.
@@ -20,7 +20,7 @@ _MISSING = r"^(?:NA|N/A|n/a|NaN|nan|NULL|null|None|#N/A|#I/T|\\N|\.)$"  # but on
 _moments = cache(moments)
 
 
-def spellings_for(name: str, options: TableOptions, is_date: bool) -> list[Spelling]:
+def spellings_for(name: str, options: ReadingOptions, is_date: bool) -> list[Spelling]:
     """The narrowest come first."""
     dates = _moments(options.day_first, options.year_cutoff, is_date)
     if is_date:

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.files import read_whole, reading
+from inndata.data.files import read_whole
 from inndata.data.readers.raw import WHOLE
 from inndata.data.readers.records import Record, Records
 from inndata.data.text import bounded_lines, decoded, decoding, encoding_of, without_mark
@@ -25,7 +25,7 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
 class Json(Records):
     def records(self) -> Iterator[Any]:
         parse = json.JSONDecoder(object_pairs_hook=_object).decode
-        with reading(self.path) as stream:
+        with self.file.open() as stream:
             encoding = encoding_of(stream, self.path, self.options.encoding)
             with decoding(self.path, encoding):
                 text = io.TextIOWrapper(stream, without_mark(encoding))

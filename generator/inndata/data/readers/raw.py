@@ -3,49 +3,53 @@
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, NamedTuple
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.columns import require_choice
+from inndata.contract.reading import ReadingOptions
+from inndata.data.columns import NamedColumns
+from inndata.data.counts import Counts
 from inndata.data.parquet import Batches
+from inndata.data.readers.input_file import InputFile
 
 WHOLE = "Check that the whole file was sent."
 
 
-@dataclass(frozen=True)
-class TableOptions:
-    """Described under 'Reading' in docs/to-inndata.md."""
+class Wanted(NamedTuple):
+    """The columns that the caller asks for, in the caller's spelling."""
 
-    encoding: str | None = None
-    delimiter: str | None = None
-    header_row: int | None = None
-    decimal: Literal[",", "."] | None = None
-    day_first: bool | None = None
-    year_cutoff: int | None = None
-    sheet: str | None = None
-    rows: str | None = None
-    totals: Literal["keep", "drop"] | None = None
+    keep: NamedColumns | None = None  # None keeps them all
+    named: NamedColumns = NamedColumns(())  # all that any option names, so the file must have them
 
-    def __post_init__(self) -> None:
-        require_choice("decimal", self.decimal, ",", ".")
-        require_choice("day_first", self.day_first, True, False)
-        require_choice("totals", self.totals, "keep", "drop")
+    def keeps(self, name: str) -> bool:
+        return self.keep is None or name in self.keep
+
+
+ALL_COLUMNS = Wanted()
 
 
 @dataclass
 class RawTable:
     """A file whose cells may still be text. A batch may lack columns that another has."""
 
-    is_typed: ClassVar[bool] = False
-    has_totals: ClassVar[bool] = False  # whether people write such files by hand
+    is_typed: ClassVar[bool] = False  # whether its columns have their types already
+    is_grid: ClassVar[bool] = False  # whether it may have titles, empty rows, totals and notes
+    stores_numbers: ClassVar[bool] = False  # whether it tells a number from text that looks like one
+    has_local_numbers: ClassVar[bool] = True  # whether a comma in a number is to be expected
 
-    path: str
-    options: TableOptions
+    file: InputFile
+    options: ReadingOptions
+    wanted: Wanted = ALL_COLUMNS
+    counts: Counts = field(default_factory=Counts)  # the caller clears them before each pass
     usual_decimal: str = "."  # where the numbers themselves do not tell
-    unread: list[str] = field(default_factory=list)  # columns that it has, though no batch need
-    pointed: set[str] = field(default_factory=set)  # columns with real fractions, written with a point
+    unread: list[str] = field(default_factory=list)  # columns that it has, though no batch need have them
+    pointed: set[str] = field(default_factory=set)  # columns with stored fractions, written with a point
     quoted: set[str] = field(default_factory=set)  # columns that the file itself says are not numbers
+
+    @property
+    def path(self) -> str:
+        return self.file.path
 
     def batches(self) -> Batches:
         """At least one, from the start each time."""

@@ -1,10 +1,8 @@
 """Any supported file as typed batches."""
 
-import posixpath
 import re
 from collections.abc import Callable, Collection
 from functools import reduce
-from importlib import import_module
 
 import numpy as np
 import pyarrow as pa
@@ -15,32 +13,12 @@ from inndata.data.arrays import parts_of
 from inndata.data.columns import folded, shown
 from inndata.data.parquet import Batches, WidenedError
 from inndata.data.readers.inference import CODE_NAME, Column, spellings_for
-from inndata.data.readers.raw import RawTable, TableOptions
+from inndata.data.readers.raw import RawTable
 from inndata.data.readers.spellings import INTEGER, NUMBERS, STORED, TRUTH
 
-_FORMATS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv", ".skv"), "delimited.Delimited"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json_files.Json"),
-    ".xml": "xml_files.Xml",
-    ".avro": "avro_files.Avro",
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel.Excel"),
-    **dict.fromkeys((".parquet", ".pq", ".orc"), "columnar.Columnar"),
-}
 _SPACES = "\0 \t\r\n\u00a0\u202f\u200b\ufeff"
 _TOTAL = re.compile(r"(?i)(grand )?total[ts]?:?|(total)?sum( totalt)?:?|i alt:?")
 _NOT_QUOTED = [TRUTH, INTEGER, STORED, *NUMBERS["."], *NUMBERS[","]]
-
-
-def raw_table(path: str, options: TableOptions) -> RawTable:
-    suffix = posixpath.splitext(path.lower().removesuffix(".gz"))[1]
-    if suffix not in _FORMATS:
-        raise DataError(
-            f"The name of {path} does not tell its format.",
-            "End it in .csv, .tsv, .json, .jsonl, .xml, .xlsx, .parquet, .avro or .orc, and perhaps .gz.",
-        )
-    module, _, name = _FORMATS[suffix].partition(".")
-    table: RawTable = getattr(import_module(f"{__package__}.{module}"), name)(path, options)
-    return table
 
 
 def trimmed(texts: pa.Array) -> pa.Array:
@@ -82,7 +60,8 @@ class Table:
 
     def batches(self) -> Batches:
         done = 0
-        for batch in self._raw.batches() if self._raw.is_typed else self._rows():
+        self._raw.counts.clear()
+        for batch in self._raw.batches() if not self._raw.is_grid else self._rows():
             for name in batch.column_names:
                 if name not in self._columns and self._is_wanted(name):
                     is_date = folded(name) in self._dates
@@ -105,7 +84,7 @@ class Table:
                 yield last
                 last = batch
         totals = self._raw.options.totals
-        if self._raw.has_totals and totals != "keep" and (total := _total_row(last)):
+        if totals != "keep" and (total := _total_row(last)):
             if totals != "drop":
                 raise DataError(
                     f"{self._raw.path} ends in a total, which would be counted with the rest.",

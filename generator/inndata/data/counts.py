@@ -1,0 +1,27 @@
+"""The account of what was skipped or changed while a file was read."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class Counts(Counter[tuple[str, str]]):
+    """Keyed by what was met, in words, and by its column. The column is empty where whole rows are meant."""
+
+    def add(self, what: str, count: int, column: str = "") -> None:
+        if count:
+            self[what, column] += count
+
+    def as_metadata(self) -> list[dict[str, Any]]:
+        """Sorted, so that the order does not depend on where the batches happened to end."""
+        return [
+            {"what": what, "column": column, "count": count} for (what, column), count in sorted(self.items())
+        ]
+
+
+def counts_in_words(counts: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Turns what `Counts.as_metadata` gave into one line for each count."""
+    return [
+        f"{entry['what']}: {entry['count']:,}" + (f" in {entry['column']}" if entry["column"] else "")
+        for entry in counts
+    ]
