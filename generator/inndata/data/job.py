@@ -8,7 +8,6 @@ from functools import cached_property, partial, reduce
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
 from inndata.contract.paths import product_path
@@ -20,7 +19,7 @@ from inndata.data.exact import exact_text
 from inndata.data.files import Place, is_url, version_of
 from inndata.data.fixedwidth.layouts import AnyLayout
 from inndata.data.parquet import Batches, WidenedError, settled, write_parquet
-from inndata.data.privacy.identity_numbers import guarded, with_eleven_digits
+from inndata.data.privacy.guard import refuse_identity_numbers
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.raw import RawTable, Wanted
@@ -150,7 +149,7 @@ class _Job:
         return FixedWidth(self.path, given, self.is_wanted, is_text, reading)
 
     def done(self, table: Table, batches: Batches) -> Batches:
-        return guarded(
+        return refuse_identity_numbers(
             self._changed(table, batches), lambda name: name in self.secret or name in self.allowed, self.path
         )
 
@@ -191,12 +190,7 @@ class _Job:
             yield partial(self._pseudonyms, name)
 
     def _pseudonyms(self, name: str, array: pa.Array) -> pa.Array:
-        from inndata.data.privacy.pseudonyms import pseudonyms_of
+        from inndata.data.counts import Counts
+        from inndata.data.privacy.pseudonyms import Pseudonymiser
 
-        texts = array.cast(pa.string())
-        if pc.match_substring_regex(texts, r"^[0-9][.,][0-9]+[eE]\+[0-9]+$").true_count:
-            raise DataError(
-                f"In {self.path}, a spreadsheet has rounded the column {name} to numbers such as 1,01E+10.",
-                "Ask for the file again, with that column as text.",
-            )
-        return pseudonyms_of(with_eleven_digits(texts), self.key, name)
+        return Pseudonymiser(self.secret, self.key, self.path, Counts()).apply(name, array)

@@ -25,7 +25,7 @@ from inndata.data.files import Listed
 from inndata.data.fixedwidth.layout import Layout
 from inndata.data.fixedwidth.reader import Options, Reader, Widened, notes
 from inndata.data.parquet import Batches, settled, stored, write_parquet
-from inndata.data.privacy.identity_numbers import guarded
+from inndata.data.privacy.guard import refuse_identity_numbers
 
 Progress = Callable[[int, int], None]  # given the files that are done, and all that there are to do
 
@@ -136,7 +136,9 @@ def convert(task: Task, must_stop: Callable[[], bool] = lambda: False) -> Task:
     def read() -> Batches:
         batches = reader.batches()
         if task.exempt:
-            batches = guarded(batches, lambda name: folded(name) in task.exempt, task.file.path)
+            batches = refuse_identity_numbers(
+                batches, lambda name: folded(name) in task.exempt, task.file.path
+            )
         for batch in batches:
             if must_stop():
                 raise InterruptedError

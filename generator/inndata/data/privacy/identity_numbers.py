@@ -1,16 +1,11 @@
 """National identity numbers in whole columns."""
 
-from collections import Counter
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.errors import DataError
-from inndata.contract.identity import DAYS, FIRST_WEIGHTS, MONTHS, SECOND_WEIGHTS, mask
+from inndata.contract.identity import DAYS, FIRST_WEIGHTS, MONTHS, SECOND_WEIGHTS
 from inndata.data.arrays import Vector, array_of, parts_of, values_of
-from inndata.data.parquet import Batches
 
 # Ten digits are one that has lost its leading zero, as it does when it is read as a number.
 _WRITTEN = r"[0-9]{1,2}[ .]?[0-9]{2}[ .]?[0-9]{2}[ \x{a0}._-]?[0-9]{3} ?[0-9]{2}"
@@ -62,29 +57,6 @@ def _alike(column: pa.Array) -> pa.Array:
     runs = pc.split_pattern_regex(found, "[^0-9]+").flatten()
     spaced = pc.struct_field(pc.extract_regex(found, _AMONG_TEXT), "number").drop_null()
     return pa.concat_arrays([runs.filter(pc.match_substring_regex(runs, "^[0-9]{10,11}$")), spaced])
-
-
-def guarded(batches: Batches, is_exempt: Callable[[str], bool], path: str) -> Batches:
-    """The same batches. After the last, and so before a file is stored, it refuses identity numbers."""
-    valid, alike = Counter[str](), Counter[str]()
-    for batch in batches:
-        for name, column in zip(batch.column_names, batch.columns, strict=True):
-            if not is_exempt(name) and len(found := _alike(column)):
-                distinct = _digits(found).unique()  # or a common placeholder would hide the rest
-                valid[name] += int(_are_valid(distinct).sum())
-                alike[name] += len(distinct)
-        if mask(names := "\n".join(batch.column_names)) != names:
-            raise DataError(
-                f"{path} has identity numbers for column names.", "Make them the values of a column."
-            )
-        yield batch
-    if exposed := [name for name in alike if _is_telling(valid[name], alike[name])]:
-        raise DataError(
-            f"In {path}, the column {' and '.join(exposed)} holds national identity numbers, "
-            "so nothing was written.",
-            "Name it in `pseudonymise`, or leave it out of `keep`. If all who read the result "
-            "may see them, name it in `allow_identity_numbers`.",
-        )
 
 
 def with_eleven_digits(texts: pa.Array) -> pa.Array:

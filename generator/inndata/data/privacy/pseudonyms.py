@@ -1,7 +1,7 @@
 """Pseudonyms: a value's text, encrypted with AES-SIV as Tink does it with no associated data, in base64."""
 
 import binascii
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import repeat
 from typing import Any, TypeVar, cast
@@ -13,13 +13,37 @@ from tink import TinkError
 
 from inndata.contract.errors import DataError
 from inndata.data.arrays import array_of, parts_of, texts_of
-from inndata.data.columns import Names, matching
+from inndata.data.columns import Names, listed, matching
+from inndata.data.counts import Counts
 from inndata.data.exact import exact_text
 from inndata.data.keys import AnyKey, Key, load_key
+from inndata.data.privacy.identity_numbers import with_eleven_digits
 
 Table = TypeVar("Table")
 
 _AT_ONCE = 65_536
+
+
+class Pseudonymiser:
+    """Makes the pseudonyms for one pass over one file."""
+
+    def __init__(self, columns: Names | Mapping[str, str], key: AnyKey, place: str, counts: Counts) -> None:
+        self._key = load_key(key) if listed(columns) else None
+        self._place = place
+
+    def apply(self, name: str, array: pa.Array) -> pa.Array:
+        """Returns the pseudonyms of one batch of a column."""
+        assert self._key
+        texts = exact_text(array, name)
+        if pc.match_substring_regex(texts, r"^[0-9][.,][0-9]+[eE]\+[0-9]+$").true_count:
+            raise DataError(
+                f"In {self._place}, a spreadsheet has rounded the column {name} to numbers such as 1,01E+10.",
+                "Ask for the file again, with that column as text.",
+            )
+        return pseudonyms_of(with_eleven_digits(texts), self._key, name)
+
+    def finish(self) -> None:
+        """Call this after the last batch, and before the output is stored."""
 
 
 def pseudonymise(table: Table, columns: Names, key: AnyKey = None) -> Table:
