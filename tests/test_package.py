@@ -6,6 +6,8 @@ import zipfile
 
 import pytest
 
+from inndata.contract import imports
+from inndata.contract.resources import PACKAGE
 from tests.support.repos import EXAMPLE, PROJECT, generate
 
 LIST_MODULES = """
@@ -14,6 +16,13 @@ atexit.register(lambda: print(*sys.modules, file=sys.stderr))
 from inndata.cli.main import main
 main()
 """
+IMPORT_ARGUMENTS = """
+import importlib, inndata, sys
+for module in sys.argv[1:]:
+    importlib.import_module(module)
+print(inndata.__file__, *sys.modules)
+"""
+PACKAGES_THAT_RUN_SCRIPTS = ("data", "runtime")
 
 
 @pytest.mark.parametrize("command", ["check", "plan"])
@@ -47,6 +56,20 @@ def test_the_image_holds_the_runtime_and_the_teams_packages_but_not_the_tool(rep
     )
     assert said.startswith(str(repo / "context"))
     assert not set(said.split()) & {"jinja2", "yaml", "pyflakes", "pandas", "inndata.cli"}
+
+
+def test_the_image_holds_every_module_that_is_loaded_lazily(repo):
+    generate("image", repo.source().root, "--out", repo / "context")
+    # Found in the checkout, so that a module which the image lacks is still asked for.
+    files = [file for package in PACKAGES_THAT_RUN_SCRIPTS for file in (PACKAGE / package).rglob("*.py")]
+    paths = [file.relative_to(PACKAGE.parent).with_suffix("") for file in files]
+    modules = {".".join(path.parts).removesuffix(".__init__") for path in paths}
+    modules -= {module for module in modules if module.startswith("inndata.data.parquedit")}
+    modules |= {"inndata.data.keys", "inndata.runtime.__main__"}
+    code = f"{imports.SCRIPT.decode()}\n{IMPORT_ARGUMENTS}"
+    said = subprocess.check_output([sys.executable, "-c", code, *modules], cwd=repo / "context", text=True)
+    assert said.startswith(str(repo / "context"))
+    assert not set(said.split()) & {"click", "git", "jinja2", "yaml", "pyflakes", "inndata.cli"}
 
 
 def test_help_needs_no_extra():

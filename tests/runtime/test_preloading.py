@@ -1,0 +1,46 @@
+"""The fork server hides a failed import, so only these tests notice a module that has moved."""
+
+import time
+
+from inndata.contract import imports
+from inndata.runtime import libraries
+from inndata.runtime.logs import Log
+from inndata.runtime.runner import Attempt, ScriptRunner
+from tests.support.cloud import bundle_of, settings_with
+
+PRINT_LOADED_MODULES = """
+import sys
+
+def main(source_file):
+    names = list(sys.modules)
+    for start in range(0, len(names), 50):  # a log limits both the length and the number of lines
+        print(*names[start : start + 50])
+"""
+
+
+def modules_loaded_before(code, cloud):
+    """Returns what the first child finds loaded, when its script holds `code` but never runs it."""
+    never_run = "".join(f"    {line}\n" for line in code.splitlines())
+    bundle = bundle_of(f"{PRINT_LOADED_MODULES}\nif False:\n{never_run}")
+    runner, entries = ScriptRunner(settings_with(), cloud.environment(), "shown/"), []
+    try:
+        runner.prepare(bundle)
+        assert runner.run(Attempt(bundle, "b", "a/x", {}, time.time() + 100), Log(entries.append)) is None
+    finally:
+        runner.close()
+    return {name for entry in entries for name in entry["message"].split()}
+
+
+def test_every_module_that_is_named_for_preloading_is_loaded_before_the_child_starts(cloud):
+    lines = [f"import {library}" for library in libraries._PRELOADS]
+    lines += ["from inndata import to_inndata", *imports.SCRIPT.decode().splitlines()]
+    groups = [*libraries._PRELOADS.values(), *libraries._OWN_PRELOADS.values()]
+    named = {module for group in groups for module in group}
+    assert {"pandas", "inndata.data.fileimport.main"} <= named
+    assert named - modules_loaded_before("\n".join(lines), cloud) == set()
+
+
+def test_a_library_that_the_script_does_not_import_is_not_preloaded(cloud):
+    loaded = modules_loaded_before("import lxml", cloud)
+    assert "lxml.etree" in loaded
+    assert not loaded & {"pandas", "polars", "duckdb", "gcsfs"}
