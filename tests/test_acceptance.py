@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from inndata.local.folder import FolderStore
+from inndata.gateway.folder_store import FolderStore
 from tests import acceptance
 
 

@@ -16,9 +16,9 @@ from inndata.checks.engine import check_repo
 from inndata.contract.imports import table_name
 from inndata.contract.names import KEY_VARIABLE
 from inndata.data.keys import new_keyset
-from inndata.gitops.bundling import source_bundle
+from inndata.repo.source_files import source_bundle
 from inndata.repo.tree import FolderTree
-from inndata.runtime.bundles import Shelf
+from inndata.state.releases import Shelf
 from tests.support.cloud import Cloud, Instance
 from tests.support.repos import EXAMPLE, generate
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from inndata.data.job import to_inndata
     from inndata.data.parquedit import ParquEdit
     from inndata.data.privacy.pseudonyms import depseudonymise, pseudonymise
-    from inndata.runtime.trigger import trigger_source_data_processing
+    from inndata.state.trigger import trigger_source_data_processing
 
 __all__ = [
     "ParquEdit",
@@ -31,7 +31,7 @@ _HOMES = {
     "pseudonymise": "inndata.data.privacy.pseudonyms",
     "read_fixed_width": "inndata.data.fixedwidth.api",
     "to_inndata": "inndata.data.job",
-    "trigger_source_data_processing": "inndata.runtime.trigger",
+    "trigger_source_data_processing": "inndata.state.trigger",
 }
 
 

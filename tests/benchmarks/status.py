@@ -4,7 +4,7 @@ import os
 import time
 
 from inndata.contract.access import Grant
-from inndata.runtime.ledger import Ledger, Step
+from inndata.state.ledger import Ledger, Step
 from tests.benchmarks.measure import peak_mib, report, seconds
 from tests.support.cloud import LEDGER, SCRIPTS, SOURCE, Cloud
 from tests.support.pubsub import FakePubSub

@@ -4,8 +4,8 @@ import time
 
 from inndata.contract import imports
 from inndata.runtime import libraries
-from inndata.runtime.logs import Log
 from inndata.runtime.runner import Attempt, ScriptRunner
+from inndata.state.logs import Log
 from tests.support.cloud import bundle_of, settings_with
 
 PRINT_LOADED_MODULES = """

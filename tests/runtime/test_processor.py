@@ -12,10 +12,10 @@ from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits
 from inndata.contract.access import processor_grants
 from inndata.contract.errors import InndataError
-from inndata.runtime.events import Event, pushed_event
-from inndata.runtime.logs import Log
 from inndata.runtime.processor import Processor, Verdict
 from inndata.runtime.runner import Failure
+from inndata.state.events import Event, pushed_event
+from inndata.state.logs import Log
 from tests.support.cloud import IDENTITY_NUMBER, LEDGER, SCRIPTS, SOURCE, bundle_of, settings_with
 from tests.support.pubsub import push_body
 

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from inndata.contract import limits
-from inndata.runtime.logs import Log
 from inndata.runtime.runner import Attempt, ScriptRunner
+from inndata.state.logs import Log
 from tests.support.cloud import IDENTITY_NUMBER, bundle_of, eventually, is_gone, settings_with
 
 HEADER = "import ctypes, logging, os, signal, subprocess, sys, threading, time\n"

@@ -13,12 +13,12 @@ import requests
 
 from inndata.contract.access import processor_grants
 from inndata.contract.settings import ProcessorSettings, SourceConfig
+from inndata.gateway.folder_store import FolderStore
+from inndata.gateway.server import StorageServer
 from inndata.local.environment import isolated_environment, storage_variables
-from inndata.local.folder import FolderStore
-from inndata.local.gcs.server import StorageServer
-from inndata.runtime.bundles import Bundle, Shelf
-from inndata.runtime.ledger import Ledger
-from inndata.runtime.status import file_statuses
+from inndata.state.ledger import Ledger
+from inndata.state.releases import Bundle, Shelf
+from inndata.state.status import file_statuses
 from tests.support.identity import with_check_digits
 from tests.support.pubsub import notification
 

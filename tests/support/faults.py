@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import requests
 from aiohttp import web
 
-from inndata.local.gcs.server import StorageServer
+from inndata.gateway.server import StorageServer
 from tests.support.cloud import Cloud
 
 # It notes each run, and whether another run of the same file held the lock.

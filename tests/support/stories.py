@@ -12,7 +12,7 @@ from google.oauth2.credentials import Credentials
 
 from inndata.contract.access import Grant
 from inndata.contract.names import ACCOUNTS, WORKFLOWS
-from inndata.runtime.bundles import Shelf
+from inndata.state.releases import Shelf
 from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, Cloud
 from tests.support.github import REPO, REPOSITORY, REPOSITORY_ID, FakeGitHub, PullRequest, user
 from tests.support.github_schemas import made
@@ -75,7 +75,7 @@ class Story(ExitStack):
         self.enter_context(mock.patch.dict(os.environ, variables))
         self.enter_context(mock.patch("inndata.cloud.api._default_credentials", _owner))
         if terraform:
-            self.enter_context(mock.patch("inndata.gitops.saved_plan.Terraform", terraform))
+            self.enter_context(mock.patch("inndata.terraform.saved_plan.Terraform", terraform))
             for job, account in ACCOUNTS.items():
                 member = f"principalSet://x/attribute.workflow/{WORKFLOWS[job]}"
                 self.google.policies[f"{account}@obr-p-ab.iam.gserviceaccount.com"] = {

@@ -1,1 +1,1 @@
-"""The `generate` command: one module per verb."""
+"""The `generate` command: its entry point, its verbs, and the steps that they share."""

@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING
 
 import click
 
-from inndata.cli.gate import Chosen
+from inndata.cli.check_gate import Chosen
 from inndata.contract import names
 from inndata.contract.errors import InndataError, UsageError
+from inndata.contract.escape import printable
 from inndata.contract.settings import ProcessorSettings
-from inndata.render.escape import printable
 from inndata.repo.location import Location
-from inndata.runtime.status import FileStatus, file_statuses
+from inndata.state.status import FileStatus, file_statuses
 
 if TYPE_CHECKING:
     from inndata.cloud.storage import CloudStorage
-    from inndata.local.folder import FolderStore
+    from inndata.gateway.folder_store import FolderStore
 
 _LISTINGS_AT_ONCE = 16
 
 
 @contextmanager
 def local_buckets(location: Location, folder: str, must_exist: bool = True) -> Iterator["FolderStore"]:
-    from inndata.local.folder import FolderStore
+    from inndata.gateway.folder_store import FolderStore
 
     root = Path(folder) if folder else location.work_folder() / "buckets"
     if must_exist and not root.is_dir():
@@ -43,7 +43,7 @@ def local_buckets(location: Location, folder: str, must_exist: bool = True) -> I
 
 
 def local_statuses(store: "FolderStore", settings: ProcessorSettings) -> list[FileStatus]:
-    from inndata.local.holders import has_died
+    from inndata.local.lease_holders import has_died
 
     return file_statuses(
         settings, store, store.list(settings.source_bucket, settings.config.folder_prefix), has_died

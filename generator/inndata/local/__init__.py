@@ -1,1 +1,1 @@
-"""The whole pipeline on one machine: a folder served as Cloud Storage, and a driver in place of Pub/Sub."""
+"""The whole pipeline on one machine, with folders as buckets and a driver in place of Pub/Sub."""

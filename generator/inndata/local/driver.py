@@ -13,17 +13,17 @@ from typing import NamedTuple, Protocol, Self
 from inndata.cloud.storage import CloudStorage
 from inndata.contract import names
 from inndata.contract.access import processor_grants
+from inndata.gateway.folder_store import FolderStore, LocalObject
+from inndata.gateway.server import StorageServer
 from inndata.local.environment import isolated_environment, storage_variables
-from inndata.local.folder import FolderStore, LocalObject
-from inndata.local.gcs.server import StorageServer
-from inndata.local.holders import has_died, new_holder
+from inndata.local.lease_holders import has_died, new_holder
 from inndata.local.log_files import LogFile
 from inndata.local.sources import LocalSource
-from inndata.runtime.events import Event
-from inndata.runtime.ledger import Step
-from inndata.runtime.logs import Entry, Log
 from inndata.runtime.processor import Processor, Verdict
 from inndata.runtime.runner import Attempt, Failure, ScriptRunner
+from inndata.state.events import Event
+from inndata.state.ledger import Step
+from inndata.state.logs import Entry, Log
 
 Outputs = dict[tuple[str, str], LocalObject]  # by bucket and name
 

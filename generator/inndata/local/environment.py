@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from inndata.contract.resources import PACKAGE
-from inndata.local.gcs import metadata
+from inndata.gateway import metadata
 
 # A list of what stays, since nobody can list every variable that holds a secret.
 _KEPT = (

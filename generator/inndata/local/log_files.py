@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inndata.contract import limits, names
 from inndata.contract.settings import ProcessorSettings
-from inndata.runtime.logs import Entry
+from inndata.state.logs import Entry
 
 _LARGEST = 20 * limits.MIB  # and one older file of that size is kept
 

@@ -1,7 +1,7 @@
 """What a written file holds, in a few words."""
 
-from inndata.local.folder import LocalObject
-from inndata.render.escape import counted
+from inndata.contract.escape import counted
+from inndata.gateway.folder_store import LocalObject
 
 _MOST_NAMED = 8
 _READERS = {

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from inndata.contract.errors import UsageError
 from inndata.contract.settings import ProcessorSettings
-from inndata.local.folder import FolderStore
+from inndata.gateway.folder_store import FolderStore
 from inndata.repo.layout import is_litter
-from inndata.runtime.bundles import Bundle, Shelf
+from inndata.state.releases import Bundle, Shelf
 
 
 class LocalSource(NamedTuple):

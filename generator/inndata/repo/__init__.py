@@ -1,1 +1,1 @@
-"""A team's repo as data: its folders, its YAML files and the frozen model built from them."""
+"""A team's repo as data: its git history, its folders, its YAML files and the model built from them."""

@@ -16,11 +16,11 @@ from inndata.cloud.storage import CloudStorage
 from inndata.contract import imports, limits
 from inndata.contract.errors import InndataError, UsageError
 from inndata.contract.settings import ProcessorSettings, variable_name
-from inndata.runtime.events import Event
-from inndata.runtime.logs import Log, print_entry
 from inndata.runtime.processor import Processor, Verdict
 from inndata.runtime.runner import ScriptRunner
 from inndata.runtime.server import serve, verdict_on
+from inndata.state.events import Event
+from inndata.state.logs import Log, print_entry
 
 _POLL_SECONDS = 5
 

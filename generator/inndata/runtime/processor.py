@@ -11,12 +11,12 @@ from inndata.contract.errors import InndataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
 from inndata.contract.store import Store, StoredObject
-from inndata.runtime.bundles import Bundle, Release, Shelf
-from inndata.runtime.events import Event
-from inndata.runtime.import_log import ImportLog
-from inndata.runtime.ledger import History, Ledger, OvertakenError, Step
-from inndata.runtime.logs import Log, shortened
 from inndata.runtime.runner import Attempt, Failure
+from inndata.state.events import Event
+from inndata.state.import_log import ImportLog
+from inndata.state.ledger import History, Ledger, OvertakenError, Step
+from inndata.state.logs import Log, shortened
+from inndata.state.releases import Bundle, Release, Shelf
 
 ABANDONED = (
     "The processor stopped in mid-file. If that happens again, memory is the likely cause: "

@@ -15,10 +15,10 @@ import psutil
 
 from inndata.contract import limits
 from inndata.contract.settings import ProcessorSettings
-from inndata.runtime.bundles import Bundle
+from inndata.runtime.fork_client import Nursery
 from inndata.runtime.libraries import SETTINGS, worth_preloading
-from inndata.runtime.logs import Log
-from inndata.runtime.nursery import Nursery
+from inndata.state.logs import Log
+from inndata.state.releases import Bundle
 
 _WATCH_SECONDS = 0.05
 _MORE_MEMORY = "Raise memory_size in config.yaml, or read the file in pieces."

@@ -17,7 +17,7 @@ from typing import Any
 from inndata.contract import limits, names
 from inndata.contract.errors import FinalError, InndataError
 from inndata.runtime import libraries
-from inndata.runtime.logs import SEVERITIES
+from inndata.state.logs import SEVERITIES
 
 _MODULE = names.SCRIPT_FILE.removesuffix(".py")
 

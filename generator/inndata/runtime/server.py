@@ -13,8 +13,8 @@ from inndata.cloud.api import CloudError
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
 from inndata.contract.identity import mask
-from inndata.runtime.events import Event, pushed_event
 from inndata.runtime.processor import Processor, Verdict
+from inndata.state.events import Event, pushed_event
 
 # Pub/Sub drops a message on 204, and delivers it again after any of the others.
 _STATUS = {Verdict.SETTLED: 204, Verdict.BUSY: 409, Verdict.RETRY: 503}

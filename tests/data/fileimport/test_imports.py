@@ -16,9 +16,9 @@ from inndata.contract import imports
 from inndata.contract.errors import DataError
 from inndata.data.fileimport.options import parse_options
 from inndata.data.fileimport.staging import column_names
-from inndata.gitops.bundling import source_bundle
+from inndata.repo.source_files import source_bundle
 from inndata.repo.tree import FolderTree
-from inndata.runtime.bundles import Shelf
+from inndata.state.releases import Shelf
 from tests.support.bigquery import PROJECT, local_bigquery
 from tests.support.cloud import Cloud
 from tests.support.repos import GENERATE, IMPORTS, SETTINGS, TeamRepo, generate

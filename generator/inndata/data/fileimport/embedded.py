@@ -17,7 +17,7 @@ from inndata.contract.errors import DataError, NewerFormatError
 from inndata.contract.store import Store
 from inndata.data.fileimport.view import DUCKDB, Columns, stored_names, view_sql
 from inndata.data.parquet import FORMAT, stored
-from inndata.runtime.import_log import LOCAL_FOLDER
+from inndata.state.import_log import LOCAL_FOLDER
 
 _COLUMNS_FOLDER = f"_columns/v{imports.FORMAT}/"
 _LOG_TYPES = {"TIMESTAMP": "TIMESTAMPTZ", "INTEGER": "BIGINT"}

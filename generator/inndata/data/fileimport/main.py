@@ -12,7 +12,7 @@ from inndata.contract.settings import ProcessorSettings, variable_name
 from inndata.data.fileimport import embedded
 from inndata.data.fileimport.options import WHERE, bucket_options
 from inndata.data.fileimport.staging import stage
-from inndata.runtime.import_log import ImportLog
+from inndata.state.import_log import ImportLog
 
 
 def main(source_file: str) -> None:

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import click
+
+from inndata.checks import output as report
+from inndata.checks.engine import check_repo
+from inndata.cli.options import format_option, path_argument, strict_option
+from inndata.repo.location import locate
+from inndata.repo.tree import is_within
+
+
+@click.command()
+@path_argument
+@format_option("text", "json", "github", "sarif")
+@strict_option
+@click.pass_context
+def check(ctx: click.Context, path: Path, form: str, strict: bool) -> None:
+    """Find every mistake in a repo, without running any script.
+
+    PATH is the repo, an environment's folder or a source's folder.
+
+    \b
+    Example:
+      generate check automation/source-data/dapla-example-prod/altinn
+    """
+    location = locate(path)
+    checked = check_repo(location.tree, location.root.name, location.scope)
+    if form == "json":
+        click.echo(report.as_json(checked.findings))
+    elif form == "text":
+        folders = (folder for environment in checked.repo.environments for folder in environment.source_paths)
+        click.echo(
+            report.as_text(checked.findings, sum(is_within(folder, location.scope) for folder in folders))
+        )
+    else:
+        within_git = "".join(
+            f"{part}/" for part in location.root.relative_to(location.git_root or location.root).parts
+        )
+        if text := (report.as_github if form == "github" else report.as_sarif)(checked.findings, within_git):
+            click.echo(text)
+    ctx.exit(1 if checked.has_errors or (strict and checked.findings) else 0)

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import click
+
+from inndata.cli.options import path_argument
+from inndata.contract.errors import UsageError
+from inndata.repo.location import locate
+
+
+@click.command()
+@path_argument
+@click.option("--rollback", is_flag=True, help="Take the source at PATH back to its previous script.")
+@click.option("--without-approval", is_flag=True, help="Do not ask GitHub whether the commits were approved.")
+def deploy(path: Path, rollback: bool, without_approval: bool) -> None:
+    """Ship the committed scripts, and the runtime image if it has changed.
+
+    A merge does this by itself. By hand, it takes write access to the script bucket. A source that
+    PATH names is shipped even if it is unchanged, which ends a rollback.
+
+    \b
+    Examples:
+      generate deploy
+      generate deploy automation/source-data/dapla-example-prod/altinn --rollback
+    """
+    from inndata.cli.deploy_target import committed, require_github
+    from inndata.deploy import shipping
+    from inndata.github.client import GitHub
+    from inndata.github.history import History
+
+    location = locate(path)
+    version, environments = committed(location)
+    if rollback:
+        source = next((s for s in environments[0].sources if s.path == location.source), None)
+        if source is None:
+            raise UsageError("A rollback is of one source.", "Give its folder.")
+        return shipping.roll_back(environments[0], source, click.echo)
+    verify: shipping.Verify = lambda last, commit: None  # noqa: E731
+    if not without_approval:
+        github = GitHub(require_github(version, "--without-approval"))
+        verify = History(github, version.git, version.repo.github.default_branch).verify
+    for environment in environments:
+        shipping.deploy(version, environment, verify, click.echo, location.source)
+    return None

@@ -1,0 +1,94 @@
+import re
+from pathlib import Path
+
+import click
+
+from inndata.checks.engine import check_repo
+from inndata.checks.settings import read_settings
+from inndata.cli.new_files import add_files, installed_from, write_and_tell
+from inndata.cli.options import path_argument
+from inndata.contract import names
+from inndata.contract.errors import UsageError
+from inndata.repo.layout import team_of_repo
+from inndata.repo.location import Location, has_automation
+from inndata.repo.scaffold import PLACEHOLDER, environment_files, github_files, settings_file
+from inndata.repo.tree import FolderTree
+
+
+@click.command()
+@path_argument
+@click.option("--team", help="The team's name.  [default: from a folder named <team>-iac]")
+@click.option(
+    "--env", "stages", multiple=True, type=click.Choice(names.STAGES), help="Repeatable.  [default: both]"
+)
+@click.option(
+    "--data-admin", "data_admins", multiple=True, metavar="LOGIN", help="Who may approve. Repeatable."
+)
+@click.option(
+    "--action",
+    metavar="OWNER/REPO@REF",
+    help="Inndata on GitHub, for the workflows.  [default: where it was installed from]",
+)
+def init(
+    path: Path, team: str | None, stages: tuple[str, ...], data_admins: tuple[str, ...], action: str | None
+) -> None:
+    """Set up a team's repo in PATH.
+
+    It adds what is missing and overwrites nothing of yours. Run it again after an upgrade, to renew
+    the schemas that editors use.
+
+    \b
+    Example:
+      generate init dapla-example-iac --data-admin some-login
+    """
+    root = path.resolve()
+    present = (
+        check_repo(FolderTree(root), root.name, scripts=False).repo.environments
+        if has_automation(root)
+        else ()
+    )
+    wanted = stages or (names.STAGES if team or not present else ())
+    team = team or (present[0].team if present else team_of_repo(root.name))
+    if team is None:
+        raise UsageError(f"The folder's name, {root.name}, does not give the team.", "Add --team <name>.")
+    if not re.fullmatch(names.TEAM_PATTERN, team):
+        raise UsageError(
+            f"`{team}` cannot be a team's name.",
+            "Use lower-case letters, digits and hyphens, and start with a letter.",
+        )
+
+    files: dict[str, bytes] = {}
+    for stage in wanted:
+        if not any(e.sources_path and e.name == f"{team}-{stage}" for e in present):
+            files |= environment_files(team, stage)
+    if not (root / names.SETTINGS_FILE).exists():
+        files |= settings_file(team, wanted or [e.stage for e in present if e.team == team], data_admins)
+    elif data_admins:
+        raise UsageError(f"{root / names.SETTINGS_FILE} exists already.", "Edit `data_admins` there instead.")
+    if action and not re.fullmatch(r"[\w-]+/[\w.-]+@[\w./-]+", action):
+        raise UsageError(f"`{action}` does not name a repo and a commit.", "Write it as OWNER/REPO@COMMIT.")
+    admins = data_admins or (
+        read_settings(FolderTree(root), root.name)[0].data_admins if root.is_dir() else ()
+    )
+    location = Location(root)
+    top = location.git_root or root
+    wanted_files = github_files(
+        action or installed_from() or PLACEHOLDER, admins, root.relative_to(top).as_posix()
+    )
+    has_owners = any((top / folder / "CODEOWNERS").exists() for folder in ("", "docs"))
+    own = {
+        n: c
+        for n, c in wanted_files.items()
+        if not (top / n).exists() and not (has_owners and "CODEOWNERS" in n)
+    }
+    add_files(root, files)
+    write_and_tell(top, own)
+    if any(PLACEHOLDER.encode() in content for content in own.values()):
+        click.echo(
+            f"In .github/workflows/, replace {PLACEHOLDER.partition('@')[0]} with where Inndata is on GitHub."
+        )
+    if has_owners:
+        click.echo(
+            "Add the data-admins to your CODEOWNERS for automation/, inndata.yaml, infra/ and .github/."
+        )
+    click.echo(f"Next, add a source: generate new <name> {path} --prefix <folder in the source bucket>")

@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+import click
+
+from inndata.checks.engine import check_repo
+from inndata.cli.new_files import add_files
+from inndata.cli.options import path_argument
+from inndata.contract import names
+from inndata.contract.errors import UsageError
+from inndata.repo.layout import is_litter
+from inndata.repo.location import Location, locate
+from inndata.repo.model import Environment
+from inndata.repo.scaffold import import_files, source_files
+
+
+@click.command()
+@click.argument("name")
+@path_argument
+@click.option("--prefix", help="The folder in the source bucket whose files it processes.  [default: NAME]")
+@click.option("--env", help="prod, test, staging or <team>-<env>.  [default: the one in PATH, else test]")
+@click.option("--import", "is_import", is_flag=True, help="Add a file import in place of a source.")
+def new(name: str, path: Path, prefix: str | None, env: str | None, is_import: bool) -> None:
+    """Add the source NAME, with a config and a script to start from, or the import NAME.
+
+    \b
+    Examples:
+      generate new altinn --env prod --prefix ledstill/altinn
+      generate new trafikk --import
+    """
+    if not name or is_litter(name) or "/" in name or "\\" in name:
+        raise UsageError(
+            f"`{name}` cannot be a source's name.", "Give the name first, as in `generate new altinn`."
+        )
+    location = locate(path)
+    is_import |= location.environment.startswith(names.IMPORTS_FOLDER)
+    if is_import and prefix is not None:
+        raise UsageError("An import takes its whole bucket.", "Leave out --prefix.")
+    environment = _environment(location, env)
+    if is_import:
+        files = import_files(folder := f"{environment.imports_path}/{name}")
+    else:
+        parent = environment.sources_path or f"{names.SOURCES_FOLDER}/{environment.name}"
+        folder = f"{parent}/{name}"
+        files = source_files(folder, name if prefix is None else prefix)
+    if any((location.root / file).exists() for file in files):
+        raise UsageError(f"{folder} exists already.", "Edit its files, or choose another name.")
+    add_files(location.root, files)
+    first = "Next," if is_import else "Next, list the columns to keep in the script. Then"
+    click.echo(f"{first} try it: `generate run {os.path.relpath(location.root / folder)} <file>`.")
+
+
+def _environment(location: Location, wanted: str | None) -> Environment:
+    every = [
+        e for e in check_repo(location.tree, location.root.name, scripts=False).repo.environments if e.path
+    ]
+    if wanted:
+        matches = [e for e in every if wanted in (e.stage, e.name)]
+    elif location.environment:
+        matches = [e for e in every if e.is_at(location.environment)]
+    else:
+        matches = [e for e in every if not e.is_prod] or every
+    if len(matches) == 1:
+        return matches[0]
+    choices = f"Choose one with --env: {', '.join(e.name for e in matches or every)}. " if every else ""
+    raise UsageError(
+        f"{location.root} has {'several environments that fit' if matches else 'no such environment'}.",
+        f"{choices}`generate init --env <env>` adds one under {names.SOURCES_FOLDER}/.",
+    )

@@ -1,0 +1,1 @@
+"""Formats the results of commands for a terminal, and as JSON."""

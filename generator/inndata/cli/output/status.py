@@ -1,0 +1,108 @@
+"""Where files stand, and what was logged, for people and as JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from click import style
+
+from inndata.contract.escape import counted, printable
+from inndata.state.logs import Entry
+from inndata.state.status import STATES, FileStatus
+
+STATE_COLOURS = {
+    "done": "green",
+    "failed": "red",
+    "missing": "yellow",
+    "waiting": "yellow",
+    "running": "cyan",
+}
+_SEVERITY_COLOURS = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "red"}
+_MOST_LISTED = 20
+
+
+class SourceStatus(NamedTuple):
+    label: str
+    environment: str
+    source: str
+    script: str | None  # the hash of the one that would run now
+    files: Sequence[FileStatus]
+
+    def is_stale(self, file: FileStatus) -> bool:
+        return file.state == "done" and self.script not in (None, file.script)
+
+
+def tally(states: Mapping[str, int]) -> str:
+    return ", ".join(f"{states[state]:,} {state}" for state in STATES if states.get(state)) or "no files"
+
+
+def _moment(seconds: float | None) -> str | None:
+    return datetime.fromtimestamp(seconds, UTC).isoformat() if seconds else None
+
+
+def as_json(sources: Sequence[SourceStatus]) -> str:
+    rows = (
+        json.dumps(
+            {
+                "source": each.source,
+                "environment": each.environment,
+                **file._asdict(),
+                "generation": str(file.generation),
+                "error": file.error or None,
+                "arrived": _moment(file.arrived),
+                "time": _moment(file.time),
+                "stale": each.is_stale(file),
+            }
+        )
+        for each in sources
+        for file in each.files
+    )
+    return '{"files": [\n' + ",\n".join(rows) + "\n]}"
+
+
+def as_text(sources: Sequence[SourceStatus], everything: bool, local: str) -> str:
+    """`local` is the option that a suggested command needs."""
+    blocks = ["\n".join(_source(each, everything)) for each in sources]
+    states = {"stale" if each.is_stale(file) else file.state for each in sources for file in each.files}
+    if flags := _flags(states):
+        blocks.append(f"To run them: generate trigger {flags}{local}")
+    return "\n\n".join(blocks)
+
+
+def _flags(states: Collection[str]) -> str:
+    wanted = {"--failed": {"failed"}, "--missing": {"missing", "waiting"}, "--stale": {"stale"}}
+    return " ".join(flag for flag, own in wanted.items() if own & set(states))
+
+
+def _source(each: SourceStatus, everything: bool) -> Iterator[str]:
+    yield f"{style(each.label, bold=True)}: {tally(Counter(file.state for file in each.files))}"
+    if each.script is None:
+        yield "  No script is deployed, so files wait."
+    listed = each.files
+    if not everything and len(listed) > _MOST_LISTED:
+        # What needs attention first, and then the newest.
+        urgency = {"failed": 0, "missing": 1, "waiting": 1, "running": 2}
+        listed = sorted(listed, key=lambda file: (urgency.get(file.state, 3), -(file.time or 0)))[
+            :_MOST_LISTED
+        ]
+    for file in listed:
+        when = datetime.fromtimestamp(file.time or file.arrived or 0).strftime("%Y-%m-%d %H:%M")
+        notes = [counted(file.attempts, "attempt")] * (file.attempts > 1) + ["older script"] * each.is_stale(
+            file
+        )
+        note = f"  ({', '.join(notes)})" if notes else ""
+        state = style(f"{file.state:<10}", STATE_COLOURS.get(file.state))
+        yield f"  {state} {when}  {printable(file.object)}{note}"
+        yield from (f"{'':<13}{printable(line)}" for line in file.error.splitlines())
+    if rest := len(each.files) - len(listed):
+        yield f"  and {rest:,} more, which --all shows"
+
+
+def entry_text(entry: Entry) -> str:
+    when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    severity = style(f"{entry['severity']:<7}", _SEVERITY_COLOURS.get(entry["severity"]))
+    about = " ".join(str(entry[key]) for key in ("source", "object") if entry.get(key))
+    lines = "\n    ".join(map(printable, str(entry["message"]).splitlines()))
+    return f"{when} {severity} {printable(about)}: {lines}"

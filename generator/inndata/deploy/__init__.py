@@ -1,0 +1,1 @@
+"""Bootstraps a project, builds the runtime image and releases scripts."""

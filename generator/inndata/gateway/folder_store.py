@@ -1,0 +1,213 @@
+"""A folder as Cloud Storage: each folder in it is a bucket, and each file in that an object.
+
+An object whose name cannot be a path there, such as `../x`, or `a` beside `a/b`, is kept aside under a hash
+of its name. Links are never followed. So any name works, and none leads out of the folder.
+"""
+
+import errno
+import hashlib
+import heapq
+import os
+import re
+import stat
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from inndata.contract import names
+from inndata.contract.store import StoredObject
+from inndata.gateway.folder_index import Index, Row
+
+_NO_PATH = re.compile(
+    r"(^|/)\.{0,2}(/|$)|\x00"
+    + (r'|[<>:"\\|?*\x01-\x1f]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)\b' * (os.name == "nt")),
+    re.IGNORECASE,
+)
+_NO_OBJECT = re.compile(r"[\r\n\ud800-\udfff]")
+_LITTER = re.compile(r"(\.DS_Store|Thumbs\.db|desktop\.ini|~\$.*|\.~lock\..*|\.ipynb_checkpoints)\Z")
+_IN_THE_WAY = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
+
+
+class LocalObject(NamedTuple):
+    name: str
+    path: str
+    generation: int
+    size: int
+    created: float
+    facts: Mapping[str, Any]  # as the JSON API spells them, and `input` for what a script wrote
+
+    def stored(self) -> StoredObject:
+        checksum, metadata = self.facts.get("crc32c", ""), self.facts.get("metadata") or {}
+        return StoredObject(self.name, self.generation, self.size, self.created, checksum, metadata)
+
+
+def generation_of(status: os.stat_result) -> int:
+    """The change time is in it since a copy may keep both size and date, and must still count as new."""
+    return (status.st_mtime_ns * 1_000_003 + status.st_ctime_ns * 10_007 + status.st_size) % (2**53 - 111) + 1
+
+
+def _object(name: str, path: str, row: Row | None) -> LocalObject | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    generation = generation_of(status)
+    facts = row.facts if row and row.generation == generation else {}
+    return LocalObject(name, path, generation, status.st_size, max(status.st_mtime, status.st_ctime), facts)
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.root = root
+        self.own = root.resolve() / names.WORK_FOLDER  # which no bucket can be called
+        for folder in (self.own, self.own / "aside", self.own / "uploads"):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        self._index = Index(self.own / "index.sqlite")
+        self._buckets: dict[str, str] = {}
+        self.passed_over: set[str] = set()  # the links and misnamed files that listings have met
+
+    def close(self) -> None:
+        self._index.close()
+
+    def _folder(self, bucket: str) -> str:
+        if bucket not in self._buckets:
+            self._buckets[bucket] = os.path.realpath(self.own.parent / bucket)
+        return self._buckets[bucket]
+
+    def _path(self, bucket: str, name: str) -> str | None:
+        if _NO_PATH.search(name):
+            return None
+        path = self._folder(bucket)
+        for part in name.split("/"):
+            if os.path.islink(path := path + os.sep + part):
+                return None
+        return path
+
+    def _aside(self, bucket: str, name: str) -> str:
+        return str(self.own / "aside" / hashlib.sha256(f"{bucket}/{name}".encode()).hexdigest())
+
+    def find(self, bucket: str, name: str) -> LocalObject | None:
+        row = self._index.between(bucket, name, name).get(name)
+        path = self._path(bucket, name)
+        found = _object(name, path, row) if path else None
+        return found or (_object(name, self._aside(bucket, name), row) if row and row.aside else None)
+
+    def objects(self, bucket: str, prefix: str, shallow: bool = False) -> Iterator[LocalObject]:
+        """By name. `shallow` gives only the first of each subfolder, enough to show that it exists."""
+        folder = prefix[: prefix.rfind("/") + 1]
+        top = self._path(bucket, folder[:-1]) if folder else self._folder(bucket)
+        files = self._walk(top, folder, prefix[len(folder) :], shallow) if top else iter(())
+        if aside := self._index.names_aside(bucket, prefix):
+            hidden = [(name, self._aside(bucket, name)) for name in aside if not self._is_file(bucket, name)]
+            files = heapq.merge(files, hidden)
+        while batch := list(islice(files, 1 if shallow else 500)):
+            rows = self._index.between(bucket, batch[0][0], batch[-1][0])
+            yield from filter(None, (_object(name, path, rows.get(name)) for name, path in batch))
+
+    def _is_file(self, bucket: str, name: str) -> bool:
+        return os.path.isfile(self._path(bucket, name) or "")
+
+    def _walk(self, top: str, folder: str, start: str, shallow: bool) -> Iterator[tuple[str, str]]:
+        found = []
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(top) as entries:
+            for entry in entries:
+                if not entry.name.startswith(start) or _LITTER.match(entry.name):
+                    continue
+                if entry.is_symlink() or _NO_OBJECT.search(entry.name):
+                    self.passed_over.add(entry.path)
+                else:
+                    found.append((folder + entry.name + "/" * entry.is_dir(), entry.path))
+        for name, path in sorted(found):
+            if name[-1] == "/":
+                yield from islice(self._walk(path, name, "", False), 1 if shallow else None)
+            else:
+                yield name, path
+
+    def new_upload(self) -> Path:
+        return self.own / "uploads" / uuid.uuid4().hex
+
+    def commit(
+        self,
+        bucket: str,
+        name: str,
+        upload: Path,
+        facts: dict[str, Any],
+        check: Callable[[LocalObject | None], None] = lambda live: None,
+    ) -> LocalObject:
+        """The upload becomes the object in one step, unless `check` raises on seeing the live one."""
+        try:
+            os.utime(upload, ns=(time.time_ns(),) * 2)  # the file system's own clock may tick too seldom
+            with self._index.exclusively():
+                check(self.find(bucket, name))
+                path = self._place(upload, self._path(bucket, name))
+                if aside := path is None:
+                    os.replace(upload, self._aside(bucket, name))
+                placed = _object(name, path or self._aside(bucket, name), None)
+                assert placed
+                self._index.put(bucket, name, placed.generation, aside, facts)
+                return placed._replace(facts=facts)
+        finally:
+            upload.unlink(missing_ok=True)
+
+    def _place(self, upload: Path, path: str | None) -> str | None:
+        if path is None or os.path.isdir(path):
+            return None
+        try:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.replace(upload, path)
+        except OSError as error:
+            if error.errno not in _IN_THE_WAY:
+                raise
+            return None
+        return path
+
+    def describe(self, bucket: str, found: LocalObject, facts: dict[str, Any]) -> LocalObject:
+        self._index.put(
+            bucket, found.name, found.generation, found.path == self._aside(bucket, found.name), facts
+        )
+        return found._replace(facts=facts)
+
+    def delete(self, bucket: str, name: str, check: Callable[[LocalObject | None], None]) -> None:
+        with self._index.exclusively():
+            check(live := self.find(bucket, name))
+            if live:
+                os.unlink(live.path)
+            self._index.remove(bucket, name)
+
+    def list(self, bucket: str, prefix: str) -> Iterator[StoredObject]:
+        return map(LocalObject.stored, self.objects(bucket, prefix))
+
+    def stat(self, bucket: str, name: str) -> StoredObject | None:
+        found = self.find(bucket, name)
+        return found.stored() if found else None
+
+    def read(self, bucket: str, name: str) -> bytes | None:
+        found = self.find(bucket, name)
+        return Path(found.path).read_bytes() if found else None
+
+    def write(
+        self,
+        bucket: str,
+        name: str,
+        content: bytes,
+        if_generation: int | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> bool:
+        def check(live: LocalObject | None) -> None:
+            if if_generation not in (None, live.generation if live else 0):
+                raise FileExistsError
+
+        upload = self.new_upload()
+        upload.write_bytes(content)
+        try:
+            self.commit(bucket, name, upload, {"metadata": metadata}, check)
+        except FileExistsError:
+            return False
+        return True

@@ -1,0 +1,85 @@
+"""A pull request as it would be once merged, worked out with no credentials."""
+
+import posixpath
+from typing import NamedTuple
+
+from inndata.checks.engine import check_repo
+from inndata.checks.findings import quoted
+from inndata.contract.errors import InndataError
+from inndata.github.client import Pull
+from inndata.github.comment_grammar import Command
+from inndata.github.job import Job
+from inndata.plan.changes import Change
+from inndata.plan.model import Plan
+from inndata.plan.offline import plan_between
+from inndata.repo.model import Environment, Repo
+
+
+class Proposal(NamedTuple):
+    pull: Pull
+    base: Repo  # the only source of policy, and of where to log in
+    plan: Plan
+    needs_approval: bool
+
+    @classmethod
+    def of(cls, job: Job, pull: Pull) -> "Proposal":
+        tip = job.fetch(f"refs/heads/{pull.base}")
+        if job.fetch(f"refs/pull/{pull.number}/head") != pull.head:
+            raise InndataError("A new commit was pushed just now.", "Wait for its plan.")
+        merged = job.git.merged(tip, pull.head)
+        if merged is None:
+            raise InndataError(
+                f"This branch conflicts with `{pull.base}`.", "Merge that in, settle the conflict, and push."
+            )
+        name = job.location.root.name
+        base = check_repo(job.git.tree(tip), name, scripts=False)
+        if not job.git.needs_approval(tip, merged):  # it is not held up by a faulty script elsewhere
+            return cls(
+                pull, base.repo, Plan(pull.base, (), () if base.has_errors else base.repo.environments), False
+            )
+        head = check_repo(job.git.tree(merged), name)
+        plan = plan_between(base, head, job.git.changed_paths(tip, merged), pull.base, job.location)
+        return cls(pull, base.repo, plan, True)
+
+    def needs_terraform(self, environment: Environment) -> bool:
+        return any(
+            change.needs_terraform and change.environment == environment.name for change in self.plan.changes
+        )
+
+    def home_of(self, environment: Environment) -> Environment | None:
+        """The environment as the base has it, unless that would leave the project or the state to the
+        pull request. A state of its choosing could make Terraform load any provider, with credentials."""
+        for old in self.base.environments:
+            if old.name == environment.name and old.project_id and old.github.repository_id:
+                places = [(e.project_id, e.project_number, e.buckets["state"]) for e in (old, environment)]
+                return old if places[0] == places[1] else None
+        return None
+
+    def targets(self, command: Command, top: str) -> set[str]:
+        """The environments that `-d` or `-p` stands for. `top` is the team's repo within the git repo."""
+        known = {e.name: e for e in (*self.base.environments, *self.plan.environments) if e.path}
+        every = {environment.name for environment in self.plan.environments}
+        if not (command.folder or command.project):
+            return every & set(command.only or every)
+        wanted = posixpath.normpath(command.folder or ".").removeprefix(f"{top}/")
+        found = {
+            change.environment
+            for change in self.plan.changes
+            if command.project == change.environment
+            or (command.folder and wanted in (top or ".", *_folders(known.get(change.environment), change)))
+        }
+        if not found:
+            changed = ", ".join(sorted({f"`{change.environment}`" for change in self.plan.changes}))
+            raise InndataError(
+                f"This pull request does not change {quoted(command.folder or command.project)}.",
+                f"With `-p`, choose among {changed}." if changed else "It changes no environment.",
+            )
+        return found
+
+
+def _folders(environment: Environment | None, change: Change) -> tuple[str | None, ...]:
+    return (
+        (environment.path, environment.imports_path, environment.path_of(change.source))
+        if environment
+        else ()
+    )

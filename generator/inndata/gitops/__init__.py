@@ -1,1 +1,0 @@
-"""Git and Terraform, and the steps that need them."""

@@ -1,1 +1,0 @@
-"""From pull request to production, in GitHub Actions."""

@@ -1,0 +1,91 @@
+"""Makes the offline plan, and works out which environments Terraform must be given."""
+
+from collections.abc import Iterator
+
+from inndata.checks.engine import Checked, check_repo
+from inndata.contract import names
+from inndata.contract.errors import InndataError
+from inndata.plan.baseline import Baseline, merged_tree
+from inndata.plan.changes import changes_between, with_retired
+from inndata.plan.model import Plan
+from inndata.repo.location import Location
+from inndata.repo.model import Environment, Repo
+from inndata.repo.tree import Tree, kind_at
+
+
+def offline_plan(location: Location, baseline: Baseline | None) -> Plan:
+    # One source cannot be planned alone: its environment has one state.
+    head = checked_environment(location.tree, location)
+    name = baseline.name if baseline else None
+    changed = baseline.git.changed_paths(baseline.fork) if baseline else set()
+    base = _at(location, baseline, baseline.fork) if baseline else Checked(Repo(), ())
+    return plan_between(base, head, changed, name, location)
+
+
+def checked_environment(tree: Tree, location: Location, scripts: bool = True) -> Checked:
+    """Its sources and its imports lie in two folders, and an error in either would look like a removal."""
+    checked = check_repo(tree, location.root.name, location.environment, scripts)
+    others = [
+        folder
+        for own in _chosen(checked.repo, location)
+        for folder in {own.path, own.imports_path} - {location.environment}
+        if location.environment and folder and kind_at(tree, folder)
+    ]
+    more = (f for folder in others for f in check_repo(tree, location.root.name, folder, scripts).findings)
+    return checked._replace(findings=tuple(dict.fromkeys((*checked.findings, *more))))
+
+
+def plan_between(
+    base: Checked, head: Checked, changed: set[str], name: str | None, location: Location
+) -> Plan:
+    """`name` is that of the base. Of `location`, only the scope counts."""
+    if head.has_errors:
+        return Plan(name, head.findings)
+    repo = with_retired(head.repo, base.repo)
+    environments = _chosen(repo, location)
+    chosen = {environment.name: environment for environment in environments}
+    changes = tuple(
+        change
+        for change in changes_between(base.repo, repo, changed)
+        if change.environment in chosen
+        and (
+            change.kind == "environment"
+            or location.source in ("", chosen[change.environment].path_of(change.source))
+        )
+    )
+    return Plan(name, head.findings, environments, changes, tuple(_notes(base, repo, environments)))
+
+
+def _at(location: Location, baseline: Baseline, commit: str) -> Checked:
+    return check_repo(baseline.git.tree(commit), location.root.name, scripts=False)
+
+
+def _chosen(repo: Repo, location: Location) -> tuple[Environment, ...]:
+    return tuple(e for e in repo.environments if e.is_at(location.environment))
+
+
+def _notes(base: Checked, head: Repo, environments: tuple[Environment, ...]) -> Iterator[str]:
+    if base.has_errors:
+        yield "The base has errors of its own, so some old values may be missing."
+    if base.repo.environments and base.repo.data_admins != head.data_admins:
+        old, new = (", ".join(repo.data_admins) or "nobody" for repo in (base.repo, head))
+        yield f"Who may approve changes from `{old}` to `{new}`."
+    if closed := [e.name for e in environments if "data_admins" not in e.groups]:
+        yield (
+            f"No data-admins' group gets access or alerts in {', '.join(closed)}. "
+            f"Name one under `groups` in {names.SETTINGS_FILE}."
+        )
+
+
+def merged_environments(location: Location, baseline: Baseline | None, plan: Plan) -> tuple[Environment, ...]:
+    """The plan's environments as they will be after the merge."""
+    if baseline is None or baseline.tip == baseline.fork:
+        return plan.environments
+    merged = checked_environment(merged_tree(location, baseline), location, scripts=False)
+    for finding in merged.findings:
+        if finding.is_error:
+            raise InndataError(
+                f"Once merged with {baseline.name}, {finding.path} has an error: {finding.message}",
+                f"Run `git merge {baseline.name}`, then `generate check`.",
+            )
+    return _chosen(with_retired(merged.repo, _at(location, baseline, baseline.tip).repo), location)

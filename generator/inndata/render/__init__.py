@@ -1,1 +1,0 @@
-"""Pure functions from the model, findings and plans to text."""

@@ -1,0 +1,115 @@
+"""The processor's end of the nursery: a process that has imported libraries, and forks a child for each file.
+
+Tasks go in as JSON lines. What comes out is the script's own output, and among it reports that begin with
+a secret marker. One pair of pipes for both keeps them in order, and works where there is no fork.
+"""
+
+import json
+import os
+import queue
+import secrets
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+from inndata.contract import limits
+from inndata.contract.errors import InndataError
+
+MARKER_VARIABLE = "INNDATA_MARKER"
+_LONGEST_LINE = 4 * limits.MIB
+
+Report = dict[str, Any]
+
+
+class Nursery:
+    def __init__(self, modules: Sequence[str], environment: Mapping[str, str]) -> None:
+        marker = secrets.token_hex(16)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-X", "utf8", "-m", "inndata.runtime.fork_server", *modules],
+            env={**environment, MARKER_VARIABLE: marker},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the processor, which then stops this in good order
+        )
+        self.child: int | None = None
+        self._ends = 0
+        self._reports: queue.Queue[Report] = queue.Queue(1000)
+        self._closed = False
+        for stream, severity in ((self._process.stdout, "INFO"), (self._process.stderr, "WARNING")):
+            threading.Thread(target=self._read, args=(stream, severity, marker.encode()), daemon=True).start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def _read(self, stream: IO[bytes], severity: str, marker: bytes) -> None:
+        with stream:
+            while line := stream.readline(_LONGEST_LINE):
+                text, _, report = line.partition(marker)
+                if text.strip():
+                    message = text.decode(errors="replace").rstrip()
+                    self._put({"kind": "log", "severity": severity, "message": message})
+                if report:
+                    with suppress(ValueError):  # cut off by a kill
+                        self._put(json.loads(report))
+        self._put({"kind": "ended", "code": self._process.wait()})
+
+    def _put(self, report: Report) -> None:
+        while not self._closed:
+            with suppress(queue.Full):
+                return self._reports.put(report, timeout=0.2)
+        return None
+
+    def wait_until_ready(self) -> None:
+        said = []
+        while (report := self.next_report(1)).get("kind") != "ready":
+            said += [report["message"]] if "message" in report else []
+            if report.get("kind") == "ended":
+                raise InndataError(
+                    "The process that runs scripts could not start:\n" + "\n".join(said[-20:]),
+                    "Install Inndata again, in a fresh environment.",
+                )
+
+    def begin(self, task: Mapping[str, Any]) -> None:
+        assert self._process.stdin
+        with suppress(OSError):  # it has died, which the next report says
+            self._process.stdin.write(json.dumps(task).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def next_report(self, timeout: float) -> Report:
+        """Empty if there is none for now. `ended` comes once both streams have been read to the end."""
+        try:
+            report = self._reports.get(timeout=timeout)
+        except queue.Empty:
+            if not self.is_alive:
+                self.kill_child()  # an orphan would hold the pipes open
+            return {}
+        if report["kind"] == "started":
+            self.child = report["pid"]
+        elif report["kind"] == "ended":
+            self._ends += 1
+            if self._ends % 2:
+                return {}
+            self.child = None
+        return report
+
+    def kill_child(self) -> None:
+        if self.child == self._process.pid:
+            self._process.kill()
+        elif self.child:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.child, signal.SIGKILL)
+
+    def close(self) -> None:
+        assert self._process.stdin
+        self._closed = True
+        self.kill_child()
+        self._process.kill()
+        self._process.wait()
+        with suppress(OSError):
+            self._process.stdin.close()

@@ -1,0 +1,89 @@
+"""The nursery's own process. It imports libraries but never uses them, which is what makes a fork safe."""
+
+import gc
+import json
+import multiprocessing
+import os
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import wait
+from typing import IO, Any
+
+from inndata.runtime import libraries
+from inndata.runtime.fork_client import MARKER_VARIABLE
+from inndata.runtime.script import Reporter, run_script
+
+
+def _preload(modules: Iterable[str]) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        for module in modules:
+            with suppress(Exception):  # the script's own import will say what is wrong
+                import_module(module)
+    gc.freeze()  # or each child's collector would touch, and so copy, every page
+
+
+def _in_child(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes], lessons: Any) -> None:
+    os.setpgid(0, 0)
+    tasks.close()
+    # Should all who watch it be killed, it still ends before its lease does.
+    signal.alarm(max(int(task["deadline"] - time.time()), 0) + 3)
+    reporter.send("started", pid=os.getpid())
+    before = set(sys.modules)
+    gc.enable()
+    run_script(task, reporter)
+    lessons.send(
+        [name for name in list(sys.modules) if name not in before and libraries.is_trusted(name)][:500]
+    )
+
+
+def _fork(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes]) -> list[str]:
+    """Returns the parts of libraries that the child had to import for itself."""
+    context = multiprocessing.get_context("fork")
+    learned, lessons = context.Pipe(duplex=False)
+    child = context.Process(target=_in_child, args=(task, reporter, tasks, lessons))
+    with learned, lessons:
+        with warnings.catch_warnings(action="ignore"):  # of the idle threads that numpy and Arrow start
+            child.start()
+        # No task comes while one runs, so something to read means that the processor is gone.
+        while child.is_alive() and not (ready := wait([child.sentinel, tasks.fileno()], 0.5)):
+            pass
+        if child.is_alive() and child.sentinel in ready:
+            child.join()
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid or 0, signal.SIGKILL)  # with all that it started
+        child.kill()
+        child.join()
+        reporter.send_on_both("ended", code=child.exitcode)
+        child.close()
+        return learned.recv() if learned.poll() else []
+
+
+def main() -> None:
+    reporter = Reporter(os.environ.pop(MARKER_VARIABLE))
+    tasks = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    gc.disable()
+    _preload(sys.argv[1:])
+    del sys.argv[1:]
+    reporter.send("ready")
+    learned: list[str] = []
+    for line in tasks:
+        if not hasattr(os, "fork"):
+            reporter.send("started", pid=os.getpid())
+            gc.enable()
+            run_script(json.loads(line), reporter)
+            return
+        if learned:
+            _preload(learned)
+        learned = _fork(json.loads(line), reporter, tasks)
+        gc.collect()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Renders an environment as a Terraform root, runs Terraform on it, and reads its plan."""

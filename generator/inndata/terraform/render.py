@@ -1,0 +1,132 @@
+"""An environment as the files of a self-contained Terraform root."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from inndata.contract import imports, limits, names
+from inndata.contract.resources import TEMPLATES
+from inndata.repo.model import Environment, Source
+from inndata.terraform.hcl import attributes, hcl
+
+# Raise this, and add `moved` blocks to the modules, whenever a resource's address changes.
+STATE_FORMAT = 1
+
+HEADER = "# Written by Inndata from the team's repo. Changes made here are overwritten.\n\n"
+_FOLDER = TEMPLATES / "terraform"
+_BUCKET_ROLES = ("source", "product", "ledger", "scripts")
+
+
+def render_root(environment: Environment) -> dict[str, str]:
+    """Each file's content by its path. The same environment always gives the same bytes."""
+    values = _values(environment)
+    jinja = _jinja()
+    root = {
+        name.removesuffix(".j2"): jinja.get_template(name).render(values) for name in jinja.list_templates()
+    }
+    modules = _modules()
+    files = {**root, **modules, "versions.tf": modules["modules/environment/versions.tf"]}
+    return {path: HEADER + files[path] for path in sorted(files)}
+
+
+@cache
+def _jinja() -> jinja2.Environment:
+    jinja = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER / "root"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.filters.update(hcl=hcl, attributes=attributes)
+    return jinja
+
+
+@cache
+def _modules() -> dict[str, str]:
+    return {
+        path.relative_to(_FOLDER).as_posix(): path.read_text("utf-8")
+        for path in _FOLDER.glob("modules/*/*.tf")
+    }
+
+
+def _project(project_id: str | None, number: str | None) -> dict[str, str] | None:
+    return {"id": project_id, "number": number} if project_id and number else None
+
+
+def _values(environment: Environment) -> dict[str, Any]:
+    imports_ = [source for source in environment.sources if source.is_import]
+    return {
+        "state_bucket": environment.buckets["state"],
+        "state_prefix": f"inndata/{environment.name}",
+        "state_format": STATE_FORMAT,
+        "labels": {"managed-by": "inndata", "environment": environment.stage},
+        "region": environment.region,
+        "project": _project(environment.project_id, environment.project_number),
+        "source_project": _project(environment.source_project_id, environment.source_project_number),
+        "buckets": {
+            role: {"name": environment.buckets[role], "existing": role in environment.existing_buckets}
+            for role in _BUCKET_ROLES
+        },
+        "delivery": {
+            "attempts": limits.DELIVERY_ATTEMPTS,
+            "deadline_seconds": limits.PUSH_DEADLINE_SECONDS,
+            "min_backoff_seconds": limits.RETRY_SECONDS[0],
+            "max_backoff_seconds": limits.RETRY_SECONDS[1],
+            "retention_seconds": limits.RETENTION_SECONDS,
+        },
+        "environment": {
+            "name": environment.name,
+            "names": names.SHARED_NAMES,
+            "patterns": names.SOURCE_NAME_PATTERNS,
+            "has_imports": bool(imports_),
+            "restricted": environment.is_prod,
+            "groups": environment.groups,
+            "alert_emails": environment.alert_emails,
+            "organization_id": environment.organization_id,
+            "just_in_time_seconds": limits.JUST_IN_TIME_SECONDS,
+        },
+        "github": environment.github.repository_id
+        and {
+            "repository_id": environment.github.repository_id,
+            "branch": environment.github.default_branch,
+            "names": names.FEDERATION,
+            "accounts": {
+                job: {"id": name, "workflow": names.WORKFLOWS[job]} for job, name in names.ACCOUNTS.items()
+            },
+            "state_bucket": environment.buckets["state"],
+        },
+        "parquedit": {"mode": environment.parquedit, "names": names.PARQUEDIT},
+        "imports": {source.slug: _import(environment, source) for source in imports_},
+        "import_log": {
+            "name": imports.LOG,
+            "columns": [{"name": n, "type": t} for n, t in imports.LOG_COLUMNS.items()],
+        },
+        "variables": {"key": names.KEY_VARIABLE, "project": imports.PROJECT_VARIABLE},
+        "sources": {source.slug: _source(environment, source) for source in environment.sources},
+    }
+
+
+def _import(environment: Environment, source: Source) -> dict[str, str]:
+    bucket, work_bucket = environment.buckets_of(source.name)
+    return {"bucket": bucket, "work_bucket": work_bucket, **names.import_names(source.name)._asdict()}
+
+
+def _source(environment: Environment, source: Source) -> dict[str, Any]:
+    config = source.config
+    return {
+        "names": names.source_names(source.name)._asdict(),
+        "filter": names.subscription_filter(config.folder_prefix),
+        "read_folders": config.readable_folders,
+        "job_timeout_seconds": config.timeout_seconds + limits.JOB_MARGIN_SECONDS
+        if config.needs_job
+        else None,
+        "size": {
+            "cpu": str(limits.cpus_for(config.memory_size)),
+            "memory": f"{config.memory_mib // 1024}Gi"
+            if config.memory_mib % 1024 == 0
+            else f"{config.memory_mib}Mi",
+            "max_instances": config.max_instances,
+        },
+        "variables": environment.processor_settings(source).variables(),
+    }

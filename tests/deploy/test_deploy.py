@@ -1,0 +1,165 @@
+import pytest
+
+from inndata.deploy import shipping
+from inndata.repo.git import Git
+from inndata.state.releases import Shelf
+from tests.support.cloud import SCRIPTS
+from tests.support.repos import IMPORTS, PROD, SCRIPT, generate
+from tests.support.stories import TEAM_SETTINGS
+
+
+def script(text, name="a"):
+    return lambda repo: repo.source(name, script=f"{SCRIPT}# {text}")
+
+
+def approved(story, change):
+    story.review(pull := story.open(change))
+    return pull
+
+
+def stored(story):
+    return {(item.name, item.generation) for item in story.cloud.store.list(SCRIPTS, "")}
+
+
+def test_a_merge_uploads_only_the_changed_bundle_and_builds_no_image(story):
+    pull, before = approved(story, script("two")), stored(story)
+    assert story.deployed() == SCRIPT
+    assert story.merge(pull).stdout == "obr-prod: deployed a.\n"
+    assert story.deployed().endswith("# two")
+    assert sorted(name.split("/")[:2] for name, _ in stored(story) - before) == [
+        ["a", "bundles"],
+        ["a", "current.json"],
+        ["deployed.json"],
+    ]
+    assert story.built() == 1
+
+
+def test_a_rebase_merge_of_several_commits_is_deployed(story):
+    pull = story.open(script("two"))
+    story.push(pull, script("three"))
+    story.review(pull)
+    assert story.merge(pull, rebase=True).exit_code == 0
+    assert story.deployed().endswith("# three")
+
+
+def test_new_packages_are_rolled_out_before_a_pointer_is_flipped(story, monkeypatch):
+    name = "run/v2/projects/obr-p-ab/locations/europe-north1/services/source-a-processor"
+    story.google.resources[name] = {"template": {"containers": [{"image": "old"}]}}
+    images, release = [], Shelf.release
+
+    def noting(*arguments):
+        images.append(story.google.resources[name]["template"]["containers"][0]["image"])
+        return release(*arguments)
+
+    monkeypatch.setattr(Shelf, "release", noting)
+    story.merge(
+        approved(
+            story,
+            lambda r: script("two")(
+                r.write("inndata.yaml", TEAM_SETTINGS + "packages: [{name: x, version: 1}]")
+            ),
+        )
+    )
+    assert images == [
+        f"europe-north1-docker.pkg.dev/obr-p-ab/inndata/runtime@{story.google.images['current']}"
+    ]
+    assert story.built() == 2
+
+
+@pytest.mark.parametrize("how", ["unapproved", "pushed", "smuggled"])
+def test_what_was_not_approved_is_not_deployed_by_a_later_merge_either(story, how):
+    if how == "unapproved":
+        result = story.merge(story.open(script("bad")))
+    elif how == "pushed":
+        script("bad")(story.repo).commit()
+        result = story.pushed()
+    else:
+        pull = approved(story, script("good"))
+        story.repo.git("merge", "--quiet", "--no-ff", "--no-commit", pull.head)
+        pull.merged_as, pull.state = [script("bad")(story.repo).commit().git("rev-parse", "HEAD")], "closed"
+        result = story.pushed()
+    assert "Nothing was deployed" in result.stderr
+    assert story.merge(approved(story, script("two", "b"))).exit_code == 1
+    assert story.dispatch("apply", "colleague", command="deploy").exit_code == 1
+    assert "Nothing was deployed" in generate("deploy", story.repo.root, code=1).stderr
+    assert story.deployed("a") == story.deployed("b") == SCRIPT
+    assert story.dispatch("apply", "admin", command="deploy").exit_code == 0
+    assert story.deployed().endswith("# bad")
+
+
+def test_an_older_run_that_starts_late_changes_nothing(story):
+    story.merge(first := approved(story, script("two")), is_lost=True)
+    story.merge(approved(story, script("three")))
+    assert "a newer deploy has been here" in story.pushed(first.merged_as[0]).stdout
+    assert story.deployed().endswith("# three")
+
+
+def test_an_older_run_that_finishes_late_cannot_undo_a_revert(story, monkeypatch):
+    story.merge(first := approved(story, script("two")), is_lost=True)
+    story.merge(approved(story, lambda repo: repo.source("a")), is_lost=True)
+    release = Shelf.release
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Shelf, "release", release)
+        version = shipping.Version.at(Git(story.repo.root), story.hub.tip(), "obr-iac")
+        shipping.deploy(version, version.repo.environments[0], lambda last, commit: None, print)
+        return release(*arguments)
+
+    monkeypatch.setattr(Shelf, "release", overtaken)
+    assert "a newer deploy has been here" in story.pushed(first.merged_as[0]).stdout
+    assert story.deployed() == SCRIPT
+
+
+def test_a_rollback_goes_back_one_version_and_holds_until_the_source_changes(story):
+    for text in ("two", "three"):
+        story.merge(approved(story, script(text)))
+    assert (
+        "not a data-admin" in story.dispatch("apply", "author", command="rollback", target=f"{PROD}/a").stderr
+    )
+    story.dispatch("apply", "admin", command="rollback", target=f"{PROD}/a")
+    story.merge(approved(story, script("other", "b")))
+    assert story.deployed().endswith("# two")
+    generate("deploy", story.repo / f"{PROD}/a", "--rollback")
+    assert story.deployed() == SCRIPT
+    assert "no earlier script" in generate("deploy", story.repo / f"{PROD}/a", "--rollback", code=1).stderr
+    generate("deploy", story.repo / f"{PROD}/a")
+    assert story.deployed().endswith("# three")
+
+
+def test_a_rollback_across_a_change_of_config_is_refused(story):
+    story.merge(approved(story, lambda repo: repo.source("a", "folder_prefix: x")))
+    assert "another config" in generate("deploy", story.repo / f"{PROD}/a", "--rollback", code=1).stderr
+
+
+def test_a_removed_source_has_no_script_to_meet_if_it_comes_back(story):
+    story.merge(approved(story, lambda repo: repo.remove(f"{PROD}/a")))
+    assert (story.deployed("a"), story.deployed("b")) == (None, SCRIPT)
+
+
+def test_only_commits_are_deployed(story):
+    assert "not committed" in generate("deploy", script("two")(story.repo).root, code=1).stderr
+
+
+def test_bootstrap_needs_a_protected_branch_and_the_repos_own_id(story):
+    story.hub.rules.pop(0)
+    assert "require a review from code owners" in generate("bootstrap", story.repo.root, code=1).stderr
+    story.repo.write("inndata.yaml", TEAM_SETTINGS.replace("4711", "1")).commit()
+    assert "`repository_id: 4711`" in generate("bootstrap", story.repo.root, code=1).stderr
+
+
+def test_bootstrap_again_changes_nothing(story, terraform):
+    assert "nothing to deploy" in generate("bootstrap", story.repo.root).stdout
+    assert ("apply" in terraform.calls, story.built()) == (False, 1)
+
+
+def test_an_import_is_approved_applied_deployed_and_retired_as_a_source_is(story):
+    pull = story.open(lambda repo: repo.write(f"{IMPORTS}/a/config.yaml", "{}"))
+    assert "Add the import `a`" in story.plan_comment(pull)
+    assert "does not change" not in story.say(pull, f"atlantis plan -d {IMPORTS}/a")
+    story.review(pull)
+    story.merge(pull)
+    assert "fileimport" in story.deployed("import.a")
+    pull = story.open(lambda repo: repo.remove(IMPORTS))
+    story.review(pull)
+    story.merge(pull)
+    assert story.deployed("import.a") is None
