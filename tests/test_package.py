@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
 
 from inndata.contract import imports
 from inndata.contract.resources import PACKAGE
+from inndata.deploy.image_context import IMAGE_PACKAGES
 from tests.support.repos import EXAMPLE, PROJECT, generate
 
 LIST_MODULES = """
@@ -22,7 +24,7 @@ for module in sys.argv[1:]:
     importlib.import_module(module)
 print(inndata.__file__, *sys.modules)
 """
-PACKAGES_THAT_RUN_SCRIPTS = ("data", "runtime")
+PACKAGES_THAT_RUN_SCRIPTS = ("data", "gateway", "runtime")
 
 
 @pytest.mark.parametrize("command", ["check", "plan"])
@@ -64,12 +66,20 @@ def test_the_image_holds_every_module_that_is_loaded_lazily(repo):
     files = [file for package in PACKAGES_THAT_RUN_SCRIPTS for file in (PACKAGE / package).rglob("*.py")]
     paths = [file.relative_to(PACKAGE.parent).with_suffix("") for file in files]
     modules = {".".join(path.parts).removesuffix(".__init__") for path in paths}
-    modules -= {module for module in modules if module.startswith("inndata.data.parquedit")}
     modules |= {"inndata.data.keys", "inndata.runtime.__main__"}
     code = f"{imports.SCRIPT.decode()}\n{IMPORT_ARGUMENTS}"
     said = subprocess.check_output([sys.executable, "-c", code, *modules], cwd=repo / "context", text=True)
     assert said.startswith(str(repo / "context"))
     assert not set(said.split()) & {"click", "git", "jinja2", "yaml", "pyflakes", "inndata.cli"}
+
+
+def test_the_import_contract_guards_exactly_the_packages_in_the_image():
+    contracts = tomllib.loads((PROJECT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    (contract,) = [contract for contract in contracts if "the image" in contract["name"]]
+    shipped = {f"inndata.{package}" for package in IMAGE_PACKAGES}
+    every_package = {f"inndata.{file.parent.name}" for file in PACKAGE.glob("*/__init__.py")}
+    assert set(contract["source_modules"]) == shipped
+    assert every_package - shipped <= set(contract["forbidden_modules"])
 
 
 def test_help_needs_no_extra():

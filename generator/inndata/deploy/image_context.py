@@ -6,15 +6,15 @@ from inndata.contract import limits
 from inndata.contract.resources import PACKAGE, TEMPLATES
 from inndata.repo.model import Package
 
-_DATA = ("data/fileimport/*.py", "data/fixedwidth/*.py", "data/privacy/*.py", "data/readers/*.py")
-# The tool's own modules stay out, and so do the packages that they need.
-_SHIPPED = ("__init__.py", "state/*.py", "contract/*.py", "cloud/*.py", "runtime/*.py", "data/*.py", *_DATA)
+# The tool's packages stay out. An import contract in pyproject.toml keeps these from needing the tool.
+IMAGE_PACKAGES = ("cloud", "contract", "data", "gateway", "runtime", "state")
 
 
 def image_context(packages: Sequence[Package]) -> dict[str, bytes]:
     folder = TEMPLATES / "runtime"
     python = ".".join(map(str, limits.IMAGE_PYTHON))
-    code = sorted(file for pattern in _SHIPPED for file in PACKAGE.glob(pattern))
+    modules = [file for package in IMAGE_PACKAGES for file in (PACKAGE / package).rglob("*.py")]
+    code = sorted([PACKAGE / "__init__.py", *modules])
     return {
         "Dockerfile": (folder / "Dockerfile").read_bytes().replace(b"{python}", python.encode()),
         "requirements.txt": (folder / "requirements.txt").read_bytes(),
