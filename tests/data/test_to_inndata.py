@@ -9,7 +9,6 @@ import pytest
 from inndata import depseudonymise, to_inndata
 from inndata.contract.errors import DataError
 from inndata.data.keys import new_keyset
-from inndata.data.readers import records
 from tests.support.identity import with_check_digits
 from tests.support.repos import TeamRepo
 
@@ -127,7 +126,7 @@ def test_a_named_column_must_exist_but_may_come_late(done, monkeypatch):
         done("inntekt\n1\n", ["inntekter"])
     with pytest.raises(DataError, match="row 2 of the data, column d: '20230229' is not a date"):
         done("d\n20230228\n20230229\n", dates="d")
-    monkeypatch.setattr(records, "_BATCH_ROWS", 2)
+    monkeypatch.setattr("inndata.contract.limits.BATCH_BYTES", 16)
     lines = '{"a": 1}\n' * 5 + '{"a": 2, "b": 3}'
     assert done(lines, ["b"], name="a.jsonl")["b"].to_pylist() == [None] * 5 + [3]
     assert done(lines, ["a"], name="a.jsonl", text="b").num_rows == 6

@@ -3,11 +3,9 @@
 import csv
 import gzip
 import io
-import json
 import random
 from datetime import UTC, date, datetime
 
-import fastavro
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,7 +15,7 @@ from pyarrow import orc
 from inndata.contract.errors import DataError
 from inndata.contract.reading import ReadingOptions
 from inndata.data.parquet import settled
-from inndata.data.readers import delimited, records
+from inndata.data.readers import delimited
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.table import Table
 
@@ -58,19 +56,6 @@ def workbook(rows, code_format=None, sheets=1):
 
 
 NORWEGIAN = "sted;k;n;x;dag\r\nBodø;1804;1;1 234,50;31.01.2024\r\nOslo;0301;NA;\u22122;1.2.2024\r\n"
-AVRO = {
-    "sted": "string",
-    "k": "string",
-    "n": ["null", "long"],
-    "x": "double",
-    "dag": {"type": "int", "logicalType": "date"},
-}
-AVRO = {
-    "type": "record",
-    "name": "r",
-    "fields": [{"name": name, "type": kind} for name, kind in AVRO.items()],
-}
-XML = "".join("<r>" + "".join(f"<{k}>{v}</{k}>" for k, v in row.items() if v) + "</r>" for row in ROWS)
 SAVED = {
     "clean.csv": CSV,
     "bom.CSV": CSV.encode("utf-8-sig"),
@@ -88,14 +73,9 @@ SAVED = {
     .replace("2024-02-01", "2/1/2024"),
     "names.csv": CSV.replace("2024-01-31", "31. januar 2024").replace("2024-02-01", "01-Feb-2024"),
     "packed.csv.gz": gzip.compress(CSV.encode()),
-    "list.json": json.dumps(ROWS, default=str),
-    "wrapped.json": json.dumps({"data": ROWS}, default=str, indent=1),
-    "lines.json": "\n\n".join(json.dumps(row, default=str) for row in ROWS),
-    "a.xml": f'<?xml version="1.0" encoding="ISO-8859-1"?><a xmlns="urn:x">{XML}</a>'.encode("latin-1"),
     "a.xlsx": workbook([["Folk"], [], list(CLEAN), *(list(row.values()) for row in ROWS)]),
     "a.parquet": written(lambda file: pq.write_table(pa.table(CLEAN), file)),
     "a.orc": written(lambda file: orc.write_table(pa.table(CLEAN), file)),
-    "a.avro": written(lambda file: fastavro.writer(file, AVRO, ROWS)),
 }
 
 
@@ -154,21 +134,13 @@ def test_only_what_every_cell_allows_is_typed(read, content, expected):
         ("a.csv", "", "is empty"),
         ("a.csv", "a;b\nx;1\nSum;1\nKilde: SSB;\n", "ends in a total"),
         ("a.csv", "Ola;Nordmann;Lia 1;syk;42\nKari;Li;Lia 2;frisk;7\n", "figures where"),
-        ("a.json", '{"meta": "x", "rader": []}', "no rows"),
         ("a.csv", "a,b\nx,1\ny,2\nI alt,3\n,\n", "ends in a total.*`totals`"),
         ("a.csv", "a,b\nkr,%\n1,2\n3,4\n", "second row of headings, or of units"),
         ("a.csv", SAVED["a.xlsx"], "not (a )?text"),
         ("a.csv.gz", SAVED["packed.csv.gz"][:-9], "cannot be unpacked"),
-        ("a.json", '[{"a": 1},\n{"a": }]', "line 2: this is not JSON"),
-        ("a.jsonl", '{"a": 1}\n{"a": 1, "a": 2}', "line 2.*stands twice"),
-        ("a.json", '{"a": [{"x": 1}], "b": [{"y": 1}]}', "several lists.*`rows`: a, b"),
-        ("a.json", "[" * 100_000, "nested over"),
-        ("a.xml", "<a>\n<b></a>", "line 2: this is not XML"),
-        ("a.xml", '<!DOCTYPE a [<!ENTITY x SYSTEM "a.xml">]><a><b>&x;</b></a>', "this is not XML"),
         ("a.xlsx", workbook([["a"], [1]], sheets=2), "several sheets"),
         ("a.xlsx", "a,b", "cannot be read as a spreadsheet"),
         ("a.parquet", SAVED["a.parquet"][:-5], "cannot be read as Parquet"),
-        ("a.avro", SAVED["a.avro"][:-20], "cannot be read as Avro"),
         ("a.pdf", "x", "does not tell its format"),
     ],
     ids=lambda value: value[:25] if isinstance(value, str) else "",
@@ -190,39 +162,17 @@ def test_options_settle_what_the_file_does_not(read):
 
 def test_the_last_row_counts_as_much_as_the_first(read, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 512)
-    monkeypatch.setattr(records, "_BATCH_ROWS", 10)
     table = read("a,b,c,d,e\n" + "4601,1,01/02/2024,NA,\n" * 500 + "0301,1.5,01/31/2024,x,7\n")
     assert repr([column[0] for column in table.values()]) == repr(["4601", 1.0, date(2024, 1, 2), "NA", None])
-    lines = read('{"a": 1}\n' * 50 + '{"a": "2", "b": {"c": [1]}}', "a.jsonl")
-    assert (lines["a"][0], lines["b.c"][0], lines["b.c"][-1]) == ("1", None, "[1]")
 
 
 def test_what_a_file_holds_as_a_number_has_no_decimal_mark_to_guess(read):
     sheet = workbook([["a", "b", "c"], [1.234, "1 234,5", 1.234], [2.345, "2,5", "2,500"]])
     assert read(sheet, "a.xlsx") == {"a": [1.234, 2.345], "b": [1234.5, 2.5], "c": ["1.234", "2,500"]}
-    assert read('[{"a": 1.234}]', "a.json", decimal=",") == {"a": [1.234]}
-
-
-def test_documents_of_other_shapes(read, monkeypatch):
-    monkeypatch.setattr(records, "_BATCH_ROWS", 1)
-    assert read('{"a": {"0": 1, "1": 2}}', "a.json") == {"a": [1, 2]}
-    xml = "<r><p/><p><mor><n>A</n></mor></p><p><far><n>B</n></far><t>Hei <b>du</b> der</t></p></r>"
-    assert read(xml, "a.xml") == {
-        "mor.n": ["A", None],
-        "far.n": [None, "B"],
-        "t": [None, "Hei du der"],
-        "b": [None, "du"],
-    }
 
 
 def test_a_spreadsheet_keeps_the_zeros_that_it_shows(read):
     assert read(workbook([["sted", "k"], ["Oslo", 301]], "0000"), "a.xlsx")["k"] == ["0301"]
-
-
-@pytest.mark.parametrize("count", [1, 2])
-def test_xml_has_the_same_columns_with_one_row_as_with_many(read, count):
-    xml = "<s><periode>K4</periode><vs>" + '<v id="a"><orgnr>01</orgnr></v>' * count + "</vs></s>"
-    assert read(xml, "a.xml") == {"periode": ["K4"] * count, "id": ["a"] * count, "orgnr": ["01"] * count}
 
 
 @pytest.mark.parametrize("seed", range(40))
