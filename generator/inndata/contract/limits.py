@@ -59,6 +59,10 @@ HEADER_ROW = 100_000  # how far down a header may stand
 BATCH_BYTES = 2 * MIB  # about how much of a file a reader takes at a time
 COLUMNS = 10_000  # BigQuery's own limit
 DOCUMENT_BYTES = 256 * MIB  # JSON, XML and Excel files, which are held whole, once unpacked
+STREAMING_MEMORY_BYTES = 320 * MIB  # of memory_size: the runtime, the libraries and the batches on their way
+LEAST_ALLOWANCE_BYTES = 32 * MIB  # what a reader may hold whole, however small memory_size is
+ZIP_RATIO = 250  # how many times its packed size a large file in a zip may be
+ZIP_RATIO_FROM_BYTES = 256 * MIB
 DOCUMENT_DEPTH = 50
 
 COMMENT_CHARACTERS = 65_536

@@ -1,12 +1,13 @@
 """Paths and gs:// URLs alike: reading them, and writing them whole or not at all."""
 
+import errno
 import gzip
 import io
 import os
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
@@ -16,6 +17,7 @@ from inndata.contract.errors import DataError
 Place = str | os.PathLike[str]
 
 _BLOCK_BYTES = 8 * limits.MIB
+_BUFFER_BYTES = 64 * limits.KIB
 
 
 class Listed(NamedTuple):
@@ -34,12 +36,12 @@ def _gcs() -> Any:
     return GCSFileSystem(use_listings_cache=False)
 
 
-def _version(facts: dict[str, Any] | os.stat_result) -> str:
-    return str(facts["generation"]) if isinstance(facts, dict) else f"{facts.st_size}-{facts.st_mtime_ns}"
+def _version(status: dict[str, Any] | os.stat_result) -> str:
+    return str(status["generation"]) if isinstance(status, dict) else f"{status.st_size}-{status.st_mtime_ns}"
 
 
 def version_of(path: str) -> str:
-    """It changes when the file does. For an object, it is the generation."""
+    """Returns a text that changes when the file does. For an object, it is the generation."""
     try:
         return _version(_gcs().info(path) if is_url(path) else os.stat(path))
     except FileNotFoundError as error:
@@ -59,7 +61,9 @@ def files_below(folder: str) -> list[Listed]:
         top = folder.removeprefix("gs://").rstrip("/") + "/"
         found = _gcs().find(top, detail=True).items()
         files = [
-            Listed(key[len(top) :], f"gs://{key}", _version(facts)) for key, facts in found if key[-1] != "/"
+            Listed(key[len(top) :], f"gs://{key}", _version(status))
+            for key, status in found
+            if key[-1] != "/"
         ]
     else:
         paths = (path for path in Path(folder).rglob("*") if path.is_file())
@@ -67,25 +71,82 @@ def files_below(folder: str) -> list[Listed]:
     return sorted(file for file in files if not any(part[0] == "." for part in file.name.split("/") if part))
 
 
+class _Download(io.RawIOBase):
+    """An object in a bucket. It remembers a read that failed, since some libraries hide such an error."""
+
+    def __init__(self, remote: IO[bytes]) -> None:
+        self._remote = remote
+        self.failure: Exception | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        try:
+            return self._remote.seek(offset, whence)
+        except ValueError as error:  # zipfile expects what a local file raises for a place before its start
+            raise OSError(errno.EINVAL, str(error)) from error
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            block = self._remote.read(len(buffer))
+        except Exception as error:
+            self.failure = error
+            raise
+        buffer[: len(block)] = block
+        return len(block)
+
+
 @contextmanager
-def reading(path: str) -> Iterator[IO[bytes]]:
-    """A name that ends in .gz is unpacked."""
+def _downloading(remote: IO[bytes]) -> Iterator[IO[bytes]]:
+    """A failed download is raised as itself, so that it is tried again and not taken for a damaged file."""
+    download = _Download(remote)
+    with remote:
+        try:
+            yield io.BufferedReader(download, _BUFFER_BYTES)
+        except Exception:
+            if download.failure is None:
+                raise
+        if download.failure is not None:
+            raise download.failure
+
+
+def _open(path: str) -> AbstractContextManager[IO[bytes]]:
     try:
-        raw = _gcs().open(path, "rb", block_size=_BLOCK_BYTES) if is_url(path) else open(path, "rb")  # noqa: SIM115
+        return (
+            _downloading(_gcs().open(path, "rb", block_size=_BLOCK_BYTES))
+            if is_url(path)
+            else open(path, "rb")
+        )
     except (FileNotFoundError, IsADirectoryError) as error:
         raise _absent(path) from error
-    with raw:
+
+
+@contextmanager
+def reading(path: str) -> Iterator[IO[bytes]]:
+    """Opens a file as a stream that can seek. A name that ends in .gz is unpacked."""
+    with _open(path) as stream:
+        if not path.lower().endswith(".gz"):
+            yield stream
+            return
         try:
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if path.lower().endswith(".gz") else raw
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=stream))
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-            raise DataError(f"{path} cannot be unpacked: {error}.", "Pack it and send it again.") from error
+            raise DataError(
+                f"{path} cannot be unpacked: it is cut short or damaged, or it is not packed with gzip.",
+                "Ask the supplier to pack it and send it again.",
+            ) from error
 
 
 def read_whole(path: str, most_bytes: int, remedy: str) -> io.BytesIO:
     whole = io.BytesIO()
     with reading(path) as stream:
         while block := stream.read(limits.MIB):
-            if whole.write(block) and whole.tell() > most_bytes:
+            whole.write(block)
+            if whole.tell() > most_bytes:
                 raise DataError(f"{path} is over the limit of {most_bytes // limits.MIB} MiB.", remedy)
     whole.seek(0)
     return whole

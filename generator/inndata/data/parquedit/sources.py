@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
+from inndata.data.pandas_index import range_index, with_range_index
 from inndata.data.parquedit import files, limits, sql
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
@@ -60,17 +61,42 @@ def _from_files(connection: Connection, path: str) -> Rows:
             f"{path} cannot be read as Parquet: {sql.cause(error)}.",
             "Check the path, and that you may read it.",
         ) from error
+    rows = _with_pandas_index(connection, path, rows)
     check_column_names(rows.columns)
     if any(word in str(rows.types) for word in ("TIME ZONE", "DOUBLE")):
         _check_files(connection, path)
     return _as_text(rows, _untyped_in_files(connection, path) if "INTEGER" in str(rows.types) else [])
 
 
+def _with_pandas_index(connection: Connection, path: str, rows: Rows) -> Rows:
+    """Adds the column that pandas has stored only in the metadata of some or all of the files."""
+    pattern = sql.literal(path)
+    stored = connection.rows(
+        f"SELECT file_name, value FROM parquet_kv_metadata({pattern}) WHERE key = 'pandas'"
+    )
+    indexes = {file: index for file, metadata in stored if (index := range_index(metadata, ()))}
+    if not indexes:
+        return rows
+    counts = dict(connection.rows(f"SELECT file_name, num_rows FROM parquet_file_metadata({pattern})"))
+    cases: dict[str, list[str]] = {}
+    for file, (name, values) in indexes.items():
+        if len(values) == counts[file]:  # else a later program has kept stale metadata
+            value = f"{values.start} + {values.step} * file_row_number"
+            cases.setdefault(name, []).append(f"WHEN {sql.literal(file)} THEN {value}")
+    columns = {name: sql.name(name) for name in rows.columns}
+    for name, whens in cases.items():
+        value = f"CASE __file {' '.join(whens)} END"
+        columns[name] = f"coalesce({columns[name]}, {value})" if name in columns else value
+    selected = ", ".join(f"{value} AS {sql.name(name)}" for name, value in columns.items())
+    source = f"read_parquet({pattern}, union_by_name = true, filename = '__file')"
+    return _described(connection, f"SELECT {selected} FROM {source}")
+
+
 def _in_memory(source: Any) -> pa.Table:
     if isinstance(source, pd.DataFrame):
         table = _from_pandas(source)
     elif hasattr(source, "__arrow_c_stream__"):
-        table = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
+        table = source.to_arrow() if hasattr(source, "to_arrow") else with_range_index(pa.table(source))
     else:
         raise ParqueditError(
             f"`source` is a {type(source).__name__}, which holds no rows that Parquedit can read.",

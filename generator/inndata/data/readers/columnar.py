@@ -3,70 +3,158 @@
 from collections.abc import Iterator
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from inndata.contract import limits
 from inndata.contract.errors import DataError
+from inndata.data.memory import memory_allowance
+from inndata.data.pandas_index import index_array, range_index_of
 from inndata.data.parquet import Batches
-from inndata.data.readers.cells import as_text
-from inndata.data.readers.raw import WHOLE, RawTable, distinct
+from inndata.data.readers.raw import RawTable
+from inndata.data.readers.signatures import SEND_AGAIN, START_BYTES, wrong_content
+from inndata.data.readers.typed_columns import Flattener, empty_columns, rows_per_batch
 
-_BATCH_CELLS = 1_000_000
+_FIRST_BATCH_ROWS = 256
+_PAGE_BYTES = 2 * limits.MIB  # a usual page of values, and a dictionary
+_BUFFER_BYTES = 64 * limits.KIB
 
 
 class Columnar(RawTable):
     is_typed = True
 
     def batches(self) -> Batches:
-        with self.file.open() as stream:
+        with self.file.open_for_random_access() as stream:
+            start = stream.read(START_BYTES)
+            if start.startswith(b"PARE"):
+                raise DataError(f"{self.path} is encrypted.", "Ask the supplier to send it unencrypted.")
+            if not start.startswith((b"PAR1", b"ORC")):
+                raise wrong_content(self.path, start, "Parquet or ORC")
             try:
-                for batch in _stored(stream):
-                    self.check_width(batch.columns)
-                    yield flat(batch)
-            except (pa.ArrowException, OSError) as error:
-                raise DataError(f"{self.path} cannot be read as Parquet or ORC: {error}.", WHOLE) from error
+                yield from self._orc(stream) if start.startswith(b"ORC") else self._parquet(stream)
+            except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+                is_from_system = isinstance(error, OSError) and (type(error) is not OSError or error.errno)
+                if is_from_system or isinstance(error, MemoryError):
+                    raise
+                cause = "a checksum is wrong" if "CRC" in str(error) else "it is cut short or damaged"
+                if isinstance(error, pa.ArrowNotImplementedError):
+                    cause = f"it uses what Arrow does not support ({error})"
+                raise DataError(
+                    f"{self.path} cannot be read as Parquet or ORC: {cause}.", SEND_AGAIN
+                ) from error
 
+    def _parquet(self, stream: IO[bytes]) -> Batches:
+        file = _open_parquet(stream, "us")
+        schema, rows = file.schema_arrow, file.metadata.num_rows
+        if self._needs_nanoseconds(stream, file):
+            file = _open_parquet(stream, "ns", file.metadata)
+            schema = file.schema_arrow
+        stored_count = len(schema)
+        if index := range_index_of(schema, rows):
+            schema = schema.append(pa.field(index.name, pa.int64()))
+        flattener = Flattener(schema, self)
+        if not rows:
+            yield flattener.flatten(empty_columns(schema, flattener.positions))
+            return
+        stored = [position for position in flattener.positions if position < stored_count]
+        done = 0
+        for batch in self._sized_batches(file, _leaf_numbers(schema, stored)):
+            batch.validate(full=True)  # Arrow does not check that text is UTF-8
+            columns = batch.columns
+            if index and stored_count in flattener.positions:
+                columns.append(index_array(index.values[done : done + batch.num_rows]))
+            done += batch.num_rows
+            yield flattener.flatten(columns)
+        if done != rows:
+            raise DataError(f"{self.path} says that it has {rows:,} rows, but holds {done:,}.", SEND_AGAIN)
 
-def _stored(stream: IO[bytes]) -> Batches:
-    if stream.read(3) == b"ORC":
+    def _sized_batches(self, file: pq.ParquetFile, leaves: list[int]) -> Batches:
+        """The metadata hides how large repeated text is, so each batch also sets the size of the next."""
+        allowance, size = memory_allowance(), _FIRST_BATCH_ROWS
+        for number in range(file.num_row_groups):
+            group = file.metadata.row_group(number)
+            sizes = [group.column(leaf).total_uncompressed_size for leaf in leaves]
+            if sum(min(size, _PAGE_BYTES) for size in sizes) > allowance.size:
+                raise allowance.refusal(
+                    f"{self.path} has {len(leaves):,} columns, and a page of each must be held at once.",
+                    "choose fewer columns with the option `keep`",
+                )
+            most = rows_per_batch(sum(sizes) / max(group.num_rows, 1))
+            for batch in file.reader.iter_batches(min(size, most), [number], leaves):
+                size = rows_per_batch(_decoded_bytes(batch) / max(batch.num_rows, 1))
+                file.reader.set_batch_size(min(size, most))
+                yield batch
+
+    def _needs_nanoseconds(self, stream: IO[bytes], file: pq.ParquetFile) -> bool:
+        """An INT96 time stamp has both nanoseconds and any year, but an Arrow one has only either.
+
+        As nanoseconds, the year 9999 overflows and becomes 1816. So microseconds are the rule.
+        """
+        names = [column.path for column in file.schema if column.physical_type == "INT96"]
+        names = [name for name in names if name in file.schema_arrow.names and self.wanted.keeps(name)]
+        if not names:
+            return False
+        finer = _open_parquet(stream, "ns", file.metadata)
+        rounded, has_far_years = dict.fromkeys(names, 0), False
+        for name in names:
+            for coarse, fine in zip(_numbers(file, name), _numbers(finer, name), strict=True):
+                rounded[name] += int(np.count_nonzero(fine - coarse * 1000))  # both overflow alike
+                has_far_years |= bool((np.abs(coarse) >= 2**63 // 1000).any())
+        if not has_far_years:
+            return any(rounded.values())
+        for name, count in rounded.items():
+            self.counts.add("time stamps cut to whole microseconds", count, name)
+        return False
+
+    def _orc(self, stream: IO[bytes]) -> Batches:
         from pyarrow.orc import ORCFile
 
-        orc = ORCFile(stream)
-        schema, count, batches = orc.schema, orc.nrows, map(orc.read_stripe, range(orc.nstripes))
-    else:
-        file = pq.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
-        schema, count = file.schema_arrow, file.metadata.num_rows
-        batches = file.iter_batches(max(_BATCH_CELLS // max(len(schema), 1), 1))
-    yield from batches if count else [pa.RecordBatch.from_pylist([], schema)]
+        file = ORCFile(stream)
+        flattener = Flattener(file.schema, self)
+        if not file.nrows:
+            yield flattener.flatten(empty_columns(file.schema, flattener.positions))
+        names = [file.schema.names[position] for position in flattener.positions]
+        for number in range(file.nstripes):
+            stripe = file.read_stripe(number, names)
+            stripe.validate(full=True)
+            size = rows_per_batch(stripe.get_total_buffer_size() / max(stripe.num_rows, 1))
+            for start in range(0, stripe.num_rows, size):
+                yield flattener.flatten(stripe.slice(start, size).columns)
 
 
-def flat(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """A struct's fields become columns, and a list becomes JSON text, as they do in a JSON file."""
-    pairs = [
-        pair
-        for name, own in zip(batch.column_names, batch.columns, strict=True)
-        for pair in _parts(name, own)
-    ]
-    pairs = [
-        (name, own)
-        for name, own in pairs
-        if not (name.startswith("__index_level_") and own.type == pa.int64())
-    ]
-    return pa.RecordBatch.from_arrays(
-        [own for _, own in pairs], names=list(distinct(name for name, _ in pairs))
+def _open_parquet(stream: IO[bytes], int96_unit: str, metadata: pq.FileMetaData = None) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        stream,
+        metadata=metadata,
+        buffer_size=_BUFFER_BYTES,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit=int96_unit,
+        page_checksum_verification=True,
     )
 
 
-def _parts(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
-    kind = column.type
-    if pa.types.is_struct(kind):
-        for field, inner in zip(kind, column.flatten(), strict=True):
-            yield from _parts(f"{name}.{field.name}", inner)
-    elif pa.types.is_dictionary(kind):
-        yield from _parts(name, column.dictionary_decode())
-    elif kind == pa.binary_view():
-        yield name, column.cast(pa.binary())
-    elif pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
-        yield name, pa.array(map(as_text, column.to_pylist()), pa.string())
-    else:
-        yield name, column.cast(pa.string()) if kind in (pa.large_string(), pa.string_view()) else column
+def _numbers(file: pq.ParquetFile, name: str) -> Iterator[np.ndarray]:
+    for batch in file.iter_batches(columns=[name]):
+        yield batch.column(0).drop_null().cast(pa.int64()).to_numpy()
+
+
+def _decoded_bytes(batch: pa.RecordBatch) -> float:
+    """Estimates the size of a batch once its categories are spelt out."""
+    size: float = batch.get_total_buffer_size()
+    for position, kind in enumerate(batch.schema.types):
+        if pa.types.is_dictionary(kind):
+            values = batch.column(position).dictionary
+            size += values.nbytes * (batch.num_rows / max(len(values), 1) - 1)
+    return size
+
+
+def _leaf_numbers(schema: pa.Schema, positions: list[int]) -> list[int]:
+    """Parquet numbers the innermost columns. Names will not do, since they may repeat or hold points."""
+    ends = np.cumsum([0, *map(_leaf_count, schema.types)])
+    return [leaf for position in positions for leaf in range(ends[position], ends[position + 1])]
+
+
+def _leaf_count(kind: pa.DataType) -> int:
+    kind = getattr(kind, "storage_type", kind)
+    return sum(_leaf_count(kind.field(number).type) for number in range(kind.num_fields)) or 1

@@ -1,29 +1,53 @@
 """Which reader a file gets. To add a format, write a subclass of `RawTable` and list it here."""
 
+from dataclasses import replace
 from importlib import import_module
+from typing import Any, NamedTuple
 
 from inndata.contract.errors import DataError
 from inndata.contract.reading import ReadingOptions
-from inndata.data.readers.input_file import InputFile
+from inndata.data.readers.input_file import InputFile, input_file
 from inndata.data.readers.raw import ALL_COLUMNS, RawTable, Wanted
 
+
+class _Format(NamedTuple):
+    reader: str  # a module and a class, which are imported only when a file needs them
+    endings: tuple[str, ...]
+
+
+# The keys are the values of the option `format`.
 _FORMATS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv", ".skv"), "delimited.Delimited"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json_files.Json"),
-    ".xml": "xml_files.Xml",
-    ".avro": "avro_files.Avro",
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel.Excel"),
-    **dict.fromkeys((".parquet", ".pq", ".orc"), "columnar.Columnar"),
+    "csv": _Format("delimited.Delimited", (".csv", ".tsv", ".tab", ".txt", ".psv", ".skv")),
+    "json": _Format("json_files.Json", (".json",)),
+    "jsonl": _Format("json_files.Json", (".jsonl", ".ndjson")),
+    "xml": _Format("xml_files.Xml", (".xml",)),
+    "xlsx": _Format("excel.Excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")),
+    "parquet": _Format("columnar.Columnar", (".parquet", ".pq")),
+    "orc": _Format("columnar.Columnar", (".orc",)),
+    "avro": _Format("avro_files.Avro", (".avro",)),
+    "sas": _Format("statistical.Sas", (".sas7bdat", ".xpt")),
+    "spss": _Format("statistical.Spss", (".sav", ".zsav", ".por")),
+    "stata": _Format("statistical.Stata", (".dta",)),
 }
+_READERS = {ending: known.reader for known in _FORMATS.values() for ending in known.endings}
 
 
 def raw_table(path: str, options: ReadingOptions, wanted: Wanted = ALL_COLUMNS) -> RawTable:
-    file = InputFile(path)
-    if file.ending not in _FORMATS:
+    file = input_file(path, options.member)
+    if options.format and file.ending not in _FORMATS[options.format].endings:
+        file = replace(file, stated_ending=_FORMATS[options.format].endings[0])
+    if file.ending not in _READERS:
         raise DataError(
-            f"The name of {path} does not tell its format.",
-            "End it in .csv, .tsv, .json, .jsonl, .xml, .xlsx, .parquet, .avro or .orc, and perhaps .gz.",
+            f"The name of {file.path} does not tell its format.",
+            f"Give it with the option `format`, as one of {', '.join(_FORMATS)}.",
         )
-    module, _, name = _FORMATS[file.ending].partition(".")
+    module, _, name = _READERS[file.ending].partition(".")
     table: RawTable = getattr(import_module(f"{__package__}.{module}"), name)(file, options, wanted)
     return table
+
+
+def table_in_memory(table: Any, options: ReadingOptions, wanted: Wanted = ALL_COLUMNS) -> RawTable:
+    """Takes a pandas, polars or Arrow table, a polars LazyFrame, or a stream of Arrow batches."""
+    from inndata.data.readers.in_memory import InMemory, as_arrow
+
+    return InMemory(InputFile("the table"), options, wanted, table=as_arrow(table, wanted))

@@ -1,22 +1,72 @@
 """The file that a reader gets, once it is unpacked."""
 
+import io
 import posixpath
-from contextlib import AbstractContextManager
+import zipfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import IO
 
+from inndata.contract import limits
+from inndata.contract.identity import mask
 from inndata.data.files import reading
+from inndata.data.memory import memory_allowance
+from inndata.data.readers.zips import choose_member, member_name, reading_member
 
 
 @dataclass(frozen=True)
 class InputFile:
-    path: str  # as messages name it
+    location: str  # a path or a gs:// URL
+    entry: zipfile.ZipInfo | None = None  # where the location is a zip
+    stated_ending: str | None = None  # where the option `format` overrules the name
+
+    @property
+    def member(self) -> str | None:
+        """The name of the file inside the zip, with any identity number hidden."""
+        return mask(member_name(self.entry)) if self.entry else None
+
+    @property
+    def path(self) -> str:
+        """The file as messages name it."""
+        return f"{self.location} ({self.member})" if self.entry else self.location
 
     @property
     def ending(self) -> str:
         """In lower case and with its point, as in `.csv`."""
-        return posixpath.splitext(self.path.lower().removesuffix(".gz"))[1]
+        name = self.entry.filename if self.entry else self.location
+        return self.stated_ending or posixpath.splitext(name.lower().removesuffix(".gz"))[1]
+
+    @property
+    def is_packed(self) -> bool:
+        return self.entry is not None or self.location.lower().endswith(".gz")
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
-        """A stream that can seek."""
-        return reading(self.path)
+        """Opens a stream that can seek. In a packed file, each seek backwards unpacks from the start."""
+        return reading_member(self.location, self.entry) if self.entry else reading(self.location)
+
+    @contextmanager
+    def open_for_random_access(self) -> Iterator[IO[bytes]]:
+        """Opens a stream in which seeking is cheap. For that, a packed file is unpacked into memory."""
+        with self.open() as stream:
+            yield self._unpacked(stream) if self.is_packed else stream
+
+    def _unpacked(self, stream: IO[bytes]) -> io.BytesIO:
+        allowance, whole = memory_allowance(), io.BytesIO()
+        stated_size = self.entry.file_size if self.entry else 0
+        while block := stream.read(limits.MIB):
+            whole.write(block)
+            if max(stated_size, whole.tell()) > allowance.size:
+                raise allowance.refusal(
+                    f"{self.path} must be unpacked whole before it can be read.",
+                    "ask the supplier to send it unpacked",
+                )
+        whole.seek(0)
+        return whole
+
+
+def input_file(path: str, member: str | None = None) -> InputFile:
+    """Looks inside the file if its name ends in .zip, or if the option `member` says that it is a zip."""
+    if member or path.lower().endswith(".zip"):
+        return InputFile(path, choose_member(path, member))
+    return InputFile(path)

@@ -1,0 +1,32 @@
+"""How much memory a reader may take for a file that it cannot read in pieces."""
+
+import os
+from typing import NamedTuple
+
+from inndata.contract import limits
+from inndata.contract.errors import DataError
+from inndata.contract.settings import variable_name
+
+
+class Allowance(NamedTuple):
+    size: int  # in bytes
+    can_be_raised: bool
+
+    def refusal(self, problem: str, other_remedy: str) -> DataError:
+        """Builds the error for a file that needs more. `other_remedy` starts with a small letter."""
+        remedy = f"{other_remedy[0].upper()}{other_remedy[1:]}."
+        if self.can_be_raised:
+            remedy = f"Raise memory_size in config.yaml, or {other_remedy}."
+        return DataError(
+            f"{problem} That takes more than the {self.size // limits.MIB:,} MiB allowed.", remedy
+        )
+
+
+def memory_allowance() -> Allowance:
+    """Follows `memory_size` in a processor. Elsewhere it is half of the machine's memory."""
+    if gibibytes := os.environ.get(variable_name("memory_size")):
+        spare = int(float(gibibytes) * 1024 * limits.MIB) - limits.STREAMING_MEMORY_BYTES
+        return Allowance(max(spare, limits.LEAST_ALLOWANCE_BYTES), can_be_raised=True)
+    import psutil
+
+    return Allowance(psutil.virtual_memory().total // 2, can_be_raised=False)

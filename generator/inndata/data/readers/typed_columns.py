@@ -1,0 +1,110 @@
+"""Arrow data from any source as flat columns of plain types."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from inndata.contract import limits
+from inndata.contract.errors import DataError
+from inndata.data.readers.cells import as_text
+from inndata.data.readers.raw import RawTable, distinct
+
+_DESCRIPTIONS = (b"label", b"format", b"value_labels")
+_MOST_ROWS = 65_536
+
+
+def rows_per_batch(row_bytes: float) -> int:
+    """Typed columns need no parsing, so their batches may be a few times as large as those of text."""
+    return max(1, min(int(4 * limits.BATCH_BYTES / max(row_bytes, 1)), _MOST_ROWS))
+
+
+class _Leaf(NamedTuple):
+    name: str
+    is_wanted: bool
+    description: dict[bytes, bytes] | None
+
+
+class Flattener:
+    """A struct's fields become columns, and a list becomes JSON text, as they do in a JSON file."""
+
+    def __init__(self, schema: pa.Schema, table: RawTable) -> None:
+        """Also tells the table which of its columns are not read."""
+        self._path = table.path
+        fields = [[] if _is_row_number(field) else list(_leaf_fields(field)) for field in schema]
+        names = list(distinct(leaf.name for leaves in fields for leaf in leaves))
+        if not names:
+            raise DataError(f"{table.path} has no columns.", "Check that it is the right one.")
+        table.check_width(names)
+        # With no wanted column, one is still read, so that the caller gets to say which are missing.
+        wanted = set(filter(table.wanted.keeps, names)) or {names[0]}
+        table.unread[:] = names
+        self._leaves: dict[int, list[_Leaf]] = {}
+        remaining = iter(names)
+        for position, leaves in enumerate(fields):
+            named = [
+                _Leaf(name, name in wanted, _description(leaf))
+                for leaf, name in zip(leaves, remaining, strict=False)
+            ]
+            if any(leaf.is_wanted for leaf in named):
+                self._leaves[position] = named
+
+    @property
+    def positions(self) -> list[int]:
+        """Which of the schema's columns must be read."""
+        return list(self._leaves)
+
+    def flatten(self, columns: list[pa.Array]) -> pa.RecordBatch:
+        """Takes the columns at `positions`."""
+        fields, arrays = [], []
+        for leaves, column in zip(self._leaves.values(), columns, strict=True):
+            for leaf, array in zip(leaves, _leaf_arrays(column), strict=True):
+                if leaf.is_wanted:
+                    arrays.append(self._plain(array, leaf.name))
+                    fields.append(pa.field(leaf.name, arrays[-1].type, metadata=leaf.description))
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+
+    def _plain(self, array: pa.Array, name: str) -> pa.Array:
+        kind = array.type
+        if pa.types.is_dictionary(kind):
+            return self._plain(array.dictionary, name).take(array.indices)
+        if kind == pa.binary_view():
+            return array.cast(pa.binary())
+        if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+            try:
+                return pa.array(map(as_text, array.to_pylist()), pa.string())
+            except (OverflowError, ValueError) as error:
+                raise DataError(
+                    f"{self._path}, column {name}: its values of the type {kind} cannot be written as text.",
+                    "Leave the column out with the option `keep`.",
+                ) from error
+        return array.cast(pa.string()) if kind in (pa.large_string(), pa.string_view()) else array
+
+
+def empty_columns(schema: pa.Schema, positions: list[int]) -> list[pa.Array]:
+    return [pa.nulls(0, schema.field(position).type) for position in positions]
+
+
+def _is_row_number(field: pa.Field) -> bool:
+    """pandas stores an index with no name in this way, as after rows have been filtered out."""
+    return bool(field.name.startswith("__index_level_") and field.type == pa.int64())
+
+
+def _description(field: pa.Field) -> dict[bytes, bytes] | None:
+    return {key: value for key, value in (field.metadata or {}).items() if key in _DESCRIPTIONS} or None
+
+
+def _leaf_fields(field: pa.Field) -> Iterator[pa.Field]:
+    if pa.types.is_struct(field.type):
+        for inner in field.flatten():
+            yield from _leaf_fields(inner)
+    else:
+        yield field
+
+
+def _leaf_arrays(array: pa.Array) -> Iterator[pa.Array]:
+    if pa.types.is_struct(array.type):
+        for inner in array.flatten():
+            yield from _leaf_arrays(inner)
+    else:
+        yield array

@@ -1,0 +1,140 @@
+"""Choosing the data file in a zip, and unpacking it as a stream."""
+
+import lzma
+import posixpath
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from typing import IO
+
+from inndata.contract import limits
+from inndata.contract.errors import DataError
+from inndata.contract.identity import mask
+from inndata.data.columns import is_in_processor
+from inndata.data.files import reading
+
+# What an operating system adds, and what a supplier sends along to describe the data.
+_SYSTEM_NAMES = ("__macosx", "thumbs.db", "desktop.ini")
+_DOCUMENT_ENDINGS = (
+    *(".pdf", ".doc", ".docx", ".odt", ".rtf", ".md", ".htm", ".html", ".png", ".jpg"),
+    *(".xsd", ".sas", ".sas7bcat", ".sps", ".do", ".md5", ".sha256"),
+)
+_PACKED_ENDINGS = (".zip", ".gz", ".tgz", ".tar", ".7z", ".rar", ".bz2", ".xz")
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_ENCRYPTED_FLAG = 0x1
+_UTF8_FLAG = 0x800
+_SEND_AGAIN = "Ask the supplier to pack it and send it again."
+
+DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
+
+
+def choose_member(path: str, pattern: str | None) -> zipfile.ZipInfo:
+    """Finds the one data file in a zip, or the one that matches the option `member`."""
+    with _archive(path) as archive:
+        files = [entry for entry in archive.infolist() if not entry.is_dir() and not _is_from_system(entry)]
+    if pattern:
+        chosen = _matching(files, pattern)
+    else:
+        chosen = [entry for entry in files if not entry.filename.lower().endswith(_DOCUMENT_ENDINGS)]
+    if len(chosen) == 1:
+        _require_readable(path, chosen[0])
+        return chosen[0]
+    if not files:
+        raise DataError(f"{path} is a zip with no files in it.", _SEND_AGAIN)
+    if pattern:
+        problem = f"{path} holds {len(chosen) or 'no'} files that match {pattern!r}."
+    else:
+        problem = f"{path} holds {len(chosen) or 'no'} data files."
+    remedy = 'Choose one with the option `member`, by its name or by a pattern such as "*.csv".'
+    raise DataError(problem, f"{remedy} {_contents(chosen or files)}")
+
+
+def member_name(entry: zipfile.ZipInfo) -> str:
+    """The name as its sender saw it. A Mac writes UTF-8 without saying so, and Windows may write `\\`."""
+    name = entry.filename
+    if not entry.flag_bits & _UTF8_FLAG and not name.isascii():
+        stored = name.encode("cp437", "replace")
+        try:
+            name = stored.decode()
+        except UnicodeDecodeError:
+            name = stored.decode("cp850")  # what Windows uses in Western Europe; cp437 has no ø
+    return unicodedata.normalize("NFC", name).replace("\\", "/")
+
+
+@contextmanager
+def reading_member(path: str, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+    with _archive(path) as archive, archive.open(entry) as stream:
+        try:
+            yield stream
+        except DataError:
+            # Damage shows first as nonsense in the content. The checksum at the end tells the true cause.
+            while stream.read(limits.MIB):
+                pass
+            raise
+
+
+def require_usual_ratio(path: str, entry: zipfile.ZipInfo) -> None:
+    """Refuses a small zip that unpacks to a vast size. zipfile never gives more than the stated size."""
+    if entry.file_size > max(limits.ZIP_RATIO_FROM_BYTES, limits.ZIP_RATIO * entry.compress_size):
+        raise DataError(
+            f"{path} unpacks to {entry.file_size // limits.MIB:,} MiB, which is over {limits.ZIP_RATIO} "
+            "times its packed size. Real data does not pack so well.",
+            "Ask the supplier to check it, and to send it as a plain CSV file if it is right.",
+        )
+
+
+@contextmanager
+def _archive(path: str) -> Iterator[zipfile.ZipFile]:
+    with reading(path) as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                yield archive
+        except DAMAGED_ZIP as error:
+            raise DataError(
+                f"{path} cannot be unpacked: it is cut short or damaged, or it is not a zip.", _SEND_AGAIN
+            ) from error
+
+
+def _is_from_system(entry: zipfile.ZipInfo) -> bool:
+    parts = [part for part in member_name(entry).lower().split("/") if part != "."]
+    return any(part in _SYSTEM_NAMES or part.startswith((".", "~$")) for part in parts)
+
+
+def _matching(files: list[zipfile.ZipInfo], pattern: str) -> list[zipfile.ZipInfo]:
+    """A whole name comes first, since it may hold brackets. A pattern need not name the folder."""
+    pattern = unicodedata.normalize("NFC", pattern)
+    if exact := [entry for entry in files if member_name(entry) == pattern]:
+        return exact
+    found = []
+    for entry in files:
+        name = member_name(entry).lower()
+        if fnmatchcase(name, pattern.lower()) or fnmatchcase(posixpath.basename(name), pattern.lower()):
+            found.append(entry)
+    return found
+
+
+def _contents(files: list[zipfile.ZipInfo]) -> str:
+    """In a processor only the endings are shown, since a file may be named for a person."""
+    names = [member_name(entry) for entry in files]
+    if is_in_processor():
+        endings = {posixpath.splitext(name)[1].lower() for name in names}
+        names = sorted({f"*{ending}" if len(ending) < 10 else "*" for ending in endings})
+    return mask(f"It has: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}.")
+
+
+def _require_readable(path: str, entry: zipfile.ZipInfo) -> None:
+    if entry.flag_bits & _ENCRYPTED_FLAG:
+        raise DataError(f"{path} is locked with a password.", "Ask the supplier to send it with no password.")
+    if entry.filename.lower().endswith(_PACKED_ENDINGS):
+        raise DataError(
+            f"{path} holds another packed file.", "Ask the supplier to put the data file itself in the zip."
+        )
+    if entry.compress_type not in _METHODS:
+        raise DataError(
+            f"{path} is packed by a method that cannot be read here, such as Deflate64.",
+            "Ask the supplier to pack it with the usual method, Deflate, or with gzip.",
+        )
+    require_usual_ratio(path, entry)
