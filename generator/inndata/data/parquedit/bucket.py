@@ -10,11 +10,11 @@ from gcsfs.core import GCSFileSystem
 _WRITTEN_ONCE = re.compile(r".*/ducklake-[0-9a-f-]{36}(-delete)?\.parquet")
 _SMALL_FILE_BYTES = 256 * 1024
 _SMALL_FILES_KEPT = 256
-_FACTS_KEPT = 10_000
+_METADATA_KEPT = 10_000
 
 
 class Bucket(GCSFileSystem):  # type: ignore[misc]
-    """DuckDB asks for the same sizes, times and small files at every turn: 60 requests for one edit.
+    """DuckDB asks for the same sizes, times and small files again and again: 60 requests for one edit.
 
     DuckLake never changes a file that it has written, so each answer about one is good for ever.
     """
@@ -24,7 +24,7 @@ class Bucket(GCSFileSystem):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         # DuckDB knows which bytes it wants, so reading far ahead only wastes time.
         super().__init__(**options, use_listings_cache=False, cache_type="none")
-        self._facts: dict[str, Any] = {}
+        self._metadata: dict[str, Any] = {}
         self._folders: set[str] = set()
         self._content = lru_cache(_SMALL_FILES_KEPT)(self.cat_file)
 
@@ -32,10 +32,10 @@ class Bucket(GCSFileSystem):  # type: ignore[misc]
         name = self._strip_protocol(path)
         if not _WRITTEN_ONCE.fullmatch(name):
             return super().info(path, **options)
-        if not (found := self._facts.get(name)):
-            if len(self._facts) >= _FACTS_KEPT:
-                self._facts.clear()
-            found = self._facts[name] = super().info(path)
+        if not (found := self._metadata.get(name)):
+            if len(self._metadata) >= _METADATA_KEPT:
+                self._metadata.clear()
+            found = self._metadata[name] = super().info(path)
         return found
 
     def size(self, path: str) -> int:

@@ -13,7 +13,7 @@ from zlib import crc32
 import duckdb
 import filelock
 
-from inndata.data.parquedit import limits, sql
+from inndata.data.parquedit import ducklake, limits, sql
 from inndata.data.parquedit.errors import ConflictError, ParqueditError
 
 Duck = duckdb.DuckDBPyConnection
@@ -21,7 +21,7 @@ LOG_SCHEMA = "edit_logs"
 VARIABLE = "INNDATA_PARQUEDIT_{}"
 
 
-def _busy() -> ConflictError:
+def _lock_timeout_error() -> ConflictError:
     return ConflictError(
         f"Another writer has kept the catalogue for {limits.LOCK_SECONDS} seconds.",
         "Nothing was changed. Try again when it has finished.",
@@ -32,7 +32,7 @@ class Catalogue(ABC):
     kind: str  # as DuckDB names the database
     inlined_rows: int  # a write of up to this many rows waits in the catalogue until it is flushed
     address: str
-    shown: str  # the address, as a message may give it
+    address_in_messages: str  # without a password
     settings: tuple[str, ...] = ()  # for DuckDB
     options = ""  # more of them, for ATTACH
     columns_query: str  # for the name of each column in the catalogue, with its table's
@@ -42,19 +42,19 @@ class Catalogue(ABC):
     remedy: str  # for when it cannot be reached
 
     @abstractmethod
-    def reach(self, duck: Duck) -> str:
+    def log_in(self, duck: Duck) -> str:
         """Gets ready for locking, and returns who is logged in."""
 
     @abstractmethod
     def lock(self, duck: Duck) -> AbstractContextManager[None]:
-        """Writers queue here. It ends with its process, and only saves retries: see Connection.commit."""
+        """Makes writers take turns. The lock ends with its process. See also Connection.commit."""
 
     @abstractmethod
-    def protect(self, duck: Duck) -> None:
-        """Run under the lock, when Inndata first uses the catalogue."""
+    def hide_values(self, duck: Duck) -> None:
+        """Keeps cell values from those who may not read the files. It runs once, under the lock."""
 
     @abstractmethod
-    def scrub(self) -> None:
+    def erase_free_space(self) -> None:
         """Leaves no cell value behind in the space that deleted rows had."""
 
 
@@ -73,11 +73,11 @@ class LocalCatalogue(Catalogue):
         if "://" in str(path):
             raise ParqueditError(f"{path} is no folder on this machine.", "For a bucket, use ParquEdit().")
         self.folder = Path(path).expanduser().resolve()
-        self.address = self.shown = str(self.folder / "catalog.db")
+        self.address = self.address_in_messages = str(self.folder / "catalog.db")
         self.data_path = f"{self.folder / 'data'}{os.sep}"
         self.remedy = f"Check that you may write in {self.folder}, and that its catalog.db is Parquedit's."
 
-    def reach(self, duck: Duck) -> str:
+    def log_in(self, duck: Duck) -> str:
         # The folder may be the user's whole workspace, so only what is made here is made private.
         data = Path(self.data_path)
         for folder in (self.folder, data, data / "main", data / LOG_SCHEMA):
@@ -92,14 +92,14 @@ class LocalCatalogue(Catalogue):
         try:
             held = lock.acquire(limits.LOCK_SECONDS, poll_interval=0.005)
         except filelock.Timeout:
-            raise _busy() from None
+            raise _lock_timeout_error() from None
         with held:
             yield
 
-    def protect(self, duck: Duck) -> None:
-        """Its file's permissions do that."""
+    def hide_values(self, duck: Duck) -> None:
+        """The permissions of catalog.db do that."""
 
-    def scrub(self) -> None:
+    def erase_free_space(self) -> None:
         # In another process, since two copies of SQLite in one would release each other's locks.
         script = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 60).executescript(sys.argv[2])"
         statements = "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"
@@ -110,7 +110,7 @@ class SharedCatalogue(Catalogue):
     """PostgreSQL lies outside the bucket and its rules, so it gets no cell values unless the user says so."""
 
     kind = "postgres"
-    shown = "its address"
+    address_in_messages = "its address"
     _DIRECT = "__parquedit_postgres"
 
     def __init__(self, address: str, data_path: str, schema: str, alias: str = Catalogue.alias) -> None:
@@ -134,7 +134,7 @@ class SharedCatalogue(Catalogue):
     def _execute(self, duck: Duck, statements: str) -> None:
         duck.execute(f"CALL postgres_execute('{self._DIRECT}', {sql.literal(statements)})")
 
-    def reach(self, duck: Duck) -> str:
+    def log_in(self, duck: Duck) -> str:
         options = f"TYPE postgres, SCHEMA {sql.literal(self.schema)}"
         duck.execute(f"ATTACH {sql.literal(self.address)} AS {self._DIRECT} ({options})")
         query = f"FROM postgres_query('{self._DIRECT}', 'SELECT session_user::text')"
@@ -155,31 +155,19 @@ class SharedCatalogue(Catalogue):
                 )
             except duckdb.Error as error:
                 if "lock timeout" in str(error):
-                    raise _busy() from None
+                    raise _lock_timeout_error() from None
                 raise
             yield
 
-    def protect(self, duck: Duck) -> None:
-        # DuckLake notes each file's smallest and largest values, which for one edit is the whole row.
-        schema = sql.name(self.schema)
-        statements = [
-            f"CREATE OR REPLACE FUNCTION {schema}.inndata_no_values() RETURNS trigger LANGUAGE plpgsql AS "
-            "'BEGIN NEW.min_value = NULL; NEW.max_value = NULL; RETURN NEW; END'"
-        ]
-        for table in ("ducklake_file_column_stats", "ducklake_table_column_stats"):
-            statements += [
-                f"CREATE OR REPLACE TRIGGER inndata_no_values BEFORE INSERT OR UPDATE ON {schema}.{table} "
-                f"FOR EACH ROW EXECUTE FUNCTION {schema}.inndata_no_values()",
-                f"UPDATE {schema}.{table} SET min_value = NULL",
-            ]
-        self._execute(duck, ";".join(statements))
+    def hide_values(self, duck: Duck) -> None:
+        self._execute(duck, ";".join(ducklake.statements_to_hide_values(sql.name(self.schema))))
 
-    def scrub(self) -> None:
+    def erase_free_space(self) -> None:
         """Rows that waited here went with their table, and its backups are not ours to change."""
 
 
 def shared_catalogue(config: Mapping[str, str] | None) -> SharedCatalogue:
-    """From ssb-parquedit's `config`, or else from the environment."""
+    """Finds the catalogue from ssb-parquedit's `config`, or else from the environment."""
     if config is None:
         address, data_path = (os.environ.get(VARIABLE.format(part)) for part in ("CATALOG", "DATA"))
         if not (address and data_path):

@@ -41,16 +41,16 @@ class ParquEdit:
         self._config = config
         self._catalogue: Catalogue | None = None
         self._connection: Connection | None = None
-        self._turn = threading.RLock()
+        self._thread_lock = threading.RLock()
         self._pending = _Pending()
 
     @classmethod
     def local(cls, path: Place = "~/.parquedit") -> Self:
         """Keeps the catalogue and the data in a folder, which is made if it is not there."""
-        made = cls()
-        made._catalogue = LocalCatalogue(path)
-        made._get_connection()
-        return made
+        client = cls()
+        client._catalogue = LocalCatalogue(path)
+        client._get_connection()
+        return client
 
     @classmethod
     def from_connection(cls, connection: Connection, db_config: Mapping[str, str] | None = None) -> Self:
@@ -59,24 +59,24 @@ class ParquEdit:
             raise ParqueditError(
                 f"`connection` is a {type(connection).__name__}.", "Pass con._get_connection()."
             )
-        made = cls(db_config)
-        made._catalogue, made._connection = connection.catalogue, connection
-        return made
+        client = cls(db_config)
+        client._catalogue, client._connection = connection.catalogue, connection
+        return client
 
     def _get_connection(self) -> Connection:
         """Its `raw` is DuckDB's own connection. What is written there is neither checked nor logged."""
-        with self._turn:
+        with self._thread_lock:
             if self._connection is None or self._connection.is_closed:
                 connection = Connection(self._catalogue or shared_catalogue(self._config))
                 try:
                     log.set_up(connection)
                 except duckdb.Error as error:
-                    raise connection.explained("set up the catalogue", error) from None
+                    raise connection.explain_error("set up the catalogue", error) from None
                 self._connection = connection
             return self._connection
 
     def close(self) -> None:
-        with self._turn:
+        with self._thread_lock:
             if self._connection:
                 self._connection.close()
 
@@ -88,18 +88,18 @@ class ParquEdit:
         self.close()
 
     @contextmanager
-    def _doing(self, what: str, alone: bool = False) -> Iterator[Connection]:
-        """`what` completes "Could not ...". `alone` is for a write that no transaction can hold."""
-        if alone and self._pending.changes is not None:
+    def _operation(self, what: str, outside_transaction: bool = False) -> Iterator[Connection]:
+        """Lends the connection to one thread, and explains its errors. `what` completes "Could not ..."."""
+        if outside_transaction and self._pending.changes is not None:
             raise ParqueditError(
                 f"Cannot {what} in a transaction, which holds only edits.", "Do it before or after."
             )
         connection = self._get_connection()
-        with connection.turn:
+        with connection.thread_lock:
             try:
                 yield connection
             except (duckdb.Error, OSError) as error:
-                raise connection.explained(what, error) from None
+                raise connection.explain_error(what, error) from None
 
     def _change(self, change: editing.Change) -> None:
         tables.checked_name(change.table_name)
@@ -109,7 +109,7 @@ class ParquEdit:
             self._commit([change])
 
     def _commit(self, changes: Sequence[editing.Change]) -> None:
-        with self._doing(
+        with self._operation(
             f"change {', '.join(sorted({change.table_name for change in changes}))}"
         ) as connection:
             editing.commit(connection, changes)
@@ -126,31 +126,34 @@ class ParquEdit:
         unique_key: Names = None,
     ) -> None:
         """Takes columns from `source`, and with `fill` its rows. `user_defined_id` is `unique_key`."""
-        key, other = _listed(unique_key), _listed(user_defined_id)
+        key, other = _as_list(unique_key), _as_list(user_defined_id)
         if key and other and key != other:
             raise ParqueditError(
                 "`unique_key` and `user_defined_id` differ, but mean the same.", "Give only one."
             )
-        with self._doing(f"create {table_name}", alone=True) as connection:
+        with self._operation(f"create {table_name}", outside_transaction=True) as connection:
             creating.create(
-                connection, table_name, source, product_name, key or other, _listed(part_columns), fill
+                connection, table_name, source, product_name, key or other, _as_list(part_columns), fill
             )
 
     def insert_data(self, table_name: str, source: Any) -> None:
         """Adds all the source's rows or none, matching columns by name."""
-        with self._doing(f"insert into {table_name}", alone=True) as connection:
+        with self._operation(f"insert into {table_name}", outside_transaction=True) as connection:
             creating.insert(connection, table_name, source)
 
     def drop_table(self, table_name: str, cleanup: bool = False) -> None:
         """With `cleanup`, its files, history and edit log are deleted for good."""
-        with self._doing(f"drop {table_name}", alone=True) as connection, connection.locked():
+        with (
+            self._operation(f"drop {table_name}", outside_transaction=True) as connection,
+            connection.locked(),
+        ):
             dropping.drop(connection, table_name, cleanup)
 
     def exists(self, table_name: str) -> bool:
         return tables.checked_name(table_name) in self.list_tables()
 
     def list_tables(self) -> list[str]:
-        with self._doing("list the tables") as connection:
+        with self._operation("list the tables") as connection:
             return list(tables.comments(connection))
 
     def view(
@@ -164,9 +167,9 @@ class ParquEdit:
         output_format: str = "pandas",
     ) -> Any:
         """The rows, each with its rowid, as "pandas", "polars" or "pyarrow"."""
-        with self._doing(f"read {table_name}") as connection:
+        with self._operation(f"read {table_name}") as connection:
             return reading.view(
-                connection, table_name, where, limit, offset, _listed(columns), order_by, output_format
+                connection, table_name, where, limit, offset, _as_list(columns), order_by, output_format
             )
 
     def time_travel(
@@ -181,12 +184,20 @@ class ParquEdit:
         output_format: str = "pandas",
     ) -> Any:
         """As `view` was at a time, or at a snapshot_id from the log."""
-        choice = (where, limit, offset, _listed(columns), order_by, output_format, reading.moment(at_time))
-        with self._doing(f"read {table_name} as it was at {at_time}") as connection:
+        choice = (
+            where,
+            limit,
+            offset,
+            _as_list(columns),
+            order_by,
+            output_format,
+            reading.at_clause(at_time),
+        )
+        with self._operation(f"read {table_name} as it was at {at_time}") as connection:
             return reading.view(connection, table_name, *choice)
 
     def count(self, table_name: str, where: str | None = None) -> int:
-        with self._doing(f"count the rows of {table_name}") as connection:
+        with self._operation(f"count the rows of {table_name}") as connection:
             return reading.count(connection, table_name, where)
 
     def edit(
@@ -201,23 +212,29 @@ class ParquEdit:
     ) -> None:
         """Changes and logs one row. Raises StaleEditError unless it still has the `expected` values."""
         self._change(
-            editing.edit(table_name, rowid, changes, expected, log.why(change_event_reason, change_comment))
+            editing.edit(
+                table_name, rowid, changes, expected, log.check_reason(change_event_reason, change_comment)
+            )
         )
 
     def delete_row(self, table_name: str, where: str, change_event_reason: str, change_comment: str) -> None:
         """Deletes every row that matches, and logs each with all its values."""
-        with self._doing(f"delete from {table_name}") as connection:
-            condition = sql.clause(connection.aside, "where", where)
-        self._change(editing.delete(table_name, condition, log.why(change_event_reason, change_comment)))
+        with self._operation(f"delete from {table_name}") as connection:
+            condition = sql.clause(connection.converter, "where", where)
+        self._change(
+            editing.delete(table_name, condition, log.check_reason(change_event_reason, change_comment))
+        )
 
     def revert(self, table_name: str, edit_id: str, change_event_reason: str, change_comment: str) -> None:
         """Undoes an entry of the log with a new one, unless those values have changed again since."""
-        self._change(editing.revert(table_name, edit_id, log.why(change_event_reason, change_comment)))
+        self._change(
+            editing.revert(table_name, edit_id, log.check_reason(change_event_reason, change_comment))
+        )
 
     def replay(self, table_name: str, edits: pd.DataFrame | Place, *, overwrite: bool = False) -> None:
         """Makes a log's edits again, by key. Without `overwrite`, their old values must match."""
-        with self._doing("read the edits"):
-            entries = log_files.entries(edits)
+        with self._operation("read the edits"):
+            entries = log_files.read_entries(edits)
         self._change(editing.replay(table_name, entries, overwrite))
 
     @contextmanager
@@ -234,39 +251,51 @@ class ParquEdit:
 
     def get_edits(self, table_name: str | None = None) -> pd.DataFrame:
         """The log of one table or of all, oldest first, with a row for each row changed."""
-        with self._doing("read the edit log") as connection:
-            return log.frame(log.read(connection, table_name))
+        with self._operation("read the edit log") as connection:
+            return log.as_frame(log.read(connection, table_name))
 
     def export_edits(self, table_name: str, path: Place) -> None:
         """Writes a table's log as JSON lines, which `replay` reads."""
-        with self._doing(f"export the edits to {path}") as connection:
+        with self._operation(f"export the edits to {path}") as connection:
             log_files.export(connection, tables.checked_name(table_name), os.fspath(path))
 
     def flush_inlined_table(self, table_name: str) -> None:
         """Moves small writes from the catalogue to Parquet files."""
-        with self._doing(f"flush {table_name}", alone=True) as connection, connection.locked():
+        with (
+            self._operation(f"flush {table_name}", outside_transaction=True) as connection,
+            connection.locked(),
+        ):
             maintenance.flush(connection, tables.describe(connection, table_name).name)
 
     def merge_adjacent_files(self, table_name: str) -> None:
         """Rewrites a table's small files as fewer."""
-        with self._doing(f"merge the files of {table_name}", alone=True) as connection, connection.locked():
+        with (
+            self._operation(f"merge the files of {table_name}", outside_transaction=True) as connection,
+            connection.locked(),
+        ):
             maintenance.merge(connection, tables.describe(connection, table_name).name)
 
     def expire_snapshots(self, older_than: str | date) -> None:
         """Ends time travel to before then, in every table, and deletes the files that only it needed."""
-        with self._doing("expire snapshots", alone=True) as connection, connection.locked():
+        with self._operation("expire snapshots", outside_transaction=True) as connection, connection.locked():
             maintenance.expire(connection, older_than)
 
     def export_catalog(self, export_path: Place | None = None) -> str:
         """Saves the catalogue, without the data files, in a folder. Returns the new file's path."""
-        with self._doing("export the catalogue", alone=True) as connection, connection.locked():
+        with (
+            self._operation("export the catalogue", outside_transaction=True) as connection,
+            connection.locked(),
+        ):
             return backup.export(connection, os.fspath(export_path or ""))
 
     def import_catalog(self, backup_file_path: Place) -> str:
         """Sets the catalogue back to an export. Exports it first as it is, and returns that file's path."""
-        with self._doing(f"import {backup_file_path}", alone=True) as connection, connection.locked():
+        with (
+            self._operation(f"import {backup_file_path}", outside_transaction=True) as connection,
+            connection.locked(),
+        ):
             return backup.restore(connection, os.fspath(backup_file_path))
 
 
-def _listed(names: Any) -> list[str]:
+def _as_list(names: Any) -> list[str]:
     return [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]

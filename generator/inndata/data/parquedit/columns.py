@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
-from inndata.data.parquedit import sql
+from inndata.data.parquedit import ducklake, sql
 
 PLAIN = re.compile(r"boolean|varchar|float|double|u?(tinyint|smallint|integer|bigint)")
 _INLINED = re.compile(rf"{PLAIN.pattern}|blob|date|decimal|time|timestamp.*|uuid")
@@ -31,7 +31,7 @@ class Column:
     @cached_property
     def can_inline(self) -> bool:
         """DuckLake 1.0 garbles nested values in a catalogue, and needs some names for itself there."""
-        reserved = self.name.lower() in ("row_id", "begin_snapshot", "end_snapshot")
+        reserved = self.name.lower() in ducklake.INLINING_COLUMNS
         return not reserved and bool(_INLINED.fullmatch(self.type.id))
 
     @cached_property
@@ -40,7 +40,7 @@ class Column:
 
 
 def _plain_type(kind: DuckDBPyType) -> str:
-    """The same shape, with text for whatever JSON cannot hold exactly."""
+    """The type with the same nesting, and with text for whatever JSON cannot hold exactly."""
     if kind.id not in ("list", "map", "struct"):
         return kind.id.upper() if PLAIN.fullmatch(kind.id) else "VARCHAR"
     parts = {name: _plain_type(part) for name, part in kind.children if isinstance(part, DuckDBPyType)}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from inndata.data.parquedit import json_schema, log, sources, sql, tables
+from inndata.data.parquedit import ducklake, json_schema, log, sources, sql, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import DuplicateKeyError, ParqueditError
 from inndata.data.parquedit.tables import Table
@@ -34,25 +34,25 @@ def create(
         raise ParqueditError(
             f"A JSON Schema has no rows to fill {name} with.", "Leave out `fill`; use insert_data."
         )
-    comment = tables.comment(product_name, key)
+    comment = tables.make_comment(product_name, key)
 
     def work(columns: Mapping[str, str], rows: sources.Rows | None) -> None:
         definitions = ", ".join(f"{sql.name(column)} {kind}" for column, kind in columns.items())
-        listed = tables.listing(connection)
+        listed = ducklake.list_tables(connection)
         if name in listed["main"]:
             raise ParqueditError(
                 f"The table {name} exists already.", "Choose another name, or drop_table first."
             )
         connection.raw.execute(f"CREATE TABLE {path} ({definitions})")
         connection.raw.execute(f"COMMENT ON TABLE {path} IS {sql.literal(comment)}")
-        table = tables.described(connection, name, comment)
+        table = tables.read_description(connection, name, comment)
         table.find(key)
         if partitions:
             by = ", ".join(column.sql for column in table.find(partitions))
             connection.raw.execute(f"ALTER TABLE {path} SET PARTITIONED BY ({by})")
         if rows is not None:
             _add(connection, table, rows, is_empty=True)
-        log.ready(connection, name, listed)
+        log.ensure_exists(connection, name, listed)
 
     if isinstance(source, Mapping):
         columns = json_schema.columns_of(source)
@@ -83,18 +83,18 @@ def _check_keys(connection: Connection, table: Table, source: str, is_empty: boo
         return found[0] if found else None
 
     faulty = f"SELECT {key} FROM {source} GROUP BY ALL HAVING count(*) > 1 OR {empty}"
-    if not _surely_distinct(connection, source, key, empty) and (found := first(faulty)):
+    if not _hashes_are_distinct(connection, source, key, empty) and (found := first(faulty)):
         if None in found.values():
-            raise table.empty_key(found)
+            raise table.empty_key_error(found)
         raise DuplicateKeyError(
             f"The source for {table.name} has the key {found} more than once.",
             "Remove the duplicates, or use a key with more columns.",
         )
     if not is_empty and (found := first(f"SELECT {key} FROM {source} SEMI JOIN {table.sql} USING ({key})")):
-        raise table.taken_key(found)
+        raise table.taken_key_error(found)
 
 
-def _surely_distinct(connection: Connection, source: str, key: str, empty: str) -> bool:
+def _hashes_are_distinct(connection: Connection, source: str, key: str, empty: str) -> bool:
     """Keys with different hashes differ, and sorting hashes takes a fraction of the time of grouping keys."""
     query = f"SELECT CASE WHEN NOT ({empty}) THEN hash({key}) END FROM {source}"
     (hashes,) = connection.raw.execute(query).to_arrow_table().columns

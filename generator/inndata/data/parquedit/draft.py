@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from inndata.data.parquedit import limits, log, plain
+from inndata.data.parquedit import ducklake, json_values, limits, log, sql
 from inndata.data.parquedit.columns import ROWID
-from inndata.data.parquedit.connection import NOTE, Connection
+from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
+from inndata.data.parquedit.json_values import Row
 from inndata.data.parquedit.log import Entry
-from inndata.data.parquedit.plain import Row
 from inndata.data.parquedit.tables import Table
 
 
@@ -26,23 +26,22 @@ class Draft:
         self.entries: list[Entry] = []
         self._stored: dict[int, Row] = {}  # each row that has been read, as the table has it
         self._rows: dict[int, Row] = {}  # the same rows now. A restored one has a negative id
-        self._holders: defaultdict[str, set[int]] = defaultdict(set)
+        self._rowids_by_key: defaultdict[str, set[int]] = defaultdict(set)
         self._keys_read: set[str] = set()
-        self._shortcuts: dict[int, str] = {}  # conditions that have found a row quickly
-        self._is_written = False
+        self._quick_conditions: dict[int, str] = {}  # conditions that have found a row quickly
 
     def key(self, row: Row) -> Row:
         return {column.name: row[column.name] for column in self.table.key}
 
     def _key_text(self, row: Row) -> str:
         """0.0 and -0.0 are one key, as in SQL."""
-        return plain.text(
+        return json_values.text(
             [part + 0.0 if isinstance(part, float) else part for part in self.key(row).values()]
         )
 
     def _read(self, condition: str) -> None:
         found = self.connection.raw.execute(f"SELECT rowid, * FROM {self.table.sql} WHERE {condition}")
-        for row in plain.from_arrow(self.connection, found.to_arrow_table(), self.table.columns):
+        for row in json_values.from_arrow(self.connection, found.to_arrow_table(), self.table.columns):
             rowid = row.pop("rowid")
             if rowid not in self._stored:
                 self._stored[rowid] = row
@@ -50,62 +49,35 @@ class Draft:
 
     def _put(self, rowid: int, row: Row | None) -> None:
         if old := self._rows.pop(rowid, None):
-            self._holders[self._key_text(old)].remove(rowid)
+            self._rowids_by_key[self._key_text(old)].remove(rowid)
         if row:
             self._rows[rowid] = row
-            self._holders[self._key_text(row)].add(rowid)
+            self._rowids_by_key[self._key_text(row)].add(rowid)
 
     def read_rows(self, rowids: Iterable[int]) -> None:
         unread = set(rowids) - self._stored.keys() - self._rows.keys()
         if len(unread) == 1:
             (rowid,) = unread
-            shortcut = self._shortcut(rowid)
-            self._read(shortcut)
+            condition = self._condition_by_position(rowid)
+            self._read(condition)
             if rowid in self._stored:
-                self._shortcuts[rowid] = shortcut
+                self._quick_conditions[rowid] = condition
                 return
         if unread:
-            self._read(_among(unread))
+            self._read(_rowid_in(unread))
 
-    def _shortcut(self, rowid: int) -> str:
-        places = self.connection.ask(
-            f"SELECT {rowid} - row_id_start FROM {{}}.ducklake_data_file "
-            f"WHERE table_id = {self.table.id} AND end_snapshot IS NULL "
-            f"AND {rowid} - row_id_start BETWEEN {limits.ROW_GROUP} AND record_count"
-        )
-        return f"rowid = {rowid} AND {self.table.near(place for (place,) in places)}"
+    def _condition_by_position(self, rowid: int) -> str:
+        positions = ducklake.guess_positions(self.connection, self.table.id or 0, rowid, limits.ROW_GROUP)
+        return f"rowid = {rowid} AND {self.table.near(positions)}"
 
-    def write_ahead(self, rowid: int, changes: Row) -> None:
-        """Reads a row with the statement that changes it, which saves the usual edit a scan.
-
-        It must be the draft's only change, and `update` must follow. Where it does nothing, `write` does it.
-        """
-        if any(column.name in changes for column in self.table.key):
-            return
-        first, *others = self.table.find(changes)
-        old = ", ".join(f"{column.sql} := {column.sql}" for column in self.table.columns)
-        value = plain.literal(changes[first.name], first)
-        assignments = [f"{first.sql} = CASE WHEN {NOTE}(struct_pack({old})) THEN {value} END"]
-        assignments += [f"{column.sql} = {plain.literal(changes[column.name], column)}" for column in others]
-        noted = self.connection.noted
-        noted.clear()
-        ((changed,),) = self.connection.rows(
-            f"UPDATE {self.table.sql} SET {', '.join(assignments)} WHERE {self._shortcut(rowid)}"
-        )
-        if changed:
-            self._check_count(changed, 1)
-            (self._stored[rowid],) = plain.from_arrow(self.connection, noted.pop(), self.table.columns)
-            self._put(rowid, self._stored[rowid])
-            self._is_written = True
-
-    def _finding(self, rowids: Collection[int]) -> str:
-        shortcut = self._shortcuts.get(min(rowids)) if len(rowids) == 1 else None
-        return shortcut or _among(rowids)
+    def _condition_for(self, rowids: Collection[int]) -> str:
+        condition = self._quick_conditions.get(min(rowids)) if len(rowids) == 1 else None
+        return condition or _rowid_in(rowids)
 
     def read_keys(self, keys: Iterable[Row]) -> None:
         if unread := {text: key for key in keys if (text := self._key_text(key)) not in self._keys_read}:
             columns = ", ".join(column.sql for column in self.table.key)
-            self._read(f"({columns}) IN ({plain.relation(list(unread.values()), self.table.key)})")
+            self._read(f"({columns}) IN ({json_values.relation(list(unread.values()), self.table.key)})")
             self._keys_read.update(unread)
 
     def has(self, rowid: int) -> bool:
@@ -121,15 +93,15 @@ class Draft:
         return self._rows[rowid]
 
     def with_key(self, key: Row) -> list[int]:
-        """More than one only where something else than Inndata has written to the table."""
+        """The rowids with that key. There are several only after writes on the raw connection."""
         self.read_keys([key])
-        return sorted(self._holders[self._key_text(key)])
+        return sorted(self._rowids_by_key[self._key_text(key)])
 
     def matching(self, where: str) -> list[int]:
-        """As if the changes so far had been written."""
+        """The rowids that match `where`, as if the changes so far had been written."""
         rows = f"SELECT rowid, * FROM {self.table.sql}"
         if self.entries and self._stored:
-            rows += f" WHERE NOT {_among(self._stored)}"
+            rows += f" WHERE NOT {_rowid_in(self._stored)}"
         if self.entries and self._rows:
             rows += f" UNION ALL {self._relation(self._rows)}"
         found = self.connection.rows(
@@ -162,9 +134,9 @@ class Draft:
 
     def _check_free(self, row: Row) -> None:
         if None in self.key(row).values():
-            raise self.table.empty_key(self.key(row))
+            raise self.table.empty_key_error(self.key(row))
         if self.with_key(row):
-            raise self.table.taken_key(self.key(row))
+            raise self.table.taken_key_error(self.key(row))
 
     def _log(self, kind: str, rowid: int, row: Row, old: Row | None, new: Row | None, why: Entry) -> None:
         entry = {
@@ -178,7 +150,7 @@ class Draft:
 
     def _relation(self, rowids: Iterable[int]) -> str:
         rows = [self._rows[rowid] | {"rowid": rowid} for rowid in rowids]
-        return plain.relation(rows, [ROWID, *self.table.columns])
+        return json_values.relation(rows, [ROWID, *self.table.columns])
 
     def _change(self, statement: str, rowids: Collection[int]) -> None:
         ((changed,),) = self.connection.rows(statement)
@@ -194,14 +166,14 @@ class Draft:
     def write(self, snapshot_id: int) -> None:
         table = self.table.sql
         if gone := self._stored.keys() - self._rows.keys():
-            self._change(f"DELETE FROM {table} WHERE {self._finding(gone)}", gone)
+            self._change(f"DELETE FROM {table} WHERE {self._condition_for(gone)}", gone)
         updates = [entry for entry in self.entries if entry["change_type"] == "UPDATE"]
         edited = {entry["rowid"] for entry in updates} & self._rows.keys()
-        if edited and not self._is_written:
+        if edited:
             columns = self.table.find({name for entry in updates for name in entry["new_values"]})
             if len(edited) == 1:  # a join would double the time of the usual edit
                 row = self._rows[min(edited)]
-                values, join = [plain.literal(row[column.name], column) for column in columns], "WHERE"
+                values, join = [json_values.literal(row[column.name], column) for column in columns], "WHERE"
             else:
                 values = [f"_new.{column.sql}" for column in columns]
                 join = f"FROM ({self._relation(edited)}) AS _new WHERE _old.rowid = _new.rowid AND"
@@ -209,7 +181,7 @@ class Draft:
                 f"{column.sql} = {value}" for column, value in zip(columns, values, strict=True)
             )
             self._change(
-                f"UPDATE {table} AS _old SET {assignments} {join} _old.{self._finding(edited)}", edited
+                f"UPDATE {table} AS _old SET {assignments} {join} _old.{self._condition_for(edited)}", edited
             )
         if restored := self._rows.keys() - self._stored.keys():
             rows = self._relation(sorted(restored, reverse=True))
@@ -218,5 +190,5 @@ class Draft:
             log.append(self.connection, self.table.name, snapshot_id, self.entries)
 
 
-def _among(rowids: Iterable[int]) -> str:
-    return f"rowid IN ({', '.join(map(str, rowids))})"
+def _rowid_in(rowids: Iterable[int]) -> str:
+    return f"rowid IN ({sql.numbers(rowids)})"

@@ -6,46 +6,42 @@ from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
-from inndata.data.parquedit import log, maintenance, plain, tables
+from inndata.data.parquedit import ducklake, json_values, log, maintenance, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.draft import Draft
 from inndata.data.parquedit.errors import ParqueditError, StaleEditError
+from inndata.data.parquedit.json_values import Row
 from inndata.data.parquedit.log import Entry
-from inndata.data.parquedit.plain import Row
 
 
 class Change(NamedTuple):
     table_name: str
     apply: Callable[[Draft], None]  # runs again if the commit meets a conflict
     rowid: int | None = None  # so that a transaction can read all its rows at once
-    unconditional: Mapping[str, Any] | None = None  # an edit's values, if it expects no old ones
 
 
 def commit(connection: Connection, changes: Sequence[Change]) -> None:
     def work() -> list[Callable[[], None]]:
         ((snapshot_id,),) = connection.rows(f"SELECT id + 1 FROM {connection.lake}.current_snapshot()")
-        chores: list[Callable[[], None]] = []
-        listed = tables.listing(connection)
+        tidying: list[Callable[[], None]] = []
+        listed = ducklake.list_tables(connection)
         for name in dict.fromkeys(change.table_name for change in changes):
             draft = Draft(connection, tables.describe(connection, name, listed))
-            own = [change for change in changes if change.table_name == name]
-            logged = log.ready(connection, name, listed)
+            table_changes = [change for change in changes if change.table_name == name]
+            logged = log.ensure_exists(connection, name, listed)
             with connection.inlining(draft.table.can_inline):
-                match own:
-                    case [Change(rowid=int(rowid), unconditional=dict(values))]:
-                        draft.write_ahead(rowid, plain.from_python(connection, draft.table, values))
-                draft.read_rows(change.rowid for change in own if change.rowid is not None)
-                for change in own:
+                draft.read_rows(change.rowid for change in table_changes if change.rowid is not None)
+                for change in table_changes:
                     change.apply(draft)
                 draft.write(snapshot_id)
-            chores.append(
+            tidying.append(
                 partial(maintenance.after_edits, connection, draft.table, snapshot_id, logged, draft.entries)
             )
-        return chores
+        return tidying
 
     with connection.locked():
-        for chore in connection.commit(work):
-            chore()
+        for tidy in connection.commit(work):
+            tidy()
 
 
 def edit(
@@ -69,11 +65,13 @@ def edit(
     number, new, seen = int(float(rowid)), deepcopy(dict(changes)), deepcopy(dict(expected or {}))
 
     def apply(draft: Draft) -> None:
-        values, old = (plain.from_python(draft.connection, draft.table, each) for each in (new, seen))
-        _check(draft, number, old, "The edit", "Look at the row again, and edit it if you still want to.")
+        values, old = (json_values.from_python(draft.connection, draft.table, each) for each in (new, seen))
+        _check_expected(
+            draft, number, old, "The edit", "Look at the row again, and edit it if you still want to."
+        )
         draft.update(number, values, why)
 
-    return Change(name, apply, number, None if seen else new)
+    return Change(name, apply, number)
 
 
 def delete(name: str, where: str, why: Entry) -> Change:
@@ -100,7 +98,7 @@ def revert(name: str, edit_id: str, why: Entry) -> Change:
 
     def apply(draft: Draft) -> None:
         entry = log.find(draft.connection, name, edit_id)
-        key, old, new = _values(draft, entry)
+        key, old, new = _read_entry(draft, entry)
         if entry["change_type"] == "DELETE":
             draft.restore(old, noted)
             return
@@ -108,7 +106,7 @@ def revert(name: str, edit_id: str, why: Entry) -> Change:
         # The key may since have passed to another row. Only a restored row has a new rowid.
         if entry["rowid"] not in (rowid, None) and draft.has(entry["rowid"]):
             raise StaleEditError(f"{what} was made to a row of {name} that has another key now.", remedy)
-        _check(draft, rowid, new, what, remedy)
+        _check_expected(draft, rowid, new, what, remedy)
         if entry["change_type"] == "INSERT":
             draft.delete(rowid, noted)
         else:
@@ -119,20 +117,22 @@ def revert(name: str, edit_id: str, why: Entry) -> Change:
 
 def replay(name: str, entries: Sequence[Entry], overwrite: bool) -> Change:
     def apply(draft: Draft) -> None:
-        values = [_values(draft, entry) for entry in entries]
+        values = [_read_entry(draft, entry) for entry in entries]
         draft.read_keys(row for key, _, new in values for row in (key, key | new))
         for entry, (key, old, new) in zip(entries, values, strict=True):
             what = f"Edit {entry['edit_id']}"
             origin = {
                 part: str(entry[part]) for part in ("table_name", "edit_id", "changed_by", "snapshot_time")
             }
-            why = log.why(entry["change_event_reason"], entry["change_comment"]) | {"replays": origin}
+            why = log.check_reason(entry["change_event_reason"], entry["change_comment"]) | {
+                "replays": origin
+            }
             if entry["change_type"] == "INSERT":
                 draft.restore(new, why)
                 continue
             rowid = _only_row(draft, key, what, "Leave that edit out of the log that you replay.")
             if not overwrite:
-                _check(draft, rowid, old, what, "Leave that edit out, or pass overwrite=True.")
+                _check_expected(draft, rowid, old, what, "Leave that edit out, or pass overwrite=True.")
             if entry["change_type"] == "DELETE":
                 draft.delete(rowid, why)
             elif new:
@@ -141,14 +141,16 @@ def replay(name: str, entries: Sequence[Entry], overwrite: bool) -> Change:
     return Change(name, apply)
 
 
-def _values(draft: Draft, entry: Entry) -> tuple[Row, Row, Row]:
+def _read_entry(draft: Draft, entry: Entry) -> tuple[Row, Row, Row]:
     """An entry's key, old values and new values, as this table would hold them."""
     if not entry["user_defined_id"]:
         raise ParqueditError(
             f"Edit {entry['edit_id']} is a deletion by ssb-parquedit, which did not log the rows.",
             "Leave it out, and use its `where_clause` with delete_row() or time_travel().",
         )
-    key, old, new = (plain.from_log(draft.connection, draft.table, entry[part] or {}) for part in log.VALUES)
+    key, old, new = (
+        json_values.from_log(draft.connection, draft.table, entry[part] or {}) for part in log.VALUES
+    )
     if set(key) != {column.name for column in draft.table.key}:
         raise ParqueditError(
             f"Edit {entry['edit_id']} names its row by {list(key)}, not by the key of {draft.table.name}.",
@@ -166,11 +168,13 @@ def _only_row(draft: Draft, key: Row, what: str, remedy: str) -> int:
     return rowids[0]
 
 
-def _check(draft: Draft, rowid: int, expected: Row, what: str, remedy: str) -> None:
+def _check_expected(draft: Draft, rowid: int, expected: Row, what: str, remedy: str) -> None:
     row = draft.row(rowid)
     for name, value in expected.items():
         # pandas shows a stored NaN and a missing value alike.
-        if plain.text(row[name]) != plain.text(value) and not (value is None and row[name] != row[name]):
+        if json_values.text(row[name]) != json_values.text(value) and not (
+            value is None and row[name] != row[name]
+        ):
             raise StaleEditError(
                 f"{what} expects {name} to be {value!r:.80} in the row {draft.key(row)} "
                 f"of {draft.table.name}, but it is {row[name]!r:.80}.",

@@ -28,7 +28,7 @@ def _kind(of: pa.DataType) -> str:
 
 
 def fit_value(value: Any, target: pa.DataType) -> pa.Array:
-    """An array of one. pandas's NaN, NaT and NA all mean a missing value."""
+    """Returns an array that holds the one value. pandas's NaN, NaT and NA all mean a missing value."""
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
     if isinstance(value, pd.Timestamp):  # Arrow would otherwise drop its nanoseconds
@@ -45,7 +45,7 @@ def fit_value(value: Any, target: pa.DataType) -> pa.Array:
 
 
 def fit(values: pa.Array, target: pa.DataType) -> pa.Array:
-    """Raises one of MISFITS, whose text never needs to be shown."""
+    """Converts the values to `target`, or raises one of MISFITS, whose text never needs to be shown."""
     if isinstance(values, pa.ExtensionArray):
         values = values.cast(pa.string()) if values.type == pa.json_() else _uuids(values)
     if types.is_dictionary(values.type):
@@ -113,7 +113,7 @@ def _if_all(kept: pa.Array, fitted: pa.Array) -> pa.Array:
 
 
 def first_misfit(values: pa.Array, target: pa.DataType) -> int:
-    """Its position, found by halving, since Arrow does not say."""
+    """The position of the first value that does not fit. Arrow does not say, so it is found by halving."""
     start, end = 0, len(values)
     while end - start > 1:
         middle = (start + end) // 2

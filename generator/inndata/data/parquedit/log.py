@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from inndata.data.parquedit import limits, plain, sql, tables
+from inndata.data.parquedit import ducklake, json_values, limits, sql, tables
 from inndata.data.parquedit.catalogues import LOG_SCHEMA
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
@@ -38,7 +38,7 @@ VALUES = ("user_defined_id", "old_values", "new_values")
 Entry = dict[str, Any]
 
 
-def why(reason: object, comment: object) -> Entry:
+def check_reason(reason: object, comment: object) -> Entry:
     if not (isinstance(reason, str) and reason in REASONS):
         raise ParqueditError(f"`change_event_reason` is {reason!r:.80}.", f"Use one of {', '.join(REASONS)}.")
     if not isinstance(comment, str) or len(comment) > limits.COMMENT_CHARACTERS:
@@ -49,19 +49,19 @@ def why(reason: object, comment: object) -> Entry:
     return {"change_event_reason": reason, "change_comment": comment}
 
 
-def names(connection: Connection) -> list[str]:
+def list_logs(connection: Connection) -> list[str]:
     """The tables that have a log, dropped ones included."""
     logs = tables.comments(connection, LOG_SCHEMA)
     for name, comment in logs.items():
-        tables.facts(f"The edit log of {name}", comment, limits.LOG_FORMAT)
+        tables.parse_comment(f"The edit log of {name}", comment, limits.LOG_FORMAT)
     return list(logs)
 
 
-def ready(connection: Connection, name: str, listed: tables.Listing) -> int:
-    """Returns its number of entries. A table that takes a dropped one's name carries on its log."""
+def ensure_exists(connection: Connection, name: str, listed: ducklake.Listing) -> int:
+    """Returns the number of entries. A table that takes a dropped one's name carries on its log."""
     if row := listed[LOG_SCHEMA].get(name):
-        tables.facts(f"The edit log of {name}", row.comment, limits.LOG_FORMAT)
-        return row.inserted
+        tables.parse_comment(f"The edit log of {name}", row.comment, limits.LOG_FORMAT)
+        return row.rows_inserted
     _create(connection, name)
     return 0
 
@@ -86,12 +86,14 @@ def append(connection: Connection, name: str, snapshot_id: int, entries: Sequenc
 
 
 def _insert(connection: Connection, name: str, rows: Sequence[tuple[int, int, Entry]]) -> None:
-    values = ", ".join(f"({at}, {number}, {sql.literal(plain.text(entry))})" for at, number, entry in rows)
+    values = ", ".join(
+        f"({at}, {number}, {sql.literal(json_values.text(entry))})" for at, number, entry in rows
+    )
     connection.raw.execute(f"INSERT INTO {tables.path(connection, name, LOG_SCHEMA)} VALUES {values}")
 
 
 def read(connection: Connection, name: str | None, condition: str = "true") -> list[Entry]:
-    logs = names(connection)
+    logs = list_logs(connection)
     if name is not None and tables.checked_name(name) not in logs:
         tables.describe(connection, name)  # a misspelt name must not pass for a table without edits
     queries = [
@@ -107,7 +109,7 @@ def read(connection: Connection, name: str | None, condition: str = "true") -> l
     ]
 
 
-def place(edit_id: object) -> tuple[int, int]:
+def parse_edit_id(edit_id: object) -> tuple[int, int]:
     """An edit's snapshot, and its number in that."""
     if not (isinstance(edit_id, str) and (parts := re.fullmatch("([0-9]{1,18})-([0-9]{1,9})", edit_id))):
         raise ParqueditError(
@@ -117,7 +119,7 @@ def place(edit_id: object) -> tuple[int, int]:
 
 
 def find(connection: Connection, name: str, edit_id: str) -> Entry:
-    at, number = place(edit_id)
+    at, number = parse_edit_id(edit_id)
     if found := read(connection, name, f"snapshot_id = {at} AND number = {number}"):
         return found[0]
     raise ParqueditError(
@@ -125,7 +127,7 @@ def find(connection: Connection, name: str, edit_id: str) -> Entry:
     )
 
 
-def frame(entries: Sequence[Entry]) -> pd.DataFrame:
+def as_frame(entries: Sequence[Entry]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             name: pd.Series([entry.get(name) for entry in entries], dtype=kind)
@@ -137,20 +139,18 @@ def frame(entries: Sequence[Entry]) -> pd.DataFrame:
 def set_up(connection: Connection) -> None:
     """Readies a catalogue that Inndata has not used before."""
 
-    def is_ready() -> bool:
-        return bool(connection.ask(f"SELECT 1 FROM {{}}.ducklake_schema WHERE schema_name = '{LOG_SCHEMA}'"))
-
-    if not is_ready():
-        with connection.locked():
-            if not is_ready():
-                connection.catalogue.protect(connection.raw)
-                connection.rows(
-                    f"CALL {connection.lake}.set_option('parquet_row_group_size', {limits.ROW_GROUP})"
-                )
-                connection.commit(lambda: _adopt(connection))
+    if ducklake.has_schema(connection, LOG_SCHEMA):
+        return
+    with connection.locked():
+        if not ducklake.has_schema(connection, LOG_SCHEMA):
+            connection.catalogue.hide_values(connection.raw)
+            connection.rows(
+                f"CALL {connection.lake}.set_option('parquet_row_group_size', {limits.ROW_GROUP})"
+            )
+            connection.commit(lambda: _copy_ssb_edits(connection))
 
 
-def _adopt(connection: Connection) -> None:
+def _copy_ssb_edits(connection: Connection) -> None:
     """ssb-parquedit keeps its log in the snapshots, where it would expire, with NaN for a missing value."""
     connection.raw.execute(f"CREATE SCHEMA {connection.lake}.{LOG_SCHEMA}")
     logs: dict[str, list[tuple[int, int, Entry]]] = {name: [] for name in tables.comments(connection)}
@@ -159,7 +159,9 @@ def _adopt(connection: Connection) -> None:
         "WHERE commit_extra_info LIKE '%change_event_reason%' AND json_valid(commit_extra_info)"
     ):
         moment = pd.Timestamp(microseconds, unit="us", tz="UTC").isoformat(timespec="microseconds")
-        entry = {"change_type": "UPDATE", "snapshot_time": moment} | json.loads(text, parse_constant=_missing)
+        entry = {"change_type": "UPDATE", "snapshot_time": moment} | json.loads(
+            text, parse_constant=_nan_as_none
+        )
         logs.setdefault(entry["table_name"], []).append((at, 1, entry))
     for name, rows in logs.items():
         _create(connection, name)
@@ -167,5 +169,5 @@ def _adopt(connection: Connection) -> None:
             _insert(connection, name, rows)
 
 
-def _missing(constant: str) -> float | None:
+def _nan_as_none(constant: str) -> float | None:
     return None if constant == "NaN" else float(constant)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from inndata.data.parquedit import files, limits, log, plain, tables
+from inndata.data.parquedit import json_values, limits, log, storage, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
 from inndata.data.parquedit.log import Entry
@@ -20,27 +20,27 @@ _REMEDY = "Pass what get_edits(table_name) returned, or a file that export_edits
 def export(connection: Connection, name: str, path: str) -> None:
     lines = [{"kind": _MARK, "format": limits.LOG_FORMAT}, *log.read(connection, name)]
     with connection.scratch_file() as made:
-        made.write_text("".join(f"{plain.text(line)}\n" for line in lines), "utf-8")
-        files.publish(made, path)
+        made.write_text("".join(f"{json_values.text(line)}\n" for line in lines), "utf-8")
+        storage.publish(made, path)
 
 
-def entries(edits: object) -> Sequence[Entry]:
+def read_entries(edits: object) -> Sequence[Entry]:
     if isinstance(edits, str | os.PathLike):
         found = _from_file(os.fspath(edits))
     elif isinstance(edits, pd.DataFrame):
-        found = list(map(_unpadded, edits.to_dict("records")))
+        found = list(map(_drop_padding, edits.to_dict("records")))
     else:
         raise ParqueditError(f"`edits` is a {type(edits).__name__}.", _REMEDY)
     for number, entry in enumerate(found, 1):
-        if not _is_whole(entry):
+        if not _is_valid_entry(entry):
             raise ParqueditError(f"Entry {number} of `edits` is not as the log had it.", _REMEDY)
     if len({entry["table_name"] for entry in found}) > 1:
         raise ParqueditError("`edits` holds the edits of more than one table.", _REMEDY)
     # In the order in which they were made, however the frame has been sorted since.
-    return sorted(found, key=lambda entry: log.place(entry["edit_id"]))
+    return sorted(found, key=lambda entry: log.parse_edit_id(entry["edit_id"]))
 
 
-def _unpadded(entry: Entry) -> Entry:
+def _drop_padding(entry: Entry) -> Entry:
     """A frame that has been through Parquet gives each edit every column, with None for the untouched ones.
 
     Replayed as they are, those would empty their cells.
@@ -55,7 +55,7 @@ def _unpadded(entry: Entry) -> Entry:
     return entry
 
 
-def _is_whole(entry: object) -> bool:
+def _is_valid_entry(entry: object) -> bool:
     if not (isinstance(entry, dict) and entry.keys() >= _NEEDED):
         return False
     key, old, new = (entry[part] for part in log.VALUES)
@@ -68,8 +68,8 @@ def _is_whole(entry: object) -> bool:
 
 def _from_file(path: str) -> list[Entry]:
     try:
-        head, *lines = files.filesystem(path).cat_file(path).splitlines()
-        if tables.facts(path, head.decode(), limits.LOG_FORMAT).get("kind") == _MARK:
+        head, *lines = storage.filesystem(path).cat_file(path).splitlines()
+        if tables.parse_comment(path, head.decode(), limits.LOG_FORMAT).get("kind") == _MARK:
             return [json.loads(line) for line in lines]
     except ValueError:
         pass

@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from inndata.data.parquedit import log, metadata, sql, tables
+from inndata.data.parquedit import ducklake, log, sql, tables
 from inndata.data.parquedit.catalogues import LOG_SCHEMA
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ConflictError
@@ -28,12 +28,12 @@ def _call(connection: Connection, function: str, *arguments: str) -> Any:
 
 
 def _schemas(connection: Connection, name: str) -> list[str]:
-    listed = tables.listing(connection)
+    listed = ducklake.list_tables(connection)
     return [schema for schema in ("main", LOG_SCHEMA) if name in listed[schema]]
 
 
 def flush(connection: Connection, name: str | None) -> None:
-    """None is every table."""
+    """Moves inlined rows to Parquet files, for one table or, with None, for all."""
     scopes = [
         [f"schema_name => '{schema}'", f"table_name => '{name}'"]
         for schema in _schemas(connection, name or "")
@@ -58,24 +58,7 @@ def merge(connection: Connection, name: str, *options: str) -> None:
 
 
 def _keep_rowids(connection: Connection, name: str) -> None:
-    """An edited row's file holds its rowid, yet DuckLake 1.0 also gives the file a range of new ones.
-
-    Where such ranges are adjacent, its merge keeps them and drops the real rowids. So they are taken away.
-    """
-    if ranged := metadata.files_with_ranges(connection, tables.describe(connection, name)):
-        holding = connection.rows(
-            f"SELECT file_name FROM parquet_schema([{', '.join(map(sql.literal, ranged))}]) "
-            "WHERE name = '_ducklake_internal_row_id'"
-        )
-        if holding:
-            _drop_ranges(
-                connection, f"data_file_id IN ({', '.join(str(ranged[path]) for (path,) in holding)})"
-            )
-
-
-def _drop_ranges(connection: Connection, files: str) -> None:
-    statement = f"UPDATE {connection.metadata}.ducklake_data_file SET row_id_start = NULL WHERE {files}"
-    connection.commit(lambda: connection.rows(statement))
+    ducklake.protect_rowids(connection, tables.describe(connection, name).id or 0)
 
 
 def after_edits(
@@ -85,7 +68,7 @@ def after_edits(
     logged_before: int,
     entries: Sequence[log.Entry],
 ) -> None:
-    """The edits are committed, so a failure here must not make them look refused."""
+    """Merges files when it is time. The edits are committed, so a failure must not make them look refused."""
     inlined = connection.catalogue.inlined_rows if table.can_inline else 0
     every = inlined or _FILES_BETWEEN_MERGES
     try:
@@ -97,7 +80,7 @@ def after_edits(
         elif any(entry["change_type"] == "INSERT" for entry in entries):
             _keep_rowids(connection, table.name)
         else:
-            _drop_ranges(connection, f"table_id = {table.id} AND begin_snapshot = {snapshot_id}")
+            ducklake.protect_rowids_of_snapshot(connection, table.id or 0, snapshot_id)
     except (duckdb.Error, OSError, ConflictError) as error:
         cause = connection.cause(error)
         warnings.warn(

@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import duckdb
-import numpy as np
 
 from inndata.data.parquedit import frames, limits, sql, tables
 from inndata.data.parquedit.connection import Connection
@@ -36,7 +35,7 @@ def view(
     chosen = table.find(column for column in columns if column != "rowid") if columns else None
     selection = ["*"] if chosen is None else [column.sql for column in chosen]
     query = f"SELECT {', '.join(['rowid', *selection])} FROM {table.sql} {at} {_where(connection, where)}"
-    order = [sql.clause(connection.aside, "order_by", order_by)] if order_by else []
+    order = [sql.clause(connection.converter, "order_by", order_by)] if order_by else []
     page = ""
     for argument, number in (("limit", limit), ("offset", offset or None)):
         if number is not None:
@@ -52,11 +51,6 @@ def view(
         return _FORMATS[output_format](_run(connection, name, statement))
 
     if limit and not (where or order_by) and (end := limit + (offset or 0)) < limits.ROW_GROUP:
-        if not offset and name not in connection.reordered:
-            rows = fetch(f"{query} LIMIT {int(limit)}")
-            if np.array_equal(np.asarray(rows["rowid"]), np.arange(limit)):
-                return rows
-            connection.reordered.add(name)
         # The first pages need no more than the start of each file, if none of their rowids is missing there.
         first = f"{query} WHERE rowid < {end} AND {table.near([])} ORDER BY rowid"
         rows = fetch(f"{first} OFFSET {offset}" if offset else first)
@@ -89,10 +83,10 @@ def _run(connection: Connection, name: str, query: str) -> duckdb.DuckDBPyConnec
 
 
 def _where(connection: Connection, where: str | None) -> str:
-    return "" if where in (None, "") else f"WHERE ({sql.clause(connection.aside, 'where', where)})"
+    return "" if where in (None, "") else f"WHERE ({sql.clause(connection.converter, 'where', where)})"
 
 
-def moment(at_time: object) -> str:
+def at_clause(at_time: object) -> str:
     if isinstance(at_time, Integral) and not isinstance(at_time, bool):
         return f"AT (VERSION => {int(at_time)})"
     if isinstance(at_time, str | date):

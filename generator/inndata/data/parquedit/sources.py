@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
 from inndata.data.pandas_index import range_index, with_range_index
-from inndata.data.parquedit import files, limits, sql
+from inndata.data.parquedit import ducklake, limits, sql, storage
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
 from inndata.data.parquedit.fitting import MISFITS, first_misfit, fit
@@ -53,7 +53,7 @@ def _described(connection: Connection, query: str) -> Rows:
 
 
 def _from_files(connection: Connection, path: str) -> Rows:
-    connection.reach_files(path)
+    connection.enable_bucket_for(path)
     try:
         rows = _described(connection, f"FROM read_parquet({sql.literal(path)}, union_by_name = true)")
     except duckdb.Error as error:
@@ -148,7 +148,7 @@ def _check_files(connection: Connection, path: str) -> None:
         f"SELECT file_name, list(name) FROM parquet_schema({sql.literal(path)}) "
         "WHERE logical_type LIKE '%isAdjustedToUTC=1%NanoSeconds%' OR precision > 38 GROUP BY ALL"
     ):
-        with files.filesystem(file).open(file) as opened:
+        with storage.filesystem(file).open(file) as opened:
             _check_precision(pq.ParquetFile(opened).read(columns))
 
 
@@ -186,7 +186,7 @@ def check_column_names(names: Sequence[object]) -> None:
                 f"The source has a column named {name!r:.80}.",
                 f"Rename it to text of 1 to {limits.COLUMN_NAME_BYTES} bytes.",
             )
-        if name.lower() == "rowid" or name.lower().startswith("_ducklake"):
+        if name.lower() == "rowid" or name.lower().startswith(ducklake.RESERVED_COLUMN_PREFIX):
             raise ParqueditError(
                 f"The source has a column named {name!r}, a name that Parquedit uses itself.",
                 f"Rename it, or if it came from view(), remove it with .drop(columns={name!r}).",
@@ -208,7 +208,7 @@ def columns_of(rows: Rows) -> dict[str, str]:
 
 
 def conform(connection: Connection, rows: Rows, table: Table) -> str:
-    """A query. Only a source with other types than the table's has to pass through memory."""
+    """A query for the rows with the table's columns. Only other types have to pass through memory."""
     columns, query = table.find(rows.columns), rows.query
     differing = [column.type != kind for column, kind in zip(columns, rows.types, strict=True)]
     if any(differing):
@@ -220,7 +220,7 @@ def conform(connection: Connection, rows: Rows, table: Table) -> str:
                     arrays[index] = fit(values, column.arrow_type)
                 except MISFITS:
                     at = first_misfit(values, column.arrow_type)
-                    raise table.misfit(
+                    raise table.misfit_error(
                         column, values[at].as_py(), f" in row {at + 1:,} of the source"
                     ) from None
         connection.raw.register(_FITTED, pa.table(arrays, rows.columns))

@@ -16,9 +16,6 @@ _CLAUSES = {
 }
 # Others, such as postgres_execute and ducklake_expire_snapshots, write although they stand in a SELECT.
 _READING_FUNCTIONS = {"generate_series", "range", "read_csv", "read_parquet", "unnest"}
-# The usual `where`: columns compared with numbers or texts. It has no room for anything else.
-_COMPARISON = r"[A-Za-z_][A-Za-z0-9_]* ?(?:[<>!]?=|<>?|>) ?(?:[0-9]+|'[^']*')"
-_PLAIN_WHERE = re.compile(rf"{_COMPARISON}(?: (?:AND|OR|and|or) {_COMPARISON}){{0,20}}")
 
 
 def name(text: str) -> str:
@@ -29,12 +26,16 @@ def names(texts: Iterable[str]) -> str:
     return ", ".join(map(name, texts))
 
 
+def numbers(values: Iterable[int]) -> str:
+    return ", ".join(map(str, values))
+
+
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
 def clause(parser: duckdb.DuckDBPyConnection, argument: str, text: object) -> str:
-    """A `where` or an `order_by` that DuckDB's own parser takes for that and nothing more."""
+    """Returns a `where` or an `order_by`, if DuckDB's parser finds that one clause in it and nothing more."""
     keyword, modifiers, example = _CLAUSES[argument]
 
     def refusal(why: str) -> ParqueditError:
@@ -51,8 +52,6 @@ def clause(parser: duckdb.DuckDBPyConnection, argument: str, text: object) -> st
         raise refusal(f"is {text!r:.80}, which is no SQL text")
     if len(text) > limits.CLAUSE_CHARACTERS:
         raise refusal(f"has more than {limits.CLAUSE_CHARACTERS:,} characters")
-    if argument == "where" and _PLAIN_WHERE.fullmatch(text):
-        return text
     statement = literal(f"SELECT 1 {keyword} {text}")
     ((tree,),) = parser.execute(f"SELECT json_serialize_sql({statement}, skip_null := true)").fetchall()
     try:

@@ -2,15 +2,14 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from inndata.contract.errors import NewerFormatError
-from inndata.data.parquedit import limits, sql
+from inndata.data.parquedit import ducklake, limits, sql
 from inndata.data.parquedit.columns import Column
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import DuplicateKeyError, ParqueditError
@@ -43,7 +42,7 @@ class Table:
         return all(column.can_inline for column in self.columns)
 
     def find(self, names: Iterable[object]) -> list[Column]:
-        """As in SQL, capitals make no difference."""
+        """The columns with these names. As in SQL, capitals make no difference."""
         found: dict[str, Column] = {}
         for name in names:
             column = self._by_name.get(str(name).lower())
@@ -67,19 +66,19 @@ class Table:
         guesses = [f"< {limits.ROW_GROUP}", *(f"= {position}" for position in positions)]
         return f"({' OR '.join(f'file_row_number {guess}' for guess in guesses)})"
 
-    def misfit(self, column: Column, value: object, place: str = "") -> ParqueditError:
+    def misfit_error(self, column: Column, value: object, place: str = "") -> ParqueditError:
         return ParqueditError(
             f"{value!r:.80}{place} does not fit the column {column.name!r} of {self.name}, "
             f"which is {column.type}.",
             "Convert or round it yourself: Parquedit never changes a value to make it fit.",
         )
 
-    def empty_key(self, key: object) -> ParqueditError:
+    def empty_key_error(self, key: object) -> ParqueditError:
         return ParqueditError(
             f"A row of {self.name} would have the key {key}.", "Give each part of a key a value."
         )
 
-    def taken_key(self, key: object) -> DuplicateKeyError:
+    def taken_key_error(self, key: object) -> DuplicateKeyError:
         return DuplicateKeyError(
             f"The table {self.name} already has a row with the key {key}.",
             "Edit that row, or use another key.",
@@ -109,15 +108,15 @@ def path(connection: Connection, name: str, schema: str = "main") -> str:
     return f"{connection.lake}.{schema}.{sql.name(name)}"
 
 
-def comment(product_name: str, key: Iterable[str]) -> str:
+def make_comment(product_name: str, key: Iterable[str]) -> str:
     """ssb-parquedit writes the same, without `format`."""
     return json.dumps(
         {"format": limits.TABLE_FORMAT, "product_name": product_name, "user_defined_id": list(key)}
     )
 
 
-def facts(what: str, comment: str | None, newest: int) -> dict[str, Any]:
-    """A table made on the raw connection may have any comment, or none."""
+def parse_comment(what: str, comment: str | None, newest: int) -> dict[str, Any]:
+    """Reads the JSON in a comment. A table made on the raw connection may have any comment, or none."""
     try:
         found = dict(json.loads(comment or "{}"))
     except (TypeError, ValueError):
@@ -127,43 +126,17 @@ def facts(what: str, comment: str | None, newest: int) -> dict[str, Any]:
     return found
 
 
-class Listed(NamedTuple):
-    comment: str | None
-    id: int
-    schema_version: int  # the catalogue's, which rises whenever any table's columns change
-    inserted: int
-
-
-Listing = dict[str, dict[str, Listed]]  # by schema, and then by name in order
-
-
-def listing(connection: Connection) -> Listing:
-    """Tables and logs in one query, since every call starts with it."""
-    rows = connection.ask(
-        "SELECT schema_name, table_name, value, table_id, "
-        "(SELECT schema_version FROM {}.ducklake_snapshot ORDER BY snapshot_id DESC LIMIT 1) AS version, "
-        "next_row_id FROM {}.ducklake_table t JOIN {}.ducklake_schema s USING (schema_id) "
-        "LEFT JOIN {}.ducklake_table_stats USING (table_id) "
-        "LEFT JOIN {}.ducklake_tag g ON object_id = table_id AND key = 'comment' AND g.end_snapshot IS NULL "
-        "WHERE t.end_snapshot IS NULL"
-    )
-    found: Listing = defaultdict(dict)
-    for schema, name, comment, table_id, version, inserted in sorted(rows, key=lambda row: row[1]):
-        found[schema][name] = Listed(comment, int(table_id), int(version), int(inserted or 0))
-    return found
-
-
 def comments(connection: Connection, schema: str = "main") -> dict[str, str | None]:
-    return {name: row.comment for name, row in listing(connection)[schema].items()}
+    return {name: row.comment for name, row in ducklake.list_tables(connection)[schema].items()}
 
 
-def describe(connection: Connection, name: str, listed: Listing | None = None) -> Table:
-    known = (listed or listing(connection))["main"]
+def describe(connection: Connection, name: str, listed: ducklake.Listing | None = None) -> Table:
+    known = (listed or ducklake.list_tables(connection))["main"]
     if checked_name(name) not in known:
         raise ParqueditError(f"There is no table {name}.", _did_you_mean(name, list(known), "tables"))
-    state = known[name]._replace(inserted=0)
+    state = known[name]._replace(rows_inserted=0)
     if connection.tables.get(name, [None])[0] != state:
-        connection.tables[name] = state, described(connection, name, state.comment, state.id)
+        connection.tables[name] = state, read_description(connection, name, state.comment, state.id)
     table: Table = connection.tables[name][1]
     return table
 
@@ -175,8 +148,10 @@ def last_seen(connection: Connection, name: str) -> Table:
     )
 
 
-def described(connection: Connection, name: str, comment: str | None, table_id: int | None = None) -> Table:
-    found = facts(f"The table {name}", comment, limits.TABLE_FORMAT)
+def read_description(
+    connection: Connection, name: str, comment: str | None, table_id: int | None = None
+) -> Table:
+    found = parse_comment(f"The table {name}", comment, limits.TABLE_FORMAT)
     empty = connection.raw.sql(f"FROM {path(connection, name)} LIMIT 0")
     columns = tuple(map(Column, empty.columns, empty.types, empty.to_arrow_table().schema.types))
     key = tuple(found.get("user_defined_id", ()))

@@ -29,7 +29,9 @@ def from_arrow(connection: Connection, rows: pa.Table, columns: Iterable[Column]
         if not column.is_plain
     ]
     if casts:
-        rows = connection.aside.from_arrow(rows).select(f"* REPLACE ({', '.join(casts)})").to_arrow_table()
+        rows = (
+            connection.converter.from_arrow(rows).select(f"* REPLACE ({', '.join(casts)})").to_arrow_table()
+        )
     return list(rows.to_pylist(maps_as_pydicts="strict"))
 
 
@@ -41,7 +43,7 @@ def from_python(connection: Connection, table: Table, values: Mapping[str, Any])
             fitted = pa.table({column.name: fit_value(value, column.arrow_type)})
             row |= from_arrow(connection, fitted, [column])[0]
         except (*MISFITS, duckdb.ConversionException):
-            raise table.misfit(column, value) from None
+            raise table.misfit_error(column, value) from None
     return row
 
 
@@ -50,15 +52,17 @@ def from_log(connection: Connection, table: Table, values: Mapping[str, Any]) ->
     row: Row = {}
     for column, value in zip(table.find(values), values.values(), strict=True):
         entry = {column.name: value}
-        row |= entry if _is_own_form(connection, column, value) else from_python(connection, table, entry)
+        row |= entry if _is_stored_form(connection, column, value) else from_python(connection, table, entry)
     return row
 
 
-def _is_own_form(connection: Connection, column: Column, value: Any) -> bool:
+def _is_stored_form(connection: Connection, column: Column, value: Any) -> bool:
     if column.is_plain:  # NaN from a log is a stored one, and not pandas's missing value
         return isinstance(value, float) and math.isnan(value) and pa.types.is_floating(column.arrow_type)
     try:
-        stored = connection.aside.execute(f"SELECT {literal(value, column)} AS {column.sql}").to_arrow_table()
+        stored = connection.converter.execute(
+            f"SELECT {literal(value, column)} AS {column.sql}"
+        ).to_arrow_table()
     except duckdb.Error:
         return False
     return text(from_arrow(connection, stored, [column])[0][column.name]) == text(value)
