@@ -64,6 +64,10 @@ LEAST_ALLOWANCE_BYTES = 32 * MIB  # what a reader may hold whole, however small 
 ZIP_RATIO = 250  # how many times its packed size a large file in a zip may be
 ZIP_RATIO_FROM_BYTES = 256 * MIB
 DOCUMENT_DEPTH = 50
+DOCUMENT_PART_BYTES = 8 * MIB  # in XML and JSON: one row, or all that is kept from outside the rows
+DOCUMENT_KEYS = 500_000  # in one JSON object
+JSON_BY_COLUMN_BYTES = 128 * MIB  # a file with a list for each column, which is held whole
+XML_START_BYTES = 1 * MIB  # without the option `rows`, this much of a file shows which elements are the rows
 
 COMMENT_CHARACTERS = 65_536
 SUMMARY_CHARACTERS = 250_000  # GitHub takes 1 MiB, and a character has up to four bytes

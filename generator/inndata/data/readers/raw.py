@@ -46,6 +46,8 @@ class RawTable:
     unread: list[str] = field(default_factory=list)  # columns that it has, though no batch need have them
     pointed: set[str] = field(default_factory=set)  # columns with stored fractions, written with a point
     quoted: set[str] = field(default_factory=set)  # columns that the file itself says are not numbers
+    # Set before it raises WidenedError, if the columns of its earlier batches had the wrong names or order.
+    has_renamed: bool = False
 
     @property
     def path(self) -> str:

@@ -61,6 +61,8 @@ class Table:
     def batches(self) -> Batches:
         done = 0
         self._raw.counts.clear()
+        if self._raw.has_renamed:  # so what was learned of the columns no longer holds
+            self._columns, self.names, self._pointed, self._raw.has_renamed = {}, {}, set(), False
         for batch in self._raw.batches() if not self._raw.is_grid else self._rows():
             for name in batch.column_names:
                 if name not in self._columns and self._is_wanted(name):
