@@ -11,8 +11,8 @@ import time
 
 import pyarrow.parquet as pq
 
-from inndata.checks.engine import check_repo
 from inndata.cloud.storage import CloudStorage
+from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
 from tests.support.repos import GENERATE, PROJECT, TeamRepo
 
@@ -41,8 +41,9 @@ def prepare(folder, project, number):
 
 def try_files(repo, store, options=(), deliver=lambda: None):
     """Yields what has been shown to work. `options` and `deliver` are for buckets on this machine."""
-    (environment,) = check_repo(FolderTree(repo.root), repo.root.name).repo.environments
-    (source, product), (uploads, _) = environment.buckets_of("kort"), environment.buckets_of("import.tall")
+    (environment,) = load_repo(FolderTree(repo.root), repo.root.name).repo.environments
+    buckets = {source.folder_name: environment.buckets_of(source) for source in environment.sources}
+    (source, product), (uploads, _) = buckets["kort"], buckets["tall"]
     run = f"{time.time():.0f}"
 
     def generate(command, *arguments):

@@ -12,11 +12,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from inndata.checks.engine import check_repo
 from inndata.contract.imports import table_name
 from inndata.contract.names import KEY_VARIABLE
 from inndata.data.keys import new_keyset
-from inndata.repo.source_files import source_bundle
+from inndata.repo.bundles import source_bundle
+from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
 from inndata.state.releases import Shelf
 from tests.support.cloud import Cloud, Instance
@@ -52,7 +52,7 @@ def buildah(*arguments):
 def send_samples(cloud, in_container, source):
     settings = cloud.settings
     bundle = source_bundle(FolderTree(EXAMPLE), source)
-    Shelf(cloud.store, settings.scripts_bucket, source.name).release(bundle, "", source.config)
+    Shelf(cloud.store, settings.scripts_bucket, source.stored_name).release(bundle, "", source.config)
     variables = {k: v for k, v in cloud.environment().items() if not k.startswith(OF_THIS_MACHINE)}
     variables |= settings.variables() | {
         "PORT": "0",
@@ -92,7 +92,7 @@ def main(folder):
     try:
         subprocess.run(in_container({}, "python3", "-c", INSPECT), check=True)
         with Cloud(folder) as cloud:
-            for environment in check_repo(FolderTree(EXAMPLE), EXAMPLE.name).repo.environments:
+            for environment in load_repo(FolderTree(EXAMPLE), EXAMPLE.name).repo.environments:
                 for source in environment.sources:
                     cloud.settings = environment.processor_settings(source)
                     send_samples(cloud, in_container, source)

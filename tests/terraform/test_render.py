@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
-from inndata.checks.engine import check_repo
 from inndata.contract.access import Grant, processor_grants
 from inndata.contract.names import subscription_filter
 from inndata.contract.settings import ProcessorSettings
-from inndata.repo.source_files import source_bundle
+from inndata.repo.bundles import source_bundle
+from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
 from inndata.state.releases import Shelf
 from inndata.terraform.hcl import hcl
@@ -118,7 +118,7 @@ def test_the_runtime_works_with_exactly_the_rendered_variables_and_grants(prod, 
     assert set(grants) == set(processor_grants(settings))  # which is what `generate run` enforces
 
     tree = FolderTree(EXAMPLE)
-    source = check_repo(tree, "example-iac").repo.environments[0].sources[2]
+    source = load_repo(tree, "example-iac").repo.environments[0].sources[2]
     Shelf(cloud.store, SCRIPTS, "boligpris").release(source_bundle(tree, source), "", source.config)
     instance = cloud.start(container["args"], variables, grants, [sys.executable, "-m", "inndata.runtime"])
     sample = (EXAMPLE / "samples/boligpris/2026-11.csv").read_bytes()

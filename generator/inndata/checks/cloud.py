@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from inndata.checks import rules
-from inndata.checks.findings import Finding, Rule, closest, quoted
+from inndata.checks.findings import Finding, Rule, quoted
 from inndata.contract import limits, names
 from inndata.repo.model import Environment
 from inndata.repo.settings import Settings
+from inndata.repo.spelling import closest
 
 _REGION_NUMBERS = {
     "africa-south": [1],
@@ -34,50 +35,49 @@ _REGION_NUMBERS = {
 _REGIONS = [f"{area}{number}" for area, numbers in _REGION_NUMBERS.items() for number in numbers]
 
 
-def cloud_findings(environments: Sequence[Environment], settings: Settings) -> Iterator[Finding]:
-    owners: dict[tuple[str, str], str] = {}
+def check_cloud_limits(environments: Sequence[Environment], settings: Settings) -> Iterator[Finding]:
+    bucket_owners: dict[str, str] = {}
+    project_owners: dict[str, str] = {}
     for environment in environments:
-        yield from _buckets(environment, settings, owners)
-        yield from _projects(environment, settings, owners)
-        yield from _amounts(environment, settings)
-        yield from _catalogue_users(environment, settings)
+        yield from _check_buckets(environment, settings, bucket_owners)
+        yield from _check_projects(environment, settings, project_owners)
+        yield from _check_source_count(environment, settings)
+        yield from _check_catalogue_users(environment, settings)
         if environment.region not in _REGIONS:
             message = f"{quoted(environment.region)} is not a region that Inndata knows."
             remedy = f"Did you mean `{closest(environment.region, _REGIONS, cutoff=0)}`?"
-            yield _at(rules.REGION_UNKNOWN, environment, settings, ("region",), message, remedy)
+            yield _finding(rules.REGION_UNKNOWN, environment, settings, ("region",), message, remedy)
 
 
-def _at(
+def _finding(
     rule: Rule, environment: Environment, settings: Settings, keys: tuple[str, ...], message: str, remedy: str
 ) -> Finding:
-    """At the setting if somebody wrote it, else at the folder whose name gave the default."""
-    origin = settings.origin(environment, *keys) if keys else None
+    """Place a finding at the setting if somebody wrote it, or else at the environment's folder."""
+    origin = settings.where_set(environment, *keys) if keys else None
     if origin is None and environment.path:
         return rule.at(environment.path, None, message, remedy)
-    return rule.at(names.SETTINGS_FILE, settings.own.line(*origin or ("environments",)), message, remedy)
+    return rule.at(names.SETTINGS_FILE, settings.document.line(*origin or ("environments",)), message, remedy)
 
 
-def _buckets(
-    environment: Environment, settings: Settings, owners: dict[tuple[str, str], str]
-) -> Iterator[Finding]:
+def _check_buckets(environment: Environment, settings: Settings, owners: dict[str, str]) -> Iterator[Finding]:
     buckets = [(role, name, environment.name) for role, name in environment.buckets.items()]
     for source in (source for source in environment.sources if source.is_import):
-        own = zip(names.IMPORT_BUCKET_PATTERNS, environment.buckets_of(source.name), strict=True)
-        buckets += ((role, name, f"{source.folder_name} in {environment.name}") for role, name in own)
+        by_role = zip(names.IMPORT_BUCKET_PATTERNS, environment.buckets_of(source), strict=True)
+        buckets += ((role, name, f"{source.folder_name} in {environment.name}") for role, name in by_role)
     for role, name, owner in buckets:
         keys = ("buckets", role)
-        this = f"the {role} bucket of {owner}"
-        if cause := _bucket_fault(name):
-            message = f"The name of {this}, {quoted(name)}, {cause}."
+        description = f"the {role} bucket of {owner}"
+        if cause := _bucket_name_fault(name):
+            message = f"The name of {description}, {quoted(name)}, {cause}."
             remedy = f"Give it another under `buckets: {{{role}: ...}}` in {names.SETTINGS_FILE}."
-            yield _at(rules.BUCKET_NAME, environment, settings, keys, message, remedy)
-        elif (other := owners.setdefault(("bucket", name), this)) != this:
-            message = f"{quoted(name)} is both {other} and {this}, which would mix who may read them."
+            yield _finding(rules.BUCKET_NAME, environment, settings, keys, message, remedy)
+        elif (other := owners.setdefault(name, description)) != description:
+            message = f"{quoted(name)} is both {other} and {description}, which would mix who may read them."
             remedy = "Give each its own name, with {team} and {env} in the pattern, and {name} for imports."
-            yield _at(rules.NAME_COLLISION, environment, settings, keys, message, remedy)
+            yield _finding(rules.NAME_COLLISION, environment, settings, keys, message, remedy)
 
 
-def _bucket_fault(name: str) -> str | None:
+def _bucket_name_fault(name: str) -> str | None:
     longest = limits.DOTTED_BUCKET_NAME_LENGTH if "." in name else limits.BUCKET_NAME_LENGTH
     if not 3 <= len(name) <= longest:
         return f"has {len(name)} characters, and must have 3 to {longest}"
@@ -92,51 +92,50 @@ def _bucket_fault(name: str) -> str | None:
     return None
 
 
-def _projects(
-    environment: Environment, settings: Settings, owners: dict[tuple[str, str], str]
+def _check_projects(
+    environment: Environment, settings: Settings, owners: dict[str, str]
 ) -> Iterator[Finding]:
     for key in ("project_id", "project_number", "source_project_id", "source_project_number"):
         value = getattr(environment, key)
-        if value and (other := owners.setdefault(("project", value), environment.name)) != environment.name:
+        if value and (other := owners.setdefault(value, environment.name)) != environment.name:
             message = f"{other} and {environment.name} share the project {quoted(value)}."
             remedy = (
                 "Give each environment a project of its own: their topics and services have the same names."
             )
-            yield _at(rules.NAME_COLLISION, environment, settings, (key,), message, remedy)
+            yield _finding(rules.NAME_COLLISION, environment, settings, (key,), message, remedy)
             return
 
 
-def _catalogue_users(environment: Environment, settings: Settings) -> Iterator[Finding]:
+def _check_catalogue_users(environment: Environment, settings: Settings) -> Iterator[Finding]:
     if environment.parquedit == "off":
         return
     if not environment.groups:
         message = f"{environment.name} has no group, so nobody could log in to Parquedit."
         remedy = "Name `developers` or `data_admins` under `groups`."
-        yield _at(rules.PARQUEDIT_GROUPS, environment, settings, ("parquedit",), message, remedy)
+        yield _finding(rules.PARQUEDIT_GROUPS, environment, settings, ("parquedit",), message, remedy)
     for role, address in environment.groups.items():
         if len(address) > limits.DATABASE_USER_LENGTH:
             message = f"{quoted(address)} has {len(address)} characters, too many for a user in PostgreSQL."
             remedy = f"Under `groups`, give `{role}` an address of up to {limits.DATABASE_USER_LENGTH}."
-            yield _at(rules.PARQUEDIT_GROUPS, environment, settings, ("parquedit",), message, remedy)
+            yield _finding(rules.PARQUEDIT_GROUPS, environment, settings, ("parquedit",), message, remedy)
 
 
-def _amounts(environment: Environment, settings: Settings) -> Iterator[Finding]:
-    count = len(environment.source_paths)
-    split = "Move some sources to another team's environment."
+def _check_source_count(environment: Environment, settings: Settings) -> Iterator[Finding]:
+    count = len(environment.source_folders)
+    accounts = sum(source.kind.service_accounts for source in environment.source_folders)
+    move_sources = "Move some sources to another team's environment."
     if count > limits.SERVICES_PER_REGION:
-        rule, remedy = rules.PROJECT_LIMIT, split
+        rule, remedy = rules.PROJECT_LIMIT, move_sources
         cause = f"Cloud Run allows {limits.SERVICES_PER_REGION:,} services in a region"
     elif 2 * count + len(environment.groups) > limits.POLICY_MEMBERS:
-        rule, remedy = rules.PROJECT_QUOTA, split
+        rule, remedy = rules.PROJECT_QUOTA, move_sources
         cause = f"each takes two of the {limits.POLICY_MEMBERS:,} grants that the product bucket can hold"
-    elif (
-        count + sum(source.is_import for source in environment.sources) >= limits.USUAL_SERVICE_ACCOUNT_QUOTA
-    ):
+    elif accounts >= limits.USUAL_SERVICE_ACCOUNT_QUOTA:
         rule, remedy = rules.PROJECT_QUOTA, "Ask Google for a larger service account quota before you apply."
         usual = limits.USUAL_SERVICE_ACCOUNT_QUOTA
         cause = f"each needs a service account, of which a project usually gets {usual}"
     else:
         return
-    yield _at(
+    yield _finding(
         rule, environment, settings, (), f"{environment.name} has {count:,} sources, and {cause}.", remedy
     )

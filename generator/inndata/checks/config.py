@@ -3,53 +3,42 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
-from inndata.contract import imports, limits, names
-from inndata.contract.settings import SourceConfig
+from inndata.checks.yaml_files import check_yaml_file
+from inndata.contract import limits, names
 from inndata.repo.documents import Document
+from inndata.repo.loading import LoadedSource
 from inndata.repo.model import Source
 
 _WILDCARD = re.compile(r"[*?\[\]]")
 _URL = re.compile(r"^(?:gs|gcs):/*[^/]*/?", re.IGNORECASE)
 
 
-def source_config(document: Document, source_bucket: str) -> tuple[SourceConfig | None, list[Finding]]:
-    """`document` has passed its schema. Without a usable prefix there is no config."""
-    values = dict(document.data)
-    findings = [
-        finding
-        for index, prefix in enumerate(values.get("read_prefixes", ()))
-        for finding in _prefix(document, prefix, source_bucket, "read_prefixes", index)
-    ]
-    if "folder_prefix" not in values:
-        return None, findings
-    if own := list(_prefix(document, values["folder_prefix"], source_bucket, "folder_prefix")):
-        return None, findings + own
-    values["folder_prefix"] = names.as_folder(values["folder_prefix"])
-    values["read_prefixes"] = [names.as_folder(prefix) for prefix in values.get("read_prefixes", ())]
-    for key in ("include", "exclude", "read_prefixes"):
-        values[key] = tuple(sorted(set(values.get(key, ()))))
-    for key in ("include", "exclude"):  # as Terraform would store them
-        values[key] = tuple(unicodedata.normalize("NFC", pattern) for pattern in values[key])
-    return SourceConfig(**values), findings
+def check_config(loaded: LoadedSource, source_bucket: str | None) -> Iterator[Finding]:
+    if loaded.config_file is None:
+        return
+    yield from check_yaml_file(loaded.config_file)
+    if document := loaded.config_file.valid:
+        for index, prefix in enumerate(document.data.get("read_prefixes", ())):
+            yield from _check_prefix(document, prefix, source_bucket, "read_prefixes", index)
+        yield from _check_folder_prefix(document, source_bucket)
 
 
-def import_values(given: Mapping[str, Any]) -> dict[str, Any]:
-    """An import's config as a source's. It takes its whole bucket, but for the file of options."""
-    return {**vars(imports.DEFAULTS), **given, "exclude": [*given.get("exclude", ()), imports.OPTIONS_FILE]}
+def _check_folder_prefix(document: Document, bucket: str | None) -> Iterator[Finding]:
+    if "folder_prefix" in document.data:
+        yield from _check_prefix(document, document.data["folder_prefix"], bucket, "folder_prefix")
 
 
-def _prefix(document: Document, prefix: str, bucket: str, *keys: str | int) -> Iterator[Finding]:
-    if cause := _misspelling(prefix, bucket):
-        meant = _respell(prefix, bucket)
+def _check_prefix(document: Document, prefix: str, bucket: str | None, *keys: str | int) -> Iterator[Finding]:
+    if cause := _spelling_fault(prefix, bucket):
+        meant = _corrected_prefix(prefix, bucket)
         remedy = f"Did you mean {quoted(meant)}?" if meant else 'For the whole bucket, write `""`.'
         if _WILDCARD.search(prefix):
             remedy += ' To pick files by name, add a line such as `include: ["*.csv"]`.'
-    elif cause := _over_limit(names.as_folder(prefix), filtered=keys == ("folder_prefix",)):
+    elif cause := _limit_fault(names.as_folder(prefix), is_in_filter=keys == ("folder_prefix",)):
         remedy = "Name a folder further up, and pick its files with `include`."
     else:
         return
@@ -58,7 +47,7 @@ def _prefix(document: Document, prefix: str, bucket: str, *keys: str | int) -> I
     )
 
 
-def _misspelling(prefix: str, bucket: str) -> str | None:
+def _spelling_fault(prefix: str, bucket: str | None) -> str | None:
     parts = prefix.removesuffix("/").split("/")
     if not prefix:
         return None
@@ -81,7 +70,7 @@ def _misspelling(prefix: str, bucket: str) -> str | None:
     return None
 
 
-def _respell(prefix: str, bucket: str) -> str:
+def _corrected_prefix(prefix: str, bucket: str | None) -> str:
     text = unicodedata.normalize("NFC", prefix).strip(" “”«»„\u2018\u2019").replace("\\", "/")
     text = _URL.sub("", text)
     if wildcard := _WILDCARD.search(text):
@@ -90,38 +79,49 @@ def _respell(prefix: str, bucket: str) -> str:
     return text.partition("/")[2] if text.partition("/")[0] == bucket else text
 
 
-def _over_limit(folder: str, filtered: bool) -> str | None:
+def _limit_fault(folder: str, is_in_filter: bool) -> str | None:
     if folder.count("/") > limits.MANAGED_FOLDER_DEPTH:
         return f"is over {limits.MANAGED_FOLDER_DEPTH} folders deep, where Google cannot grant access"
     if folder.startswith(".well-known/acme-challenge/"):
         return "is reserved by Google"
-    if filtered:
+    if is_in_filter:
         excess = len((names.subscription_filter(folder) or "").encode()) - limits.FILTER_BYTES
     else:
         excess = len(folder.encode()) - limits.MANAGED_FOLDER_BYTES
     return f"is {excess} bytes longer than Google allows" if excess > 0 else None
 
 
-def overlaps(sources: list[tuple[Source, int]]) -> Iterator[Finding]:
-    """Each source, with its prefix's line, against the nearest one that also takes its files."""
-    first_with: dict[str, Source] = {}
-    for source, _ in sources:
-        first_with.setdefault(source.config.folder_prefix, source)
-    for source, line in sources:
-        own = source.config.folder_prefix
-        around = [own[: end + 1] for end in reversed(range(len(own))) if own[end] == "/"] + [""]
-        others = (first_with[folder] for folder in around if first_with.get(folder, source) is not source)
-        if other := next(others, None):
-            theirs = other.config.folder_prefix
+def check_prefix_overlaps(sources: Sequence[LoadedSource], source_bucket: str | None) -> Iterator[Finding]:
+    """Warn about each source whose files another source also takes, and name the nearest such source."""
+    with_valid_prefix = [
+        (source, file.valid)
+        for _, file, source in sources
+        if source and file and file.valid and not any(_check_folder_prefix(file.valid, source_bucket))
+    ]
+    first_by_prefix: dict[str, Source] = {}
+    for source, _ in with_valid_prefix:
+        first_by_prefix.setdefault(source.config.folder_prefix, source)
+    for source, document in with_valid_prefix:
+        prefix = source.config.folder_prefix
+        enclosing = (first_by_prefix.get(folder) for folder in _folder_and_parents(prefix))
+        if other := next((other for other in enclosing if other and other is not source), None):
             yield rules.PREFIX_OVERLAP.at(
-                f"{source.path}/{names.CONFIG_FILE}",
-                line,
-                f"Files in {_folder(own)} start both {quoted(source.name)} and {quoted(other.name)}, "
-                f"which takes {_folder(theirs)}.",
+                source.config_path,
+                document.line("folder_prefix"),
+                f"Files in {_describe_folder(prefix)} start both {quoted(source.folder_name)} and "
+                f"{quoted(other.folder_name)}, which takes {_describe_folder(other.config.folder_prefix)}.",
                 "Give each source a folder of its own, unless both are meant to get these files.",
                 related=other.path,
             )
 
 
-def _folder(prefix: str) -> str:
+def _folder_and_parents(folder: str) -> Iterator[str]:
+    """For `a/b/`, yield `a/b/`, `a/` and the empty prefix."""
+    while folder:
+        yield folder
+        folder = folder[: folder.rfind("/", 0, -1) + 1]
+    yield ""
+
+
+def _describe_folder(prefix: str) -> str:
     return quoted(prefix) if prefix else "the whole bucket"

@@ -1,6 +1,5 @@
 """The one kind of result that every rule gives and every format shows."""
 
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
@@ -27,15 +26,6 @@ class Finding(NamedTuple):
     @property
     def is_error(self) -> bool:
         return self.rule.severity == "error"
-
-
-def closest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | None:
-    """The candidate that was probably meant."""
-    from difflib import get_close_matches  # only a repo with mistakes pays for this import
-
-    by_lower = {candidate.lower(): candidate for candidate in candidates}
-    matches = get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
-    return by_lower[matches[0]] if matches else None
 
 
 def quoted(text: object) -> str:

@@ -3,25 +3,30 @@
 import os
 import sys
 from collections.abc import Sequence
+from itertools import chain
 
-from inndata.checks.source import CheckedSource, SourceTask, check_source
+from inndata.checks.findings import Finding
+from inndata.checks.source_folder import SourceTask, check_source_folder
 from inndata.repo.tree import FolderTree
 
-# Below this many sources each, starting a process costs more than it saves. A fork starts soonest.
+# With fewer sources than this, a process costs more to start than it saves. Linux forks, which is quicker.
 _SOURCES_PER_PROCESS = 50 if sys.platform == "linux" else 300
-_MOST_PROCESSES = 4  # which bounds the memory
+_MOST_PROCESSES = 4  # limits the use of memory
 
 
-def check_sources(tasks: Sequence[SourceTask]) -> list[CheckedSource]:
-    processes = min(os.cpu_count() or 1, _MOST_PROCESSES, len(tasks) // _SOURCES_PER_PROCESS)
+def check_source_folders(tasks: Sequence[SourceTask]) -> list[Finding]:
+    with_scripts = sum(task.script_context is not None for task in tasks)
+    processes = min(os.cpu_count() or 1, _MOST_PROCESSES, with_scripts // _SOURCES_PER_PROCESS)
+    # A commit is read through one git process, which several processes cannot share.
     if processes < 2 or not isinstance(tasks[0].tree, FolderTree):
-        return [check_source(task) for task in tasks]
+        return [finding for task in tasks for finding in check_source_folder(task)]
 
     import multiprocessing
     import signal
     from concurrent.futures import ProcessPoolExecutor
 
-    first = check_source(tasks[0])  # loads what all need, once, before the fork
+    first = check_source_folder(tasks[0])  # fills the caches once, before the fork
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    # The workers ignore Ctrl-C, so that only this process reports it.
     with ProcessPoolExecutor(processes, context, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        return [first, *pool.map(check_source, tasks[1:], chunksize=25)]
+        return list(chain(first, *pool.map(check_source_folder, tasks[1:], chunksize=25)))

@@ -2,16 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
-
-from jsonschema import Draft7Validator, ValidationError
+from typing import TYPE_CHECKING, Any
 
 from inndata.checks import rules
-from inndata.checks.findings import Finding, closest, quoted
+from inndata.checks.findings import Finding, quoted
 from inndata.contract import limits
 from inndata.repo.documents import Document, KeyPath
+from inndata.repo.schema import Schema, Violation
+from inndata.repo.spelling import closest
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 _KINDS = {
     "string": "a single value",
@@ -37,62 +40,45 @@ _UNITS: dict[str, Mapping[str, float]] = {
 }
 
 
-def explain_errors(document: Document, schema: dict[str, Any]) -> Iterator[tuple[KeyPath, Finding]]:
-    """Each mistake, with the value that must be left out because of it."""
-    for error in Draft7Validator(schema).iter_errors(document.data):
-        keys: KeyPath = tuple(error.absolute_path)
+def explain_violations(
+    document: Document, schema: Schema, violations: Sequence[Violation]
+) -> Iterator[Finding]:
+    for keys, error in violations:
         if error.validator == "additionalProperties":
-            yield from _unknown_keys(document, keys, error.instance, _part(error)["properties"])
+            yield _unknown_key(document, keys, error.schema)
         elif error.validator in ("required", "dependencies"):
-            yield from _missing_key(document, keys, error)
+            yield from _missing_key(document, keys, error.schema, error.instance)
         elif "propertyNames" in error.schema_path:
             message = f"{quoted(error.instance)} is not an environment."
             remedy = "Use prod, test or staging; with several teams, <team>-prod and so on."
-            keys = (*keys, str(error.instance))
-            yield keys, rules.KEY_UNKNOWN.at(document.path, document.line(*keys), message, remedy)
+            yield rules.KEY_UNKNOWN.at(document.path, document.line(*keys), message, remedy)
         else:
-            yield keys, _invalid_value(document, keys, error, schema)
+            yield _invalid_value(document, keys, error, schema)
 
 
-def _part(error: ValidationError) -> Any:
-    return error.schema
-
-
-def _meant(key: str, known: dict[str, Any]) -> str | None:
+def _key_meant(key: str, known: Collection[str]) -> str | None:
     return closest(key, known) or next((name for name in known if key and key.lower() in name), None)
 
 
-def _unknown_keys(
-    document: Document, keys: KeyPath, given: Any, known: dict[str, Any]
-) -> Iterator[tuple[KeyPath, Finding]]:
-    for count, key in enumerate(key for key in given if key not in known):
-        meant = _meant(key, known) if count <= limits.FINDINGS_PER_FILE else None
-        remedy = (
-            f"Did you mean `{meant}`?" if meant else f"Remove it. The settings here are {', '.join(known)}."
-        )
-        line = document.line(*keys, key)
-        yield (
-            (*keys, key),
-            rules.KEY_UNKNOWN.at(document.path, line, f"{quoted(key)} is not a setting.", remedy),
-        )
-
-
-def _missing_key(
-    document: Document, keys: KeyPath, error: ValidationError
-) -> Iterator[tuple[KeyPath, Finding]]:
-    known = _part(error)["properties"]
-    key = error.message.split("'")[1]  # jsonschema names it nowhere else
-    remedy = f"Add it, as in {_example(key, known[key])}. {known[key]['description']}"
-    finding = rules.KEY_MISSING.at(document.path, document.line(*keys), f"`{key}` is missing.", remedy)
-    given: Any = error.instance
-    misspelt = "additionalProperties" in _part(error) and any(
-        _meant(other, known) == key for other in islice(given, limits.FINDINGS_PER_FILE) if other not in known
+def _unknown_key(document: Document, keys: KeyPath, parent_schema: Any) -> Finding:
+    key, known = str(keys[-1]), parent_schema["properties"]
+    meant = _key_meant(key, known)
+    remedy = f"Did you mean `{meant}`?" if meant else f"Remove it. The settings here are {', '.join(known)}."
+    return rules.KEY_UNKNOWN.at(
+        document.path, document.line(*keys), f"{quoted(key)} is not a setting.", remedy
     )
-    if not misspelt:  # else the unknown key's finding says it all
-        yield (*keys, key), finding
 
 
-def _invalid_value(document: Document, keys: KeyPath, error: ValidationError, schema: Any) -> Finding:
+def _missing_key(document: Document, keys: KeyPath, parent_schema: Any, parent: Any) -> Iterator[Finding]:
+    key, known = str(keys[-1]), parent_schema["properties"]
+    unknown = (other for other in islice(parent, limits.FINDINGS_PER_FILE) if other not in known)
+    if "additionalProperties" in parent_schema and any(_key_meant(other, known) == key for other in unknown):
+        return  # the key is only misspelt, and the finding for the unknown key says so
+    remedy = f"Add it, as in {_example(key, known[key])}. {known[key]['description']}"
+    yield rules.KEY_MISSING.at(document.path, document.line(*keys[:-1]), f"`{key}` is missing.", remedy)
+
+
+def _invalid_value(document: Document, keys: KeyPath, error: "ValidationError", schema: Any) -> Finding:
     key, described, part = "", schema, schema
     for step in keys:
         if isinstance(step, int):

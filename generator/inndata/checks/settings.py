@@ -3,94 +3,71 @@
 from collections.abc import Iterator
 
 from inndata.checks import rules, structure
-from inndata.checks.findings import Finding, closest, quoted
-from inndata.checks.schema import read_document
+from inndata.checks.findings import Finding, quoted
 from inndata.checks.scripts.image import image_versions
+from inndata.checks.yaml_files import check_yaml_file
 from inndata.contract import names
-from inndata.repo.documents import Document
+from inndata.repo.loading import LoadedRepo
 from inndata.repo.model import Environment
-from inndata.repo.settings import Settings
-from inndata.repo.tree import Kind, Tree, kind_at
+from inndata.repo.settings import SETTINGS_SCHEMAS, Settings
+from inndata.repo.tree import type_at
 
 
-def read_settings(tree: Tree, repo_name: str) -> tuple[Settings, list[Finding]]:
-    own, own_findings = _optional(tree, names.SETTINGS_FILE, "inndata")
-    platform, platform_findings = _optional(tree, names.PLATFORM_FILE, "projects")
-    settings = Settings(own or Document(names.SETTINGS_FILE, {}, {}, []), platform, repo_name)
-    return settings, [*own_findings, *platform_findings, *_packages(settings)]
+def check_settings(loaded: LoadedRepo) -> Iterator[Finding]:
+    settings = loaded.settings
+    for path in SETTINGS_SCHEMAS:
+        if path in settings.files:
+            yield from check_yaml_file(settings.files[path])
+        elif type_at(loaded.tree, path) is not None:
+            yield structure.special_file(path)
+    yield from _check_packages(settings)
+    yield from _check_environment_keys(loaded)
+    for environment in loaded.repo.environments:
+        yield from _check_platform_feature(environment, settings)
 
 
-def _optional(tree: Tree, path: str, schema: str) -> tuple[Document | None, list[Finding]]:
-    kind = kind_at(tree, path)
-    if kind is Kind.FILE:
-        return read_document(tree, path, schema)
-    return None, [] if kind is None else [structure.special_file(path)]
-
-
-def _packages(settings: Settings) -> Iterator[Finding]:
+def _check_packages(settings: Settings) -> Iterator[Finding]:
     versions = image_versions() if settings.packages else {}
     for index, package in enumerate(settings.packages):
         if package.name == "inndata":
             message = "The image always holds Inndata, and a package of that name on PyPI is not ours."
-        elif (held := versions.setdefault(package.name, package.version)) != package.version:
-            message = f"The image already holds {package.name} {held}, so it cannot get {package.version}."
+        elif (in_image := versions.setdefault(package.name, package.version)) != package.version:
+            message = (
+                f"The image already holds {package.name} {in_image}, so it cannot get {package.version}."
+            )
         else:
             continue
-        line = settings.own.line("packages", index)
+        line = settings.document.line("packages", index)
         yield rules.PACKAGE_CONFLICT.at(names.SETTINGS_FILE, line, message, "Remove this entry.")
 
 
-def configured_environments(
-    settings: Settings, with_folders: set[tuple[str, str]]
-) -> tuple[set[tuple[str, str]], list[Finding]]:
-    """The team and stage of each key under `environments`."""
-    teams = {team for team, _ in with_folders}
-    found: set[tuple[str, str]] = set()
-    findings = []
-    for key in settings.environments:
-        meaning = settings.meaning_of_key(key, teams)
-        if meaning is None and not teams:
-            continue  # the last folder is gone, and a plan takes the team's name from its base
-        if meaning is None:
+def _check_environment_keys(loaded: LoadedRepo) -> Iterator[Finding]:
+    teams = {environment.team for environment in loaded.repo.environments if environment.path}
+    for key, team_and_stage, is_repeated, probably_meant in loaded.environment_keys:
+        if team_and_stage is None:
+            if not teams:
+                continue  # the last folder is gone, and a plan takes the team's name from its base
             message = f"{quoted(key)} does not say which team it is for, and the folders do not settle it."
             remedy = f"Write it as `{min(teams)}-{key}`."
-        elif meaning in found:
-            message = f"{'-'.join(meaning)} has settings under two keys."
+        elif is_repeated:
+            message = f"{'-'.join(team_and_stage)} has settings under two keys."
             remedy = "Join them under one."
-        elif meant := _folder_meant(meaning, with_folders, settings):
-            message = f"No folder belongs with {quoted(key)}, while {meant} has no settings."
-            remedy = f"Did you mean `{meant}`?"
+        elif probably_meant:
+            message = f"No folder belongs with {quoted(key)}, while {probably_meant} has no settings."
+            remedy = f"Did you mean `{probably_meant}`?"
         else:
-            found.add(meaning)
             continue
-        line = settings.own.line("environments", key)
-        findings.append(rules.ENVIRONMENT_KEY.at(names.SETTINGS_FILE, line, message, remedy))
-    return found, findings
+        line = loaded.settings.document.line("environments", key)
+        yield rules.ENVIRONMENT_KEY.at(names.SETTINGS_FILE, line, message, remedy)
 
 
-def _folder_meant(
-    meaning: tuple[str, str], with_folders: set[tuple[str, str]], settings: Settings
-) -> str | None:
-    if meaning in with_folders:
-        return None
-    team, stage = meaning
-    unset = [
-        f"{other_team}-{other_stage}"
-        for other_team, other_stage in sorted(with_folders)
-        if settings.key_of(other_team, other_stage) not in settings.environments
-        and (other_stage == "prod") == (stage == "prod")
-    ]
-    return closest(f"{team}-{stage}", unset, cutoff=0.6)
-
-
-def platform_feature(environment: Environment, settings: Settings) -> Iterator[Finding]:
+def _check_platform_feature(environment: Environment, settings: Settings) -> Iterator[Finding]:
     team, stage = environment.team, environment.stage
-    sources = [path for path in environment.source_paths if not path.startswith(names.IMPORTS_FOLDER)]
-    if settings.platform is None or not sources:
+    if settings.platform is None or all(source.is_import for source in environment.source_folders):
         return
     if "kildomaten" in settings.platform_features(team, stage):
         return
-    index = settings.platform_project(team, stage)
+    index = settings.platform_project_index(team, stage)
     if index is None:
         line = settings.platform.line("projects")
         message = f"{environment.name} has sources, but no project of {team} with `env: {stage}` is listed."

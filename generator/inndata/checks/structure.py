@@ -5,10 +5,13 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 
 from inndata.checks import rules
-from inndata.checks.findings import Finding, closest, quoted
+from inndata.checks.findings import Finding, quoted
 from inndata.contract import limits, names
-from inndata.repo.layout import EnvironmentFolder, SourceFolder, visible_entries
-from inndata.repo.tree import Kind, Tree, kind_at
+from inndata.repo.layout import EnvironmentFolder, visible_entries
+from inndata.repo.loading import LoadedRepo
+from inndata.repo.model import SourceFolder
+from inndata.repo.spelling import closest
+from inndata.repo.tree import EntryType, Tree, type_at
 
 _EXPECTED = f"{names.SOURCES_FOLDER}/<team>-<env>/<source>/"
 _EXPECTED_IMPORT = f"{names.IMPORTS_FOLDER}/<team>-<env>/<name>/"
@@ -30,30 +33,30 @@ def too_large(path: str, size: int, limit: int, remedy: str) -> Finding:
     return rules.FILE_TOO_LARGE.at(path, None, message, remedy)
 
 
-def top_level(tree: Tree) -> Iterator[Finding]:
-    """The repo's own folder and automation/. Other tools keep folders there too."""
+def check_top_level(tree: Tree) -> Iterator[Finding]:
+    """Check the top of the repo and automation/. Other tools keep folders there too, which are let be."""
     for name in tree.entries(""):
         if name != names.SETTINGS_FILE and name.lower() in ("inndata.yaml", "inndata.yml"):
             message = f"{quoted(name)} is not read."
             yield rules.FOLDER_STRUCTURE.at(name, None, message, f"Rename it to {names.SETTINGS_FILE}.")
-    automation = kind_at(tree, names.AUTOMATION)
-    if automation is Kind.SPECIAL:
+    automation = type_at(tree, names.AUTOMATION)
+    if automation is EntryType.SPECIAL:
         yield special_file(names.AUTOMATION)
-    if automation is not Kind.FOLDER:
+    if automation is not EntryType.FOLDER:
         return
     for name, kind in visible_entries(tree, names.AUTOMATION).items():
         path = f"{names.AUTOMATION}/{name}"
-        if path in names.ENVIRONMENTS_FOLDERS and kind is not Kind.FILE:
+        if path in names.ENVIRONMENTS_FOLDERS and kind is not EntryType.FILE:
             expected = _EXPECTED_IMPORT if path == names.IMPORTS_FOLDER else _EXPECTED
             yield from (
-                _strays(path, visible_entries(tree, path), expected)
-                if kind is Kind.FOLDER
+                _check_stray_files(path, visible_entries(tree, path), expected)
+                if kind is EntryType.FOLDER
                 else [special_file(path)]
             )
-        elif kind is Kind.FOLDER and closest(name, ["file-import"], cutoff=0.8):
+        elif kind is EntryType.FOLDER and closest(name, ["file-import"], cutoff=0.8):
             message = f"Imports are not looked for in {quoted(path)}."
             yield rules.FOLDER_STRUCTURE.at(path, None, message, f"Put each import in {_EXPECTED_IMPORT}.")
-        elif name in _SOURCE_FILES or (kind is Kind.FOLDER and _is_meant_for_sources(name)):
+        elif name in _SOURCE_FILES or (kind is EntryType.FOLDER and _is_meant_for_sources(name)):
             message = f"Sources are not looked for in {quoted(path)}."
             yield rules.FOLDER_STRUCTURE.at(path, None, message, f"Put each source in {_EXPECTED}.")
 
@@ -65,26 +68,28 @@ def _is_meant_for_sources(name: str) -> bool:
     return name != "shared-data" and closest(name, ["source-data"], cutoff=0.8) is not None
 
 
-def _strays(folder: str, entries: Mapping[str, Kind], expected: str = _EXPECTED) -> Iterator[Finding]:
+def _check_stray_files(
+    folder: str, entries: Mapping[str, EntryType], expected: str = _EXPECTED
+) -> Iterator[Finding]:
     for name, kind in entries.items():
         path = f"{folder}/{name}"
-        if kind is Kind.SPECIAL:
+        if kind is EntryType.SPECIAL:
             yield special_file(path)
-        elif kind is Kind.FILE and name.lower().endswith(_SOURCE_SUFFIXES):
+        elif kind is EntryType.FILE and name.lower().endswith(_SOURCE_SUFFIXES):
             message = f"{quoted(name)} is not in a source's folder, so it is never used."
             remedy = f"Move it to {expected}. Even a single source needs a folder of its own."
             yield rules.FOLDER_STRUCTURE.at(path, None, message, remedy)
 
 
-def environment_folder(folder: EnvironmentFolder) -> Iterator[Finding]:
+def check_environment_folder(folder: EnvironmentFolder) -> Iterator[Finding]:
     named = folder.stage is not None
     parent = folder.path.rpartition("/")[0]
-    usual = _EXPECTED_IMPORT if folder.has_imports else _EXPECTED
-    yield from _strays(folder.path, folder.entries, f"{folder.path}/<source>/" if named else usual)
+    usual = _EXPECTED_IMPORT if folder.holds_imports else _EXPECTED
+    yield from _check_stray_files(folder.path, folder.entries, f"{folder.path}/<source>/" if named else usual)
     if not named:
         expected = (
             f"{names.OLDER_SOURCES_FOLDER}/prod or {names.OLDER_SOURCES_FOLDER}/staging"
-            if folder.older
+            if folder.is_older_layout
             else f"{parent}/<team>-prod or {parent}/<team>-test, with the "
             "team's name in lower-case letters, digits and hyphens"
         )
@@ -99,10 +104,20 @@ def environment_folder(folder: EnvironmentFolder) -> Iterator[Finding]:
         )
 
 
-def source_name(folder: SourceFolder, longest: int) -> Iterator[Finding]:
-    name = folder.name
-    if odd := re.search(r"[^A-Za-z0-9_-]", unicodedata.normalize("NFC", name)):
-        cause = "holds a space" if odd[0] == " " else f"holds {quoted(odd[0])}"
+def check_one_folder_for_each_environment(loaded: LoadedRepo) -> Iterator[Finding]:
+    """Both layouts can have a folder for one environment. That is fine while only one holds sources."""
+    path_in_use = {environment.name: environment.path or "" for environment in loaded.repo.environments}
+    for folder, sources, environment in loaded.folders:
+        if environment and sources and (other := path_in_use[environment.name]) != folder.path:
+            message = f"This folder and {other} are both the environment {environment.name}."
+            remedy = "Move all its sources into one of them."
+            yield rules.NAME_COLLISION.at(folder.path, None, message, remedy, related=other)
+
+
+def check_source_name(folder: SourceFolder, longest: int) -> Iterator[Finding]:
+    name = folder.folder_name
+    if illegal := re.search(r"[^A-Za-z0-9_-]", unicodedata.normalize("NFC", name)):
+        cause = "holds a space" if illegal[0] == " " else f"holds {quoted(illegal[0])}"
         remedy = "Use only a-z, A-Z, digits, hyphens and underscores"
     elif not name[-1].isalnum():
         cause, remedy = f"ends in {quoted(name[-1])}", "End it with a letter or a digit"
@@ -121,31 +136,31 @@ def source_name(folder: SourceFolder, longest: int) -> Iterator[Finding]:
     )
 
 
-def name_collisions(folders: list[SourceFolder]) -> Iterator[Finding]:
+def check_name_collisions(folders: list[SourceFolder]) -> Iterator[Finding]:
     seen: dict[str, SourceFolder] = {}
     for folder in folders:
-        first = seen.setdefault(names.slug(folder.name), folder)
+        first = seen.setdefault(names.slug(folder.folder_name), folder)
         if first is not folder:
             yield rules.NAME_COLLISION.at(
                 folder.path,
                 None,
-                f"{quoted(folder.name)} and {quoted(first.name)} both get the cloud name "
-                f"{quoted(names.source_names(folder.source_name).service)}.",
+                f"{quoted(folder.folder_name)} and {quoted(first.folder_name)} both get the cloud name "
+                f"{quoted(names.source_names(folder.stored_name).service)}.",
                 "Rename one of them. Cloud names ignore capitals, and read `_` as `-`.",
                 related=first.path,
             )
 
 
-def source_files(folder: SourceFolder, sizes: Mapping[str, int]) -> Iterator[Finding]:
+def check_source_files(tree: Tree, folder: SourceFolder) -> Iterator[Finding]:
     for name, kind in folder.entries.items():
         path = f"{folder.path}/{name}"
-        if kind is Kind.SPECIAL:
+        if kind is EntryType.SPECIAL:
             yield special_file(path)
-        elif kind is Kind.FOLDER:
+        elif kind is EntryType.FOLDER:
             yield rules.FOLDER_STRUCTURE.at(
                 path,
                 None,
-                f"A source cannot hold a subfolder, and {quoted(folder.name)} holds {quoted(name)}.",
+                f"A source cannot hold a subfolder, and {quoted(folder.folder_name)} holds {quoted(name)}.",
                 f"Move its files up into {folder.path}/. If it is a source itself, move it to "
                 f"{folder.path.rpartition('/')[0]}/{name}/.",
             )
@@ -154,32 +169,31 @@ def source_files(folder: SourceFolder, sizes: Mapping[str, int]) -> Iterator[Fin
             yield rules.FOLDER_STRUCTURE.at(
                 path, None, message, f"Keep only {folder.path}/{names.CONFIG_FILE}."
             )
-        elif folder.is_import and name.endswith(".py"):
+        elif name.endswith(".py") and name not in folder.files:
             message = f"An import runs no script, so {quoted(name)} is never used."
             yield rules.FOLDER_STRUCTURE.at(
                 path, None, message, f"Remove it, or make a source in {_EXPECTED}."
             )
-    for wanted in (names.CONFIG_FILE,) if folder.is_import else _SOURCE_FILES:
-        if wanted not in folder.entries:
-            yield _missing(folder, wanted, [name for name in sizes if name not in _SOURCE_FILES])
+    file_names = [name for name, kind in folder.entries.items() if kind is EntryType.FILE]
+    for required in folder.kind.required_files:
+        if required not in folder.entries:
+            yield _missing_file(folder, required, [name for name in file_names if name not in _SOURCE_FILES])
+    paths = {*(f"{folder.path}/{name}" for name in file_names), *folder.files.values()}
     remedy = "Keep large data in the source bucket, and list its folder under `read_prefixes`."
-    if len(sizes) > limits.SOURCE_FOLDER_FILES:
-        message = f"The source holds {len(sizes):,} files, and the limit is {limits.SOURCE_FOLDER_FILES}."
+    if len(paths) > limits.SOURCE_FOLDER_FILES:
+        message = f"The source holds {len(paths):,} files, and the limit is {limits.SOURCE_FOLDER_FILES}."
         yield rules.FILE_TOO_LARGE.at(folder.path, None, message, remedy)
-    elif sum(sizes.values()) > limits.SOURCE_FOLDER_BYTES:
-        yield too_large(folder.path, sum(sizes.values()), limits.SOURCE_FOLDER_BYTES, remedy)
+    elif (size := sum(map(tree.size, paths))) > limits.SOURCE_FOLDER_BYTES:
+        yield too_large(folder.path, size, limits.SOURCE_FOLDER_BYTES, remedy)
 
 
-def _missing(folder: SourceFolder, wanted: str, others: list[str]) -> Finding:
-    path = f"{folder.path}/{wanted}"
-    same_kind = [name for name in others if name.endswith(wanted[wanted.index(".") :])]
-    likely = closest(wanted, others) or (same_kind[0] if len(same_kind) == 1 else None)
-    content = "`folder_prefix: <folder>`" if wanted == names.CONFIG_FILE else "`def main(source_file):`"
-    content = "`{}`" if folder.is_import else content
-    remedy = f"Rename {quoted(likely)} to {wanted}." if likely else f"Create it, with {content}."
-    return rules.FILE_MISSING.at(
-        path,
-        None,
-        f"The {names.kind_of(folder.source_name)} {quoted(folder.name)} needs the file {path}.",
-        remedy,
-    )
+def _missing_file(folder: SourceFolder, required: str, other_files: list[str]) -> Finding:
+    path = f"{folder.path}/{required}"
+    same_suffix = [name for name in other_files if name.endswith(required[required.index(".") :])]
+    misnamed = closest(required, other_files) or (same_suffix[0] if len(same_suffix) == 1 else None)
+    if misnamed:
+        remedy = f"Rename {quoted(misnamed)} to {required}."
+    else:
+        remedy = f"Create it, with `{folder.kind.required_files[required]}`."
+    message = f"The {folder.kind.noun} {quoted(folder.folder_name)} needs the file {path}."
+    return rules.FILE_MISSING.at(path, None, message, remedy)

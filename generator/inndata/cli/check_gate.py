@@ -11,6 +11,7 @@ from inndata.checks.findings import Finding
 from inndata.checks.output import finding_text, tally
 from inndata.contract.errors import InndataError, UsageError
 from inndata.contract.settings import ProcessorSettings
+from inndata.repo.loading import load_repo
 from inndata.repo.location import Location
 from inndata.repo.model import Environment, Source
 from inndata.repo.tree import is_within
@@ -35,7 +36,7 @@ def stop_on_errors(findings: Sequence[Finding], left_undone: str) -> None:
 
 def chosen_sources(location: Location, to_run: bool = False) -> list[Chosen]:
     """The sources at a path. Only to run them must their scripts be sound."""
-    checked = check_repo(location.tree, location.root.name, location.scope, scripts=to_run)
+    checked = check_repo(load_repo(location.tree, location.root.name), [location.scope], scripts=to_run)
     findings = [finding for finding in checked.findings if to_run or finding.is_error]
     stop_on_errors(findings, "nothing was run" if to_run else "the sources are not known")
     pairs = [
@@ -45,11 +46,17 @@ def chosen_sources(location: Location, to_run: bool = False) -> list[Chosen]:
         raise UsageError(
             f"{location.root / location.scope} has no sources or imports.", "Add one with `generate new`."
         )
-    bare, marked = (Counter(getattr(source, key) for _, source in pairs) for key in ("folder_name", "name"))
+    bare, marked = (
+        Counter(getattr(source, key) for _, source in pairs) for key in ("folder_name", "stored_name")
+    )
 
     def label(environment: Environment, source: Source) -> str:
         if bare[source.folder_name] == 1:
             return source.folder_name
-        return f"{environment.name}/{source.name}" if marked[source.name] > 1 else source.name
+        return (
+            f"{environment.name}/{source.stored_name}"
+            if marked[source.stored_name] > 1
+            else source.stored_name
+        )
 
     return [Chosen(label(e, s), e, s) for e, s in pairs]

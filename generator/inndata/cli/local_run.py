@@ -11,14 +11,13 @@ import click
 from inndata.cli.check_gate import Chosen
 from inndata.cli.output.status import STATE_COLOURS, tally
 from inndata.cli.signals import sigterm_as_interrupt
-from inndata.contract import names
 from inndata.contract.escape import counted, printable
 from inndata.gateway.folder_store import FolderStore
 from inndata.local.driver import Driver, Finished
 from inndata.local.outputs import described
 from inndata.local.sources import LocalSource, deploy, local_key
+from inndata.repo.bundles import source_bundle, working_commits
 from inndata.repo.location import Location
-from inndata.repo.source_files import source_bundle, working_commits
 from inndata.state.events import Event
 from inndata.state.logs import Entry
 
@@ -30,7 +29,7 @@ def deployed(store: FolderStore, location: Location, chosen: Sequence[Chosen]) -
     sources = [
         LocalSource(
             c.label,
-            c.source.path,
+            c.source,
             c.settings,
             source_bundle(location.tree, c.source),
             local_key(store, c.environment.name),
@@ -83,8 +82,7 @@ class Terminal:
         outputs = [
             (bucket, output)
             for (bucket, name), output in result.outputs.items()
-            if not name.endswith("/")
-            and not (name[0] == "_" and names.is_import(result.source.settings.source))
+            if not name.endswith("/") and not (name[0] == "_" and result.source.source.is_import)
         ]
         lines = [
             f"-> gs://{bucket}/{output.name}  {described(output)}"

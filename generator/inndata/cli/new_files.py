@@ -9,6 +9,7 @@ import click
 
 from inndata.checks.engine import check_repo
 from inndata.contract.errors import UsageError
+from inndata.repo.loading import load_repo
 from inndata.repo.scaffold import schema_files
 from inndata.repo.tree import EmptyTree, FolderTree, OverlayTree, Tree
 from inndata.terraform.root_folder import write_files
@@ -33,8 +34,10 @@ def write_and_tell(root: Path, files: Mapping[str, bytes]) -> None:
 
 def add_files(root: Path, files: Mapping[str, bytes]) -> None:
     tree: Tree = FolderTree(root) if root.is_dir() else EmptyTree()
-    known = {(f.rule, f.path, f.message) for f in check_repo(tree, root.name, scripts=False).findings}
-    after = check_repo(OverlayTree(tree, files), root.name, scripts=False).findings
+    known = {
+        (f.rule, f.path, f.message) for f in check_repo(load_repo(tree, root.name), scripts=False).findings
+    }
+    after = check_repo(load_repo(OverlayTree(tree, files), root.name), scripts=False).findings
     caused = [finding for finding in after if (finding.rule, finding.path, finding.message) not in known]
     for finding in caused:
         if finding.is_error:

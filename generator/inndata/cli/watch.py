@@ -12,7 +12,7 @@ from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.gateway.folder_store import FolderStore
 from inndata.local.sources import LocalSource
-from inndata.repo.layout import is_litter
+from inndata.repo.layout import is_ignored
 from inndata.repo.location import Location
 from inndata.state.events import Event
 from inndata.state.trigger import Selection, events_for
@@ -48,7 +48,7 @@ def _stamps(location: Location) -> dict[str, int]:
     stamps = {}
     for file in (location.root / names.SETTINGS_FILE, *watched.rglob("*")):
         with suppress(OSError):
-            if file.is_file() and not any(map(is_litter, file.relative_to(location.root).parts)):
+            if file.is_file() and not any(map(is_ignored, file.relative_to(location.root).parts)):
                 stamps[str(file)] = file.stat().st_mtime_ns
     return stamps
 

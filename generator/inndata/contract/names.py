@@ -75,8 +75,11 @@ SOURCE_NAME_PATTERNS = {
     "subscription": "^(source|import)-.+-(new-files|replay)$",
 }
 
-# An import is a source whose name starts with this, which no source's folder can.
-IMPORT_MARK = "import."
+SourceNoun = Literal["source", "import"]
+
+# A source and an import may have the same name, so what is stored about an import has this in front.
+# Ledgers, pointers, Terraform's state and deployed services all hold such names: it can never change.
+_STORED_IMPORT_PREFIX = "import."
 
 
 class SourceNames(NamedTuple):
@@ -93,20 +96,21 @@ def slug(source: str) -> str:
     return source.lower().replace("_", "-")
 
 
-def is_import(source: str) -> bool:
-    return source.startswith(IMPORT_MARK)
+def stored_name(noun: SourceNoun, folder_name: str) -> str:
+    """Return the name under which a source is stored. Each `source` parameter here is such a name."""
+    return _STORED_IMPORT_PREFIX + folder_name if noun == "import" else folder_name
 
 
-def folder_name(source: str) -> str:
-    return source.removeprefix(IMPORT_MARK)
-
-
-def kind_of(source: str) -> Literal["source", "import"]:
-    return "import" if is_import(source) else "source"
+def split_stored_name(source: str) -> tuple[SourceNoun, str]:
+    """Undo `stored_name`, for code that has no repo to ask."""
+    if source.startswith(_STORED_IMPORT_PREFIX):
+        return "import", source.removeprefix(_STORED_IMPORT_PREFIX)
+    return "source", source
 
 
 def source_names(source: str) -> SourceNames:
-    stem = f"{kind_of(source)}-{slug(folder_name(source))}"
+    noun, folder_name = split_stored_name(source)
+    stem = f"{noun}-{slug(folder_name)}"
     return SourceNames(
         service=f"{stem}-processor",
         job=f"{stem}-job",
@@ -127,7 +131,7 @@ class ImportNames(NamedTuple):
 
 
 def import_names(source: str) -> ImportNames:
-    own = slug(folder_name(source))
+    own = slug(split_stored_name(source)[1])
     word = own.replace("-", "_")
     return ImportNames(f"files_{word}", f"import_{word}", f"import-{own}-new-files", f"upload-{own}")
 

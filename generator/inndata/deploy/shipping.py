@@ -20,9 +20,10 @@ from inndata.contract.records import Record
 from inndata.contract.store import Store
 from inndata.deploy.image_build import context_tag, ensure_image
 from inndata.deploy.image_context import image_context
+from inndata.repo.bundles import source_bundle
 from inndata.repo.git import Git
+from inndata.repo.loading import load_repo
 from inndata.repo.model import Environment, Repo, Source
-from inndata.repo.source_files import source_bundle
 from inndata.repo.tree import Tree
 from inndata.state.releases import Shelf
 from inndata.state.status import file_statuses
@@ -47,7 +48,7 @@ class Version(NamedTuple):
     @classmethod
     def at(cls, git: Git, commit: str, repo_name: str) -> "Version":
         tree = git.tree(commit)
-        checked = check_repo(tree, repo_name)
+        checked = check_repo(load_repo(tree, repo_name))
         for finding in checked.findings:
             if finding.is_error:
                 raise InndataError(
@@ -115,7 +116,7 @@ def _deploy(version: Version, environment: Environment, verify: Verify, say: Say
             else shelf.retire(turn)
         ):
             raise _OvertakenError
-        say(f"deployed {source.name}." if source else f"retired {slug}.")
+        say(f"deployed {source.stored_name}." if source else f"retired {slug}.")
     # Files wait only while the config differs, so a script alone has none to replay.
     replay_waiting(
         environment, [sources[s] for s in changed if (out.get(s) or [0, 0])[1] != _hash(sources[s])], say
@@ -133,7 +134,7 @@ def _hash(source: Source) -> str:
 
 def _cloud_run_names(environment: Environment) -> list[str]:
     place = f"projects/{environment.project_id}/locations/{environment.region}"
-    own = [(source, names.source_names(source.name)) for source in environment.sources]
+    own = [(source, names.source_names(source.stored_name)) for source in environment.sources]
     # A job first: the service that hands it files must never be the newer of the two.
     jobs = [f"{place}/jobs/{each.job}" for source, each in own if source.config.needs_job]
     return jobs + [f"{place}/services/{each.service}" for _, each in own]
@@ -143,21 +144,25 @@ def replay_waiting(environment: Environment, sources: Iterable[Source], say: Say
     store = CloudStorage()
     for source in sources:
         settings = environment.processor_settings(source)
-        release = Shelf(store, settings.scripts_bucket, source.name).current()
+        release = Shelf(store, settings.scripts_bucket, source.stored_name).current()
         if release is None or release.config != source.config:
             continue
         objects = store.list(settings.source_bucket, source.config.folder_prefix)
         files = file_statuses(settings, store, objects, threads=8)
         if waiting := [file for file in files if file.state == "waiting" and file.arrived]:
-            send(environment.project_id or "", source.name, events_for(settings.source_bucket, waiting))
-            say(f"{source.name} gets {counted(len(waiting), 'file')} that waited.")
+            send(
+                environment.project_id or "", source.stored_name, events_for(settings.source_bucket, waiting)
+            )
+            say(f"{source.stored_name} gets {counted(len(waiting), 'file')} that waited.")
 
 
 def roll_back(environment: Environment, source: Source, say: Say) -> None:
     """It holds until the source changes in the repo, since `deployed.json` still names the repo's script."""
     store = CloudStorage()
-    shelf = Shelf(store, environment.buckets["scripts"], source.name)
+    shelf = Shelf(store, environment.buckets["scripts"], source.stored_name)
     done = shelf.roll_back(_record(store, environment).read().get("turn", 0))
     if not done or (release := shelf.current()) is None:
-        raise InndataError(f"{source.name} is being deployed just now.", "Try again when that has ended.")
-    say(f"{source.name} in {environment.name} is back at its script from {release.commit[:7]}.")
+        raise InndataError(
+            f"{source.stored_name} is being deployed just now.", "Try again when that has ended."
+        )
+    say(f"{source.stored_name} in {environment.name} is back at its script from {release.commit[:7]}.")

@@ -4,8 +4,9 @@ import re
 import shlex
 from typing import NamedTuple
 
-from inndata.checks.findings import closest, quoted
+from inndata.checks.findings import quoted
 from inndata.contract.errors import UsageError
+from inndata.repo.spelling import closest
 
 WAKE_WORDS = ("atlantis", "generate")
 VERBS = ("plan", "apply", "unlock", "help")

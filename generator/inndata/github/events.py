@@ -8,7 +8,6 @@ workflow_dispatch, push             the apply workflow: applies, unlocks, deploy
 from collections.abc import Callable
 from contextlib import suppress
 
-from inndata.checks.engine import check_repo
 from inndata.checks.output import as_github
 from inndata.contract import limits
 from inndata.contract.errors import InndataError, UsageError
@@ -22,6 +21,7 @@ from inndata.github.locks import Lock
 from inndata.github.login import LoginError, logged_in
 from inndata.github.proposal import Proposal
 from inndata.github.review import Review, set_statuses
+from inndata.repo.loading import load_repo
 
 
 def handle_event(job: Job, say: Say) -> bool:
@@ -103,7 +103,7 @@ def _locks(job: Job, number: int, test: Callable[[Lock], bool]) -> list[str]:
     """The environments whose lock passes the test."""
     tree = job.git.tree(job.fetch(f"refs/heads/{job.default_branch}"))
     found = []
-    for environment in check_repo(tree, job.location.root.name, scripts=False).repo.environments:
+    for environment in load_repo(tree, job.location.root.name).repo.environments:
         if environment.project_id:
             with suppress(LoginError), logged_in(environment, job.account):
                 found += [environment.name] * test(Lock(job.github, environment, number))

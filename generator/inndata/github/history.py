@@ -2,12 +2,12 @@
 
 from itertools import groupby
 
-from inndata.checks.settings import read_settings
 from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.github.approval import DataAdmins
 from inndata.github.client import GitHub, Pull
 from inndata.repo.git import Git
+from inndata.repo.settings import load_settings
 
 
 class History:
@@ -20,7 +20,7 @@ class History:
         self._verified: set[tuple[str, str]] = set()
 
     def admins_at(self, commit: str) -> DataAdmins:
-        return DataAdmins(self._github, read_settings(self._git.tree(commit), "")[0].data_admins)
+        return DataAdmins(self._github, load_settings(self._git.tree(commit), "").data_admins)
 
     def verify(self, last: str | None, commit: str) -> None:
         if last is None:

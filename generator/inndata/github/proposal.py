@@ -12,6 +12,7 @@ from inndata.github.job import Job
 from inndata.plan.changes import Change
 from inndata.plan.model import Plan
 from inndata.plan.offline import plan_between
+from inndata.repo.loading import load_repo
 from inndata.repo.model import Environment, Repo
 
 
@@ -32,12 +33,12 @@ class Proposal(NamedTuple):
                 f"This branch conflicts with `{pull.base}`.", "Merge that in, settle the conflict, and push."
             )
         name = job.location.root.name
-        base = check_repo(job.git.tree(tip), name, scripts=False)
+        base = check_repo(load_repo(job.git.tree(tip), name), scripts=False)
         if not job.git.needs_approval(tip, merged):  # it is not held up by a faulty script elsewhere
             return cls(
                 pull, base.repo, Plan(pull.base, (), () if base.has_errors else base.repo.environments), False
             )
-        head = check_repo(job.git.tree(merged), name)
+        head = check_repo(load_repo(job.git.tree(merged), name))
         plan = plan_between(base, head, job.git.changed_paths(tip, merged), pull.base, job.location)
         return cls(pull, base.repo, plan, True)
 
@@ -79,7 +80,7 @@ class Proposal(NamedTuple):
 
 def _folders(environment: Environment | None, change: Change) -> tuple[str | None, ...]:
     return (
-        (environment.path, environment.imports_path, environment.path_of(change.source))
+        (environment.path, environment.imports_path, change.source.path if change.source else None)
         if environment
         else ()
     )

@@ -47,7 +47,7 @@ class _LocalRunner(ScriptRunner):
     def __init__(self, source: LocalSource, server: StorageServer, home: Path) -> None:
         environment = isolated_environment(home, server.metadata_host)
         key = {names.KEY_VARIABLE: str(source.key_file)} if source.key_file else {}
-        super().__init__(source.settings, environment | key, f"{source.folder}/")
+        super().__init__(source.settings, environment | key, f"{source.source.path}/")
         self._settings = source.settings
         self._server = server
         self.outputs: Outputs = {}
@@ -164,7 +164,9 @@ class Driver:
             if instance:
                 instance.close()
             with self._lock:
-                log_file = self._logs.setdefault(source.folder, LogFile(self._store.own, source.settings))
+                log_file = self._logs.setdefault(
+                    source.source.path, LogFile(self._store.own, source.settings)
+                )
 
             def sink(entry: Entry) -> None:
                 log_file.add(entry)

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from inndata.contract.errors import UsageError
 from inndata.contract.settings import ProcessorSettings
 from inndata.gateway.folder_store import FolderStore
-from inndata.repo.layout import is_litter
+from inndata.repo.layout import is_ignored
+from inndata.repo.model import Source
 from inndata.state.releases import Bundle, Shelf
 
 
 class LocalSource(NamedTuple):
     label: str  # its name, with its stage where two have the same
-    folder: str  # in the repo
+    source: Source
     settings: ProcessorSettings
     bundle: Bundle
     key_file: Path | None = None
@@ -51,7 +52,7 @@ def _named(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
             yield path.name, path
             continue
         for file in sorted(path.rglob("*")):
-            if file.is_file() and not any(map(is_litter, file.relative_to(path).parts)):
+            if file.is_file() and not any(map(is_ignored, file.relative_to(path).parts)):
                 yield file.relative_to(path).as_posix(), file
 
 

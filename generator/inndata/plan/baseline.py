@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from inndata.contract import names
 from inndata.contract.errors import InndataError, UsageError
 from inndata.repo.location import Location, has_automation, locate
-from inndata.repo.tree import Kind, OverlayTree, Tree, kind_at
+from inndata.repo.tree import EntryType, OverlayTree, Tree, type_at
 
 if TYPE_CHECKING:
     from inndata.repo.git import Git
@@ -69,7 +69,7 @@ def merged_tree(location: Location, baseline: Baseline) -> Tree:
 
 
 def _content(tree: Tree, path: str) -> bytes | None:
-    return tree.read(path) if kind_at(tree, path) is Kind.FILE else None
+    return tree.read(path) if type_at(tree, path) is EntryType.FILE else None
 
 
 def _merge(baseline: Baseline, path: str, *versions: bytes | None) -> bytes:

@@ -4,14 +4,16 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from inndata.contract import imports, limits, names
-from inndata.repo.layout import is_litter
-from inndata.repo.model import Environment, Repo, Source
+from inndata.contract import limits, names
+from inndata.repo.model import Environment, Repo, Source, SourceFolder
 
 Action = Literal["add", "change", "remove", "script"]
 
 _CATCH_UP = "The files stay in the bucket: run them afterwards with `generate trigger --missing`."
 _NEW_BUCKET = "The old bucket stays with its files, and what is uploaded there is no longer imported."
+_SUBSCRIPTIONS_DELETED = (
+    "Its subscriptions are deleted, which drops waiting messages: those files are not processed."
+)
 _REFUSED = "Once this environment has been applied, Terraform refuses that, since it would delete data."
 
 
@@ -29,14 +31,11 @@ class Change(NamedTuple):
     details: tuple[Detail, ...] = ()
     files: tuple[str, ...] = ()  # the changed scripts, helpers and data files
     warnings: tuple[str, ...] = ()
+    source: SourceFolder | None = None  # as it will be, or as it was if it is removed
 
     @property
     def needs_terraform(self) -> bool:
         return self.action != "script"
-
-    @property
-    def source(self) -> str:
-        return names.IMPORT_MARK * (self.kind == "import") + self.name
 
 
 def with_retired(head: Repo, base: Repo) -> Repo:
@@ -51,18 +50,12 @@ def with_retired(head: Repo, base: Repo) -> Repo:
 
 def changes_between(base: Repo, head: Repo, changed_paths: Collection[str]) -> Iterator[Change]:
     """`head` must hold the retired environments too."""
-    files: dict[str, list[str]] = {}
-    for path in sorted(changed_paths):
-        folder, _, name = path.rpartition("/")
-        if name != names.CONFIG_FILE and not is_litter(name):
-            files.setdefault(folder, []).append(name)
     packages = _details({"packages": _pins(base)}, {"packages": _pins(head)})
     before = {environment.name: environment for environment in base.environments}
     for new in head.environments:
         old = before.get(new.name)
         yield from _environment_change(old, new, packages)
-        for change in _source_changes(old, new, files):
-            yield change._replace(kind=names.kind_of(change.name), name=names.folder_name(change.name))
+        yield from _source_changes(old, new, changed_paths)
 
 
 def _pins(repo: Repo) -> tuple[str, ...]:
@@ -158,53 +151,66 @@ def _source_values(environment: Environment | None, source: Source | None) -> di
         "runs_as": "job" if config.needs_job else "service",
     }
     values = {"name": source.folder_name, **vars(config), **derived}
+    values["exclude"] = tuple(
+        pattern for pattern in config.exclude if pattern not in source.kind.always_excluded
+    )
     if not source.is_import:
         return values
-    del values["folder_prefix"]
-    values["exclude"] = tuple(own for own in config.exclude if own != imports.OPTIONS_FILE)
-    (bucket, work), own = environment.buckets_of(source.name), names.import_names(source.name)
-    return {"bucket": bucket, "work_bucket": work, "datasets": own[:2], **values}
+    del values["folder_prefix"]  # an import takes its whole bucket
+    bucket, work_bucket = environment.buckets_of(source)
+    import_names = names.import_names(source.stored_name)
+    datasets = (import_names.files_dataset, import_names.overview_dataset)
+    return {"bucket": bucket, "work_bucket": work_bucket, "datasets": datasets, **values}
 
 
 def _source_changes(
-    old: Environment | None, new: Environment, files: Mapping[str, list[str]]
+    old: Environment | None, new: Environment, changed_paths: Collection[str]
 ) -> Iterator[Change]:
+    folders_before = {folder.slug: folder for folder in old.source_folders} if old else {}
     before = {source.slug: source for source in old.sources} if old else {}
-    unreadable = {names.slug(name): name for name in old.unreadable_sources} if old else {}
     after = {source.slug: source for source in new.sources}
-    gone = {
-        source.config.folder_prefix: source.name
-        for slug, source in before.items()
-        if slug not in after and not source.is_import
+    removed_by_folder = {
+        _input_folder(new, source): source for slug, source in before.items() if slug not in after
     }
-    for slug in sorted({*before, *unreadable, *after}):
-        was, now = before.get(slug), after.get(slug)
-        own_files = tuple(files.get(now.path, ())) if now else ()
-        details = _details(_source_values(old, was), _source_values(new, now))
-        if was and now and not details:
-            if own_files and not now.is_import:
-                yield Change(new.name, "source", now.name, "script", files=own_files)
-            continue
-        if not (was and now):
+    for slug in sorted({*folders_before, *after}):
+        old_source, new_source = before.get(slug), after.get(slug)
+        details = _details(_source_values(old, old_source), _source_values(new, new_source))
+        if not (old_source and new_source):
             details = tuple(detail for detail in details if detail.setting != "name")
-        if now is None:
-            warning = (
-                "Its subscriptions are deleted, which drops waiting messages: those files are not processed."
-            )
-            yield Change(
-                new.name, "source", was.name if was else unreadable[slug], "remove", details, (), (warning,)
-            )
-        elif was or slug in unreadable:
-            moved = [_NEW_BUCKET] * any(detail.setting == "bucket" and detail.old for detail in details)
-            yield Change(
-                new.name, "source", now.name, "change", details, own_files, (*_drops(was, now), *moved)
-            )
+        source = new_source or folders_before[slug]
+        change = Change(new.name, source.kind.noun, source.folder_name, "change", details, source=source)
+        if new_source is None:
+            yield change._replace(action="remove", warnings=(_SUBSCRIPTIONS_DELETED,))
+        elif slug not in folders_before:
+            predecessor = removed_by_folder.get(_input_folder(new, new_source))
+            yield change._replace(action="add", warnings=tuple(_rename_warnings(predecessor)))
         else:
-            renamed = None if now.is_import else gone.get(now.config.folder_prefix)
-            warning = (
-                f"Its ledger starts empty, so files that `{renamed}` has processed will show as missing."
-            )
-            yield Change(new.name, "source", now.name, "add", details, (), (warning,) if renamed else ())
+            files = _changed_files(folders_before[slug], new_source, changed_paths)
+            if details:
+                warnings = tuple(_drops(old_source, new_source))
+                if any(detail.setting == "bucket" and detail.old for detail in details):
+                    warnings += (_NEW_BUCKET,)
+                yield change._replace(files=files, warnings=warnings)
+            elif files:
+                yield change._replace(action="script", files=files)
+
+
+def _input_folder(environment: Environment, source: Source) -> tuple[str, str]:
+    return environment.buckets_of(source)[0], source.config.folder_prefix
+
+
+def _changed_files(old: SourceFolder, new: SourceFolder, changed_paths: Collection[str]) -> tuple[str, ...]:
+    """Return the names of the files in a source's bundle that are added, edited or removed."""
+    edited = {name for name, path in new.files.items() if path in changed_paths}
+    removed = old.files.keys() - new.files.keys()
+    return tuple(sorted(edited | removed))
+
+
+def _rename_warnings(predecessor: Source | None) -> Iterator[str]:
+    """`predecessor` is a removed source that took the same files as a new one."""
+    if predecessor:
+        name = predecessor.folder_name
+        yield f"Its ledger starts empty, so files that `{name}` has processed will show as missing."
 
 
 def _drops(old: Source | None, new: Source) -> Iterator[str]:
@@ -212,7 +218,7 @@ def _drops(old: Source | None, new: Source) -> Iterator[str]:
         return
     if old.config.folder_prefix != new.config.folder_prefix:
         yield f"A new prefix replaces the subscription, which drops its waiting messages. {_CATCH_UP}"
-    if names.source_names(old.name).replay_topic != names.source_names(new.name).replay_topic:
+    if names.source_names(old.stored_name).replay_topic != names.source_names(new.stored_name).replay_topic:
         yield "The replay topic gets a new name, which drops the re-triggers that are waiting."
     if old.config.needs_job and not new.config.needs_job:
         yield f"The job is deleted, which stops the files that it is running. {_CATCH_UP}"

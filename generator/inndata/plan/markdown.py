@@ -9,7 +9,7 @@ from inndata.contract import names
 from inndata.contract.escape import code_block, code_span, counted, markdown_sentence, mermaid_label
 from inndata.plan.changes import Change, Detail
 from inndata.plan.model import Plan, conclusion, heading, headline, shown
-from inndata.repo.model import Environment
+from inndata.repo.model import Environment, Source, SourceFolder
 from inndata.terraform.plan_summary import TerraformPlan, counts, notable
 
 _MOST_DRAWN = 20
@@ -52,40 +52,37 @@ def _change(change: Change) -> Iterator[str]:
 
 
 def _flow(environment: Environment, changes: list[Change]) -> str:
-    actions = {change.source: change.action for change in changes if change.kind != "environment"}
-    prefixes = {source.name: source.config.folder_prefix for source in environment.sources}
-    for change in changes:
-        if change.kind != "environment" and change.action == "remove":
-            prefixes[change.source] = next(
-                (d.old for d in change.details if d.setting == "folder_prefix"), "?"
-            )
+    """Draw where each source's files come from and go to. Changed sources come first, in colour."""
+    actions = {change.source.stored_name: change.action for change in changes if change.source}
+    sources: dict[str, SourceFolder] = {source.stored_name: source for source in environment.sources}
+    sources |= {change.source.stored_name: change.source for change in changes if change.source}
     lines = [
         "flowchart LR",
         f"  source[({mermaid_label(environment.buckets['source'])})]",
         f"  product[({mermaid_label(environment.buckets['product'])})]",
     ]
-    drawn = sorted(prefixes, key=lambda name: (name not in actions, name))[:_MOST_DRAWN]
+    drawn = sorted(sources, key=lambda name: (name not in actions, name))[:_MOST_DRAWN]
     for index, name in enumerate(drawn):
-        action = actions.get(name)
-        own = names.folder_name(name)
-        node = (
-            f"s{index}[{mermaid_label(own, action)}]:::{action}"
-            if action
-            else f"s{index}[{mermaid_label(own)}]"
-        )
-        arrow = "-.->" if action == "remove" else "-->"
-        if names.is_import(name):
-            bucket, dataset = environment.buckets_of(name)[0], names.import_names(name).overview_dataset
-            ends = f"b{index}[({mermaid_label(bucket)})]", f"d{index}[({mermaid_label(dataset)})]"
-            lines.append(f"  {ends[0]} {arrow} {node} {arrow} {ends[1]}")
-            continue
-        lines.append(
-            f"  source {arrow}|{mermaid_label(prefixes[name] or 'the whole bucket')}| {node} {arrow} product"
-        )
-    if rest := len(prefixes) - len(drawn):
-        lines.append(f"  source --> more[{mermaid_label(counted(rest, 'more source'))}] --> product")
-    lines += (f"  classDef {a} stroke:{_COLOURS[a]},stroke-width:3px" for a in sorted(set(actions.values())))
+        lines.append(_flow_line(environment, sources[name], actions.get(name), index))
+    if left_out := len(sources) - len(drawn):
+        lines.append(f"  source --> more[{mermaid_label(counted(left_out, 'more source'))}] --> product")
+    for action in sorted(set(actions.values())):
+        lines.append(f"  classDef {action} stroke:{_COLOURS[action]},stroke-width:3px")
     return code_block("\n".join(lines), "mermaid")
+
+
+def _flow_line(environment: Environment, source: SourceFolder, action: str | None, index: int) -> str:
+    if action:
+        node = f"s{index}[{mermaid_label(source.folder_name, action)}]:::{action}"
+    else:
+        node = f"s{index}[{mermaid_label(source.folder_name)}]"
+    arrow = "-.->" if action == "remove" else "-->"
+    if source.is_import:
+        bucket = mermaid_label(environment.buckets_of(source)[0])
+        dataset = mermaid_label(names.import_names(source.stored_name).overview_dataset)
+        return f"  b{index}[({bucket})] {arrow} {node} {arrow} d{index}[({dataset})]"
+    prefix = source.config.folder_prefix if isinstance(source, Source) else "?"
+    return f"  source {arrow}|{mermaid_label(prefix or 'the whole bucket')}| {node} {arrow} product"
 
 
 def _terraform(plan: TerraformPlan) -> Iterator[str]:

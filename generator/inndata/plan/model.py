@@ -95,10 +95,14 @@ def conclusion(plan: Plan) -> str:
     return f"{totals(plan)} {step}"
 
 
+def _change_as_object(change: Change) -> dict[str, Any]:
+    values = change._asdict() | {"details": [detail._asdict() for detail in change.details]}
+    del values["source"]
+    return values
+
+
 def as_json(plan: Plan) -> str:
-    changes = [
-        change._asdict() | {"details": [d._asdict() for d in change.details]} for change in plan.changes
-    ]
+    changes = [_change_as_object(change) for change in plan.changes]
     terraform = [
         {"environment": real.environment, "resources": [resource._asdict() for resource in real.resources]}
         for real in plan.terraform

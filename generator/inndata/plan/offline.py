@@ -8,9 +8,10 @@ from inndata.contract.errors import InndataError
 from inndata.plan.baseline import Baseline, merged_tree
 from inndata.plan.changes import changes_between, with_retired
 from inndata.plan.model import Plan
+from inndata.repo.loading import load_repo
 from inndata.repo.location import Location
 from inndata.repo.model import Environment, Repo
-from inndata.repo.tree import Tree, kind_at
+from inndata.repo.tree import Tree
 
 
 def offline_plan(location: Location, baseline: Baseline | None) -> Plan:
@@ -23,16 +24,15 @@ def offline_plan(location: Location, baseline: Baseline | None) -> Plan:
 
 
 def checked_environment(tree: Tree, location: Location, scripts: bool = True) -> Checked:
-    """Its sources and its imports lie in two folders, and an error in either would look like a removal."""
-    checked = check_repo(tree, location.root.name, location.environment, scripts)
-    others = [
-        folder
-        for own in _chosen(checked.repo, location)
-        for folder in {own.path, own.imports_path} - {location.environment}
-        if location.environment and folder and kind_at(tree, folder)
-    ]
-    more = (f for folder in others for f in check_repo(tree, location.root.name, folder, scripts).findings)
-    return checked._replace(findings=tuple(dict.fromkeys((*checked.findings, *more))))
+    """Check the environment at `location`, or the whole repo if that names none.
+
+    Its sources and its imports lie in two folders. An error in either would look like a removal.
+    """
+    loaded = load_repo(tree, location.root.name)
+    scopes = {location.environment}
+    for environment in _chosen(loaded.repo, location):
+        scopes |= {environment.path or environment.imports_path, environment.imports_path}
+    return check_repo(loaded, scopes, scripts)
 
 
 def plan_between(
@@ -43,21 +43,18 @@ def plan_between(
         return Plan(name, head.findings)
     repo = with_retired(head.repo, base.repo)
     environments = _chosen(repo, location)
-    chosen = {environment.name: environment for environment in environments}
+    chosen = {environment.name for environment in environments}
     changes = tuple(
         change
         for change in changes_between(base.repo, repo, changed)
         if change.environment in chosen
-        and (
-            change.kind == "environment"
-            or location.source in ("", chosen[change.environment].path_of(change.source))
-        )
+        and (change.source is None or location.source in ("", change.source.path))
     )
     return Plan(name, head.findings, environments, changes, tuple(_notes(base, repo, environments)))
 
 
 def _at(location: Location, baseline: Baseline, commit: str) -> Checked:
-    return check_repo(baseline.git.tree(commit), location.root.name, scripts=False)
+    return check_repo(load_repo(baseline.git.tree(commit), location.root.name), scripts=False)
 
 
 def _chosen(repo: Repo, location: Location) -> tuple[Environment, ...]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inndata.contract import names
 from inndata.contract.errors import InndataError, UsageError
-from inndata.repo.tree import Kind
+from inndata.repo.tree import EntryType
 
 # Git sets these for its hooks, and they would point our commands at another repo or index.
 for _name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"):
@@ -149,20 +149,20 @@ class CommitTree:
 
     def __init__(self, command: git.Git, listing: str) -> None:
         self._git = command
-        self._folders: dict[str, dict[str, Kind]] = {"": {}}
+        self._folders: dict[str, dict[str, EntryType]] = {"": {}}
         self._blobs: dict[str, tuple[str, int]] = {}
         for row in filter(None, listing.split("\0")):
             facts, _, path = row.partition("\t")
             mode, _, blob, size = facts.split()
-            kind = Kind.FILE if mode.startswith("100") else Kind.SPECIAL
-            if kind is Kind.FILE:
+            kind = EntryType.FILE if mode.startswith("100") else EntryType.SPECIAL
+            if kind is EntryType.FILE:
                 self._blobs[path] = (blob, int(size))
             while path:
                 path, _, name = path.rpartition("/")
                 self._folders.setdefault(path, {})[name] = kind
-                kind = Kind.FOLDER
+                kind = EntryType.FOLDER
 
-    def entries(self, folder: str) -> Mapping[str, Kind]:
+    def entries(self, folder: str) -> Mapping[str, EntryType]:
         return dict(sorted(self._folders[folder].items()))
 
     def size(self, file: str) -> int:

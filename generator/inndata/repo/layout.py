@@ -1,86 +1,104 @@
-"""Which folders in a repo are environments and sources."""
+"""Which folders in a repo are environments and sources, and which files each source runs."""
 
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from inndata.contract import names
-from inndata.repo.tree import Kind, Tree, kind_at
+from inndata.repo import kinds
+from inndata.repo.kinds import SourceKind
+from inndata.repo.model import SourceFolder
+from inndata.repo.tree import EntryType, Tree, type_at
 
 
 class EnvironmentFolder(NamedTuple):
+    """A folder that holds the sources, or the imports, of one environment."""
+
     path: str
-    older: bool
-    team: str | None  # None where nothing tells it
-    stage: str | None  # None where the folder is misnamed
-    entries: Mapping[str, Kind]
+    source_kind: SourceKind
+    is_older_layout: bool
+    team: str | None  # None if neither the folder's name nor the settings give it
+    stage: str | None  # None if the folder is misnamed
+    entries: Mapping[str, EntryType]
 
     @property
-    def has_imports(self) -> bool:
-        return self.path.startswith(f"{names.IMPORTS_FOLDER}/")
+    def holds_imports(self) -> bool:
+        return self.source_kind == kinds.IMPORT
 
 
-class SourceFolder(NamedTuple):
-    path: str
-    name: str
-    entries: Mapping[str, Kind]
-
-    @property
-    def is_import(self) -> bool:
-        return self.path.startswith(f"{names.IMPORTS_FOLDER}/")
-
-    @property
-    def source_name(self) -> str:
-        return names.IMPORT_MARK * self.is_import + self.name
-
-
-def is_litter(name: str) -> bool:
-    """What editors, git and Python leave behind. It is neither checked nor deployed."""
+def is_ignored(name: str) -> bool:
+    """Whether editors, git or Python left this file behind. Such a file is neither checked nor deployed."""
     return name.startswith(".") or name in ("__pycache__", "Thumbs.db", "desktop.ini")
 
 
-def visible_entries(tree: Tree, folder: str) -> dict[str, Kind]:
-    return {name: kind for name, kind in tree.entries(folder).items() if not is_litter(name)}
+def visible_entries(tree: Tree, folder: str) -> dict[str, EntryType]:
+    return _without_ignored(tree.entries(folder))
+
+
+def _without_ignored(entries: Mapping[str, EntryType]) -> dict[str, EntryType]:
+    return {name: entry_type for name, entry_type in entries.items() if not is_ignored(name)}
 
 
 def team_of_repo(folder_name: str) -> str | None:
-    found = re.fullmatch(f"({names.TEAM_PATTERN})-iac", folder_name)
-    return found[1] if found else None
+    """Return `obr` for a repo in a folder named `obr-iac`."""
+    match = re.fullmatch(f"({names.TEAM_PATTERN})-iac", folder_name)
+    return match[1] if match else None
 
 
 def split_environment(name: str, stages: tuple[str, ...]) -> tuple[str, str] | None:
-    """`dapla-example-prod` as its team and stage."""
+    """Split a name such as `dapla-example-prod` into its team and its stage."""
     team, _, stage = name.rpartition("-")
     return (team, stage) if stage in stages and re.fullmatch(names.TEAM_PATTERN, team) else None
 
 
 def environment_folders(tree: Tree, default_team: str | None) -> Iterator[EnvironmentFolder]:
     for parent in names.ENVIRONMENTS_FOLDERS:
-        if kind_at(tree, parent) is not Kind.FOLDER:
+        if type_at(tree, parent) is not EntryType.FOLDER:
             continue
-        older = parent == names.OLDER_SOURCES_FOLDER
-        for name, kind in visible_entries(tree, parent).items():
-            path = f"{parent}/{name}"
-            if kind is not Kind.FOLDER or _is_left_over(tree, path, tree.entries(path)):
-                continue
-            if older:
+        is_older_layout = parent == names.OLDER_SOURCES_FOLDER
+        kind, stages = kinds.SCRIPT, tuple(names.STAGES)
+        if parent == names.IMPORTS_FOLDER:  # which serves the environments of both layouts
+            kind, stages = kinds.IMPORT, names.STAGES + names.OLDER_STAGES
+        for name, path, entries in _subfolders(tree, parent, visible_entries(tree, parent)):
+            if is_older_layout:
                 team, stage = default_team, name if name in names.OLDER_STAGES else None
             else:
-                stages = names.STAGES + names.OLDER_STAGES * (parent == names.IMPORTS_FOLDER)
                 team, stage = split_environment(name, stages) or (None, None)
-            yield EnvironmentFolder(path, older, team, stage, visible_entries(tree, path))
+            yield EnvironmentFolder(path, kind, is_older_layout, team, stage, entries)
 
 
 def source_folders(tree: Tree, environment: EnvironmentFolder) -> Iterator[SourceFolder]:
-    for name, kind in environment.entries.items():
-        path = f"{environment.path}/{name}"
-        if kind is Kind.FOLDER and not _is_left_over(tree, path, entries := tree.entries(path)):
-            yield SourceFolder(path, name, {n: k for n, k in entries.items() if not is_litter(n)})
+    kind = environment.source_kind
+    for name, path, entries in _subfolders(tree, environment.path, environment.entries):
+        yield SourceFolder(kind, name, path, entries, _files_to_run(kind, path, entries))
 
 
-def _is_left_over(tree: Tree, folder: str, entries: Mapping[str, Kind], depth: int = 2) -> bool:
-    """Git leaves a removed folder in place while a cache such as __pycache__ lies in it."""
-    if not entries or not depth or any(kind is not Kind.FOLDER for kind in entries.values()):
+def _files_to_run(kind: SourceKind, folder: str, entries: Mapping[str, EntryType]) -> dict[str, str]:
+    """Decide which files of the repo go into a source's bundle. Nothing else may decide this."""
+    if kind.built_in_script:
+        return {}
+    return {
+        name: f"{folder}/{name}"
+        for name, entry_type in entries.items()
+        if entry_type is EntryType.FILE and name != names.CONFIG_FILE
+    }
+
+
+def _subfolders(
+    tree: Tree, parent: str, parent_entries: Mapping[str, EntryType]
+) -> Iterator[tuple[str, str, dict[str, EntryType]]]:
+    """Yield the name, the path and the visible entries of each folder in `parent`."""
+    for name, entry_type in parent_entries.items():
+        if entry_type is EntryType.FOLDER:
+            path = f"{parent}/{name}"
+            entries = tree.entries(path)
+            if not _is_left_over(tree, path, entries):
+                yield name, path, _without_ignored(entries)
+
+
+def _is_left_over(tree: Tree, folder: str, entries: Mapping[str, EntryType], depth: int = 2) -> bool:
+    """Whether the folder holds only caches such as __pycache__, which stop git from removing it."""
+    if not entries or not depth or any(entry is not EntryType.FOLDER for entry in entries.values()):
         return False
-    below = (f"{folder}/{name}" for name in entries if not is_litter(name))
-    return all(_is_left_over(tree, path, tree.entries(path), depth - 1) for path in below)
+    subfolders = (f"{folder}/{name}" for name in entries if not is_ignored(name))
+    return all(_is_left_over(tree, path, tree.entries(path), depth - 1) for path in subfolders)

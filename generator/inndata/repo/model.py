@@ -1,4 +1,4 @@
-"""A repo after checking: only valid values, with every default filled in."""
+"""A repo as frozen data, with every default filled in. `loading.py` builds it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from inndata.contract import names
 from inndata.contract.settings import ProcessorSettings, SourceConfig
+from inndata.repo import kinds
+from inndata.repo.kinds import SourceKind
+from inndata.repo.tree import EntryType
 
 
 class Package(NamedTuple):
@@ -22,29 +25,44 @@ class GitHubSettings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
-    name: str  # an import's has a mark in front
+class SourceFolder:
+    """What is known about a source before its config is read. An import is one kind of source."""
+
+    kind: SourceKind
+    folder_name: str  # the name that users know it by
     path: str
-    config: SourceConfig
+    entries: Mapping[str, EntryType]  # all that the folder holds, for the rules on structure
+    files: Mapping[str, str]  # what it runs: each file's name in the bundle, and its path in the repo
 
     @property
     def is_import(self) -> bool:
-        return names.is_import(self.name)
+        return self.kind == kinds.IMPORT
 
     @property
-    def folder_name(self) -> str:
-        return names.folder_name(self.name)
+    def config_path(self) -> str:
+        return f"{self.path}/{names.CONFIG_FILE}"
+
+    @property
+    def stored_name(self) -> str:
+        """Its name in ledgers, pointers and processors' settings. It is unique within an environment."""
+        return names.stored_name(self.kind.noun, self.folder_name)
 
     @property
     def slug(self) -> str:
-        return names.slug(self.name)
+        """Its key in Terraform's state, and its folder in the ledger bucket and the script bucket."""
+        return names.slug(self.stored_name)
+
+
+@dataclass(frozen=True)
+class Source(SourceFolder):
+    config: SourceConfig
 
 
 @dataclass(frozen=True)
 class Environment:
     team: str
     stage: str
-    path: str | None  # of its sources, else of its imports; None where the repo has no folder for it
+    path: str | None  # the folder of its sources, or else of its imports; None if it has neither
     region: str
     project_id: str | None
     project_number: str | None
@@ -59,7 +77,7 @@ class Environment:
     github: GitHubSettings
     parquedit: str  # on, off or adopt
     sources: tuple[Source, ...] = ()  # imports too
-    unreadable_sources: tuple[str, ...] = ()  # the names of those with no usable config
+    unreadable_sources: tuple[SourceFolder, ...] = ()  # those with no usable config
 
     @property
     def name(self) -> str:
@@ -75,29 +93,27 @@ class Environment:
 
     @property
     def sources_path(self) -> str | None:
-        """None if it has only imports, or no folder at all."""
+        """The folder of its sources, or None if it has only imports or no folder at all."""
         return None if self.path == self.imports_path else self.path
 
     def is_at(self, folder: str) -> bool:
-        """An empty folder name is the whole repo."""
+        """Whether `folder` is one of this environment's two folders, or is empty for the whole repo."""
         return folder in ("", self.path, self.imports_path)
 
-    def path_of(self, source: str) -> str:
-        return f"{self.imports_path if names.is_import(source) else self.path}/{names.folder_name(source)}"
-
     @property
-    def source_paths(self) -> list[str]:
-        return [*(source.path for source in self.sources), *map(self.path_of, self.unreadable_sources)]
+    def source_folders(self) -> tuple[SourceFolder, ...]:
+        """Every source and import, whether or not its config can be used."""
+        return (*self.sources, *self.unreadable_sources)
 
-    def buckets_of(self, source: str) -> tuple[str, str]:
-        """The one that it reads, and the one that it writes."""
-        if not names.is_import(source):
+    def buckets_of(self, source: SourceFolder) -> tuple[str, str]:
+        """Return the bucket that a source reads, and the bucket that it writes."""
+        if not source.is_import:
             return self.buckets["source"], self.buckets["product"]
-        own = names.slug(names.folder_name(source))
-        upload, work = (
-            self.import_buckets[role].replace("{name}", own) for role in names.IMPORT_BUCKET_PATTERNS
+        name = names.slug(source.folder_name)
+        upload_bucket, work_bucket = (
+            self.import_buckets[role].replace("{name}", name) for role in names.IMPORT_BUCKET_PATTERNS
         )
-        return upload, work
+        return upload_bucket, work_bucket
 
     @property
     def image_repository(self) -> str:
@@ -105,12 +121,12 @@ class Environment:
         return f"{self.region}-docker.pkg.dev/{self.project_id}/{registry}/{image}"
 
     def processor_settings(self, source: Source) -> ProcessorSettings:
-        read, written = self.buckets_of(source.name)
+        source_bucket, product_bucket = self.buckets_of(source)
         return ProcessorSettings(
-            source=source.name,
+            source=source.stored_name,
             stage=self.stage,
-            source_bucket=read,
-            product_bucket=written,
+            source_bucket=source_bucket,
+            product_bucket=product_bucket,
             ledger_bucket=self.buckets["ledger"],
             scripts_bucket=self.buckets["scripts"],
             config=source.config,
@@ -122,4 +138,4 @@ class Repo:
     environments: tuple[Environment, ...] = ()
     data_admins: tuple[str, ...] = ()
     packages: tuple[Package, ...] = ()
-    github: GitHubSettings = GitHubSettings()  # noqa: RUF009 (a tuple)
+    github: GitHubSettings = GitHubSettings()  # noqa: RUF009 (a tuple cannot be changed)

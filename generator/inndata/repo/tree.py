@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 
-class Kind(Enum):
+class EntryType(Enum):
     FILE = "file"
     FOLDER = "folder"
     SPECIAL = "special"  # a symbolic link, a submodule, a pipe: never opened or followed
@@ -16,7 +16,7 @@ class Kind(Enum):
 class Tree(Protocol):
     """Paths are relative to the repo and use `/`; the repo itself is the empty path."""
 
-    def entries(self, folder: str) -> Mapping[str, Kind]:
+    def entries(self, folder: str) -> Mapping[str, EntryType]:
         """What a folder holds, sorted by name."""
 
     def size(self, file: str) -> int: ...
@@ -24,13 +24,13 @@ class Tree(Protocol):
     def read(self, file: str) -> bytes: ...
 
 
-def kind_at(tree: Tree, path: str) -> Kind | None:
+def type_at(tree: Tree, path: str) -> EntryType | None:
     """What is at a path. A link on the way there makes it special."""
     folder, _, name = path.rpartition("/")
-    above = kind_at(tree, folder) if folder else Kind.FOLDER
-    if above is Kind.FOLDER:
+    above = type_at(tree, folder) if folder else EntryType.FOLDER
+    if above is EntryType.FOLDER:
         return tree.entries(folder).get(name)
-    return Kind.SPECIAL if above is Kind.SPECIAL else None
+    return EntryType.SPECIAL if above is EntryType.SPECIAL else None
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -41,7 +41,7 @@ class FolderTree:
     def __init__(self, root: Path) -> None:
         self._root = str(root)
 
-    def entries(self, folder: str) -> Mapping[str, Kind]:
+    def entries(self, folder: str) -> Mapping[str, EntryType]:
         with os.scandir(f"{self._root}/{folder}") as found:
             return dict(sorted((entry.name, _kind(entry)) for entry in found))
 
@@ -53,16 +53,16 @@ class FolderTree:
             return stream.readall()
 
 
-def _kind(entry: os.DirEntry[str]) -> Kind:
+def _kind(entry: os.DirEntry[str]) -> EntryType:
     if entry.is_file(follow_symlinks=False):
-        return Kind.FILE
-    return Kind.FOLDER if entry.is_dir(follow_symlinks=False) else Kind.SPECIAL
+        return EntryType.FILE
+    return EntryType.FOLDER if entry.is_dir(follow_symlinks=False) else EntryType.SPECIAL
 
 
 class EmptyTree:
     """A repo that does not exist yet."""
 
-    def entries(self, folder: str) -> Mapping[str, Kind]:
+    def entries(self, folder: str) -> Mapping[str, EntryType]:
         return {}
 
     def size(self, file: str) -> int:
@@ -84,18 +84,18 @@ class OverlayTree:
                 path, _, name = path.rpartition("/")
                 self._touched.setdefault(path, set()).add(name)
 
-    def entries(self, folder: str) -> Mapping[str, Kind]:
+    def entries(self, folder: str) -> Mapping[str, EntryType]:
         if folder not in self._touched:
             return self._below.entries(folder)
-        exists = not folder or kind_at(self._below, folder) is Kind.FOLDER
+        exists = not folder or type_at(self._below, folder) is EntryType.FOLDER
         found = dict(self._below.entries(folder)) if exists else {}
         for name in self._touched[folder]:
             path = f"{folder}/{name}".lstrip("/")
             found.pop(name, None)
             if self._files.get(path) is not None:
-                found[name] = Kind.FILE
+                found[name] = EntryType.FILE
             elif path in self._touched and self.entries(path):
-                found[name] = Kind.FOLDER
+                found[name] = EntryType.FOLDER
         return dict(sorted(found.items()))
 
     def size(self, file: str) -> int:

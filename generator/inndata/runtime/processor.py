@@ -186,7 +186,7 @@ class Processor:
         most = self.settings.config.max_attempts
         is_last = failure.is_final or (failure.counts and attempts >= most)
         error = shortened(mask(failure.cause), limits.LEDGER_ERROR_CHARACTERS)
-        if is_last and names.is_import(self.settings.source):
+        if is_last and names.split_stored_name(self.settings.source)[0] == "import":
             self._log_failed_import(step, error, log)
         step = history.add(
             step._replace(state="failed" if is_last else "waiting", attempts=attempts, error=error)

@@ -52,11 +52,7 @@ class TerraformPlan(NamedTuple):
         for resource in self.resources:
             groups.setdefault(resource.source or "", []).append(resource)
         for source in sorted(groups):
-            title = (
-                f"{names.kind_of(source)} `{names.folder_name(source)}`"
-                if source
-                else "shared by all sources"
-            )
+            title = "{} `{}`".format(*names.split_stored_name(source)) if source else "shared by all sources"
             yield title, groups[source]
 
 

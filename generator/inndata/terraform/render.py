@@ -108,14 +108,14 @@ def _values(environment: Environment) -> dict[str, Any]:
 
 
 def _import(environment: Environment, source: Source) -> dict[str, str]:
-    bucket, work_bucket = environment.buckets_of(source.name)
-    return {"bucket": bucket, "work_bucket": work_bucket, **names.import_names(source.name)._asdict()}
+    bucket, work_bucket = environment.buckets_of(source)
+    return {"bucket": bucket, "work_bucket": work_bucket, **names.import_names(source.stored_name)._asdict()}
 
 
 def _source(environment: Environment, source: Source) -> dict[str, Any]:
     config = source.config
     return {
-        "names": names.source_names(source.name)._asdict(),
+        "names": names.source_names(source.stored_name)._asdict(),
         "filter": names.subscription_filter(config.folder_prefix),
         "read_folders": config.readable_folders,
         "job_timeout_seconds": config.timeout_seconds + limits.JOB_MARGIN_SECONDS

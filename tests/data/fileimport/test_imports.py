@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from inndata.checks.engine import check_repo
 from inndata.contract import imports
 from inndata.contract.errors import DataError
 from inndata.data.fileimport.options import parse_options
 from inndata.data.fileimport.staging import column_names
-from inndata.repo.source_files import source_bundle
+from inndata.repo.bundles import source_bundle
+from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
 from inndata.state.releases import Shelf
 from tests.support.bigquery import PROJECT, local_bigquery
@@ -45,12 +45,14 @@ class Local:
 class InBigQuery:
     def __init__(self, repo, cloud):
         self.repo, self.cloud, tree = repo, cloud, FolderTree(repo.root)
-        (environment,) = check_repo(tree, "obr-iac").repo.environments
+        (environment,) = load_repo(tree, "obr-iac").repo.environments
         settings = cloud.settings = environment.processor_settings(source := environment.sources[0])
-        Shelf(cloud.store, settings.scripts_bucket, source.name).release(
+        Shelf(cloud.store, settings.scripts_bucket, source.stored_name).release(
             source_bundle(tree, source), "", source.config
         )
-        url, self.client = cloud.enter_context(local_bigquery(cloud.folder, cloud.store.root, source.name))
+        url, self.client = cloud.enter_context(
+            local_bigquery(cloud.folder, cloud.store.root, source.stored_name)
+        )
         self.variables = settings.variables() | {
             "INNDATA_GOOGLE_ENDPOINT": url,
             imports.PROJECT_VARIABLE: PROJECT,

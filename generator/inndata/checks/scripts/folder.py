@@ -1,7 +1,7 @@
 """Runs the script rules over the Python files of one source."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from inndata.checks import structure
@@ -11,52 +11,52 @@ from inndata.checks.scripts.flakes import pyflakes_findings
 from inndata.checks.scripts.image import importable
 from inndata.checks.scripts.script import Script, parse_script
 from inndata.contract import limits, names
-from inndata.repo.model import Environment, Package
+from inndata.repo.model import Environment, Package, Repo, SourceFolder
 from inndata.repo.tree import Tree
 
 
 class ScriptContext(NamedTuple):
     packages: tuple[Package, ...]
-    foreign_buckets: Mapping[str, str]  # the team's buckets in other stages, and those stages
-
-    @classmethod
-    def of(
-        cls, own: Environment | None, every: Iterable[Environment], packages: tuple[Package, ...]
-    ) -> "ScriptContext":
-        if own is None:
-            return cls(packages, {})
-        roles = ("source", "product")
-        layouts = ((names.BUCKET_PATTERNS, names.STAGES), (names.OLDER_BUCKET_PATTERNS, names.OLDER_STAGES))
-        # The usual names count even where the repo has no folder for that stage.
-        stages = {
-            names.fill(p[role], own.team, stage): stage
-            for p, all_ in layouts
-            for stage in all_
-            for role in roles
-        }
-        stages |= {other.buckets[role]: other.stage for other in every for role in roles}
-        own_names = " ".join(own.buckets.values())
-        return cls(
-            packages,
-            {name: stage for name, stage in stages.items() if stage != own.stage and name not in own_names},
-        )
+    other_stage_buckets: Mapping[str, str]  # each bucket that belongs to another stage, and that stage
 
 
-def script_findings(
-    tree: Tree, folder: str, sizes: Mapping[str, int], context: ScriptContext
-) -> Iterator[Finding]:
-    # Pyflakes takes several frames for each level of a script.
+def script_context(environment: Environment | None, repo: Repo) -> ScriptContext:
+    return ScriptContext(repo.packages, _other_stage_buckets(environment, repo) if environment else {})
+
+
+def _other_stage_buckets(environment: Environment, repo: Repo) -> dict[str, str]:
+    roles = ("source", "product")
+    layouts = ((names.BUCKET_PATTERNS, names.STAGES), (names.OLDER_BUCKET_PATTERNS, names.OLDER_STAGES))
+    # The usual names count even if the repo has no folder for that stage.
+    stage_of_bucket = {
+        names.fill(patterns[role], environment.team, stage): stage
+        for patterns, stages in layouts
+        for stage in stages
+        for role in roles
+    }
+    stage_of_bucket |= {other.buckets[role]: other.stage for other in repo.environments for role in roles}
+    # Scripts are searched for these names, so none may be part of a name that this stage uses.
+    return {
+        bucket: stage
+        for bucket, stage in stage_of_bucket.items()
+        if stage != environment.stage and not any(bucket in name for name in environment.buckets.values())
+    }
+
+
+def check_scripts(tree: Tree, source: SourceFolder, context: ScriptContext) -> Iterator[Finding]:
+    # Pyflakes takes several stack frames for each level of nesting in a script.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10 * limits.SCRIPT_DEPTH))
     image = importable(context.packages)
-    modules = {name.removesuffix(".py"): size for name, size in sizes.items() if name.endswith(".py")}
-    if (total := sum(size for size in modules.values() if size <= limits.SCRIPT_BYTES)) > limits.PYTHON_BYTES:
-        yield structure.too_large(
-            folder, total, limits.PYTHON_BYTES, "Move shared Python code into a package."
-        )
+    modules = {name.removesuffix(".py"): path for name, path in source.files.items() if name.endswith(".py")}
+    sizes = {module: tree.size(path) for module, path in modules.items()}
+    total_size = sum(size for size in sizes.values() if size <= limits.SCRIPT_BYTES)
+    if total_size > limits.PYTHON_BYTES:
+        remedy = "Move shared Python code into a package."
+        yield structure.too_large(source.path, total_size, limits.PYTHON_BYTES, remedy)
         return
     scripts: dict[str, Script] = {}
-    for module, size in modules.items():
-        path = f"{folder}/{module}.py"
+    for module, path in modules.items():
+        size = sizes[module]
         yield from imports.shadowing(path, module, image)
         if size > limits.SCRIPT_BYTES:
             yield structure.too_large(path, size, limits.SCRIPT_BYTES, "Move its data to a file beside it.")
@@ -70,7 +70,7 @@ def script_findings(
         yield from entry.exits(script)
         yield from paths.replaced_word(script)
         yield from paths.constant_output(script)
-        yield from paths.other_stage(script, context.foreign_buckets)
+        yield from paths.other_stage(script, context.other_stage_buckets)
     if main := scripts.get(names.SCRIPT_FILE.removesuffix(".py")):
         yield from entry.main_shape(main, scripts)
         yield from entry.main_called(main)

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Collection, Iterator
 
 from inndata.checks import rules
-from inndata.checks.findings import Finding, closest, quoted
+from inndata.checks.findings import Finding, quoted
 from inndata.checks.scripts.image import Importable
 from inndata.checks.scripts.script import Script
 from inndata.contract import limits, names
+from inndata.repo.spelling import closest
 
 # Standard modules up to Python 3.11 that the image's Python has dropped.
 _DROPPED = frozenset(

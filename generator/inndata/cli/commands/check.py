@@ -5,6 +5,7 @@ import click
 from inndata.checks import output as report
 from inndata.checks.engine import check_repo
 from inndata.cli.options import format_option, path_argument, strict_option
+from inndata.repo.loading import load_repo
 from inndata.repo.location import locate
 from inndata.repo.tree import is_within
 
@@ -24,11 +25,13 @@ def check(ctx: click.Context, path: Path, form: str, strict: bool) -> None:
       generate check automation/source-data/dapla-example-prod/altinn
     """
     location = locate(path)
-    checked = check_repo(location.tree, location.root.name, location.scope)
+    checked = check_repo(load_repo(location.tree, location.root.name), [location.scope])
     if form == "json":
         click.echo(report.as_json(checked.findings))
     elif form == "text":
-        folders = (folder for environment in checked.repo.environments for folder in environment.source_paths)
+        folders = (
+            source.path for environment in checked.repo.environments for source in environment.source_folders
+        )
         click.echo(
             report.as_text(checked.findings, sum(is_within(folder, location.scope) for folder in folders))
         )

@@ -7,6 +7,7 @@ from inndata.cli.check_gate import stop_on_errors
 from inndata.cli.options import path_argument
 from inndata.contract.errors import UsageError
 from inndata.deploy.image_context import image_context
+from inndata.repo.loading import load_repo
 from inndata.repo.location import locate
 from inndata.terraform.root_folder import write_files
 
@@ -30,7 +31,7 @@ def image(path: Path, out: Path) -> None:
     location = locate(path)
     if out.exists() and any(out.iterdir()):
         raise UsageError(f"{out} is not empty.", "Remove it, or choose another folder.")
-    checked = check_repo(location.tree, location.root.name, scripts=False)
+    checked = check_repo(load_repo(location.tree, location.root.name), scripts=False)
     stop_on_errors(checked.findings, "nothing was written")
     write_files(out, image_context(checked.repo.packages))
     click.echo(

@@ -3,15 +3,15 @@ from pathlib import Path
 
 import click
 
-from inndata.checks.engine import check_repo
-from inndata.checks.settings import read_settings
 from inndata.cli.new_files import add_files, installed_from, write_and_tell
 from inndata.cli.options import path_argument
 from inndata.contract import names
 from inndata.contract.errors import UsageError
 from inndata.repo.layout import team_of_repo
+from inndata.repo.loading import load_repo
 from inndata.repo.location import Location, has_automation
 from inndata.repo.scaffold import PLACEHOLDER, environment_files, github_files, settings_file
+from inndata.repo.settings import load_settings
 from inndata.repo.tree import FolderTree
 
 
@@ -42,11 +42,7 @@ def init(
       generate init dapla-example-iac --data-admin some-login
     """
     root = path.resolve()
-    present = (
-        check_repo(FolderTree(root), root.name, scripts=False).repo.environments
-        if has_automation(root)
-        else ()
-    )
+    present = load_repo(FolderTree(root), root.name).repo.environments if has_automation(root) else ()
     wanted = stages or (names.STAGES if team or not present else ())
     team = team or (present[0].team if present else team_of_repo(root.name))
     if team is None:
@@ -67,9 +63,7 @@ def init(
         raise UsageError(f"{root / names.SETTINGS_FILE} exists already.", "Edit `data_admins` there instead.")
     if action and not re.fullmatch(r"[\w-]+/[\w.-]+@[\w./-]+", action):
         raise UsageError(f"`{action}` does not name a repo and a commit.", "Write it as OWNER/REPO@COMMIT.")
-    admins = data_admins or (
-        read_settings(FolderTree(root), root.name)[0].data_admins if root.is_dir() else ()
-    )
+    admins = data_admins or (load_settings(FolderTree(root), root.name).data_admins if root.is_dir() else ())
     location = Location(root)
     top = location.git_root or root
     wanted_files = github_files(

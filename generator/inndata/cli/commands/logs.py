@@ -55,7 +55,7 @@ def logs(
         from inndata.cloud.logging import newest_entries
 
         streams = [
-            newest_entries(project, [each.source.name for each in own], since, level.upper(), name)
+            newest_entries(project, [each.source.stored_name for each in own], since, level.upper(), name)
             for project, own in groupby(chosen, project_of)
         ]
     else:

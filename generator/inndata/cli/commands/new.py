@@ -3,12 +3,12 @@ from pathlib import Path
 
 import click
 
-from inndata.checks.engine import check_repo
 from inndata.cli.new_files import add_files
 from inndata.cli.options import path_argument
 from inndata.contract import names
 from inndata.contract.errors import UsageError
-from inndata.repo.layout import is_litter
+from inndata.repo.layout import is_ignored
+from inndata.repo.loading import load_repo
 from inndata.repo.location import Location, locate
 from inndata.repo.model import Environment
 from inndata.repo.scaffold import import_files, source_files
@@ -28,7 +28,7 @@ def new(name: str, path: Path, prefix: str | None, env: str | None, is_import: b
       generate new altinn --env prod --prefix ledstill/altinn
       generate new trafikk --import
     """
-    if not name or is_litter(name) or "/" in name or "\\" in name:
+    if not name or is_ignored(name) or "/" in name or "\\" in name:
         raise UsageError(
             f"`{name}` cannot be a source's name.", "Give the name first, as in `generate new altinn`."
         )
@@ -51,9 +51,7 @@ def new(name: str, path: Path, prefix: str | None, env: str | None, is_import: b
 
 
 def _environment(location: Location, wanted: str | None) -> Environment:
-    every = [
-        e for e in check_repo(location.tree, location.root.name, scripts=False).repo.environments if e.path
-    ]
+    every = [e for e in load_repo(location.tree, location.root.name).repo.environments if e.path]
     if wanted:
         matches = [e for e in every if wanted in (e.stage, e.name)]
     elif location.environment:

@@ -38,13 +38,13 @@ def query(path: Path, sql: str, local: str | None, form: str) -> None:
     if local is None:
         from inndata.data.fileimport.bigquery import BigQuery
 
-        result = BigQuery(project_of(chosen[0]), chosen[0].source.name).query(sql)
+        result = BigQuery(project_of(chosen[0]), chosen[0].source.stored_name).query(sql)
     else:
         from inndata.data.fileimport import embedded
 
         with local_buckets(location, local) as store:
             result = embedded.query(
-                store.root.resolve() / chosen[0].settings.product_bucket, chosen[0].source.name, sql
+                store.root.resolve() / chosen[0].settings.product_bucket, chosen[0].source.stored_name, sql
             )
     for line in rows.as_json(result) if form == "json" else rows.as_text(result):
         click.echo(line)

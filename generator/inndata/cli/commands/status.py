@@ -6,8 +6,8 @@ from inndata.cli.buckets import cloud_statuses, local_buckets, local_statuses
 from inndata.cli.check_gate import chosen_sources
 from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output import status as report
+from inndata.repo.bundles import source_bundle
 from inndata.repo.location import locate
-from inndata.repo.source_files import source_bundle
 from inndata.state.releases import Shelf
 from inndata.state.status import STATES
 
@@ -36,7 +36,9 @@ def status(path: Path, local: str | None, states: tuple[str, ...], everything: b
 
         cloud = CloudStorage()
         files = [cloud_statuses(cloud, each, must_list=False) for each in chosen]
-        releases = (Shelf(cloud, each.settings.scripts_bucket, each.source.name).current() for each in chosen)
+        releases = (
+            Shelf(cloud, each.settings.scripts_bucket, each.source.stored_name).current() for each in chosen
+        )
         scripts = [release.script if release else None for release in releases]
     else:
         with local_buckets(location, local) as store:

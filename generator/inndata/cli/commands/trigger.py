@@ -10,8 +10,8 @@ from inndata.cli.options import jobs_option, local_option, path_argument
 from inndata.cli.time_option import Moment
 from inndata.contract.errors import InndataError, UsageError
 from inndata.contract.escape import counted, printable
+from inndata.repo.bundles import source_bundle
 from inndata.repo.location import Location, locate
-from inndata.repo.source_files import source_bundle
 from inndata.state.events import Event
 from inndata.state.releases import Shelf
 from inndata.state.status import FileStatus
@@ -81,7 +81,9 @@ def _in_the_cloud(chosen: Sequence[Chosen], selection: Selection, dry_run: bool)
     from inndata.cloud.storage import CloudStorage
 
     projects, store = [project_of(each) for each in chosen], CloudStorage()
-    releases = [Shelf(store, each.settings.scripts_bucket, each.source.name).current() for each in chosen]
+    releases = [
+        Shelf(store, each.settings.scripts_bucket, each.source.stored_name).current() for each in chosen
+    ]
     found = [
         (cloud_statuses(store, each, must_list=True), release.script if release else None)
         for each, release in zip(chosen, releases, strict=True)
@@ -90,7 +92,7 @@ def _in_the_cloud(chosen: Sequence[Chosen], selection: Selection, dry_run: bool)
         chosen, projects, _select(chosen, found, selection, dry_run), strict=True
     ):
         if events:
-            send(project, each.source.name, events)
+            send(project, each.source.stored_name, events)
             click.echo(f"{each.label}: asked for {counted(len(events), 'file')}. See `generate status`.")
 
 

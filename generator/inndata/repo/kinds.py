@@ -1,0 +1,36 @@
+"""The kinds of source, each with the few things in which it differs from the others."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from inndata.contract import imports, names
+
+
+class SourceKind(NamedTuple):
+    noun: names.SourceNoun  # what messages and cloud names call it
+    schema: str  # the JSON Schema of its config.yaml
+    required_files: Mapping[str, str]  # each file's name, and the least that it must hold
+    built_in_script: bytes | None = None  # runs in place of a script from the repo
+    config_defaults: Mapping[str, Any] = {}  # where they differ from those of SourceConfig
+    always_excluded: tuple[str, ...] = ()  # patterns that are added to `exclude`
+    service_accounts: int = 1
+
+
+SCRIPT = SourceKind(
+    noun="source",
+    schema="config",
+    required_files={
+        names.CONFIG_FILE: "folder_prefix: <folder>",
+        names.SCRIPT_FILE: "def main(source_file):",
+    },
+)
+
+IMPORT = SourceKind(
+    noun="import",
+    schema="import",
+    required_files={names.CONFIG_FILE: "{}"},
+    built_in_script=imports.SCRIPT,
+    config_defaults=vars(imports.DEFAULTS),
+    always_excluded=(imports.OPTIONS_FILE,),
+    service_accounts=2,  # its processor and its uploader
+)

@@ -1,0 +1,131 @@
+"""Loads a repo into the model.
+
+Loading never fails on a user's mistake: it leaves out what cannot be used, and keeps what it read, so that
+the checks can say what is wrong. It runs no rule.
+"""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from inndata.contract import names
+from inndata.contract.settings import SourceConfig
+from inndata.repo.kinds import SourceKind
+from inndata.repo.layout import EnvironmentFolder, environment_folders, source_folders
+from inndata.repo.model import Environment, Repo, Source, SourceFolder
+from inndata.repo.schema import YamlFile, read_yaml_file
+from inndata.repo.settings import EnvironmentKey, Settings, TeamAndStage, load_settings
+from inndata.repo.tree import EntryType, Tree
+
+
+class LoadedSource(NamedTuple):
+    folder: SourceFolder
+    config_file: YamlFile | None  # None if the folder has no config.yaml
+    source: Source | None  # None if it has no usable config
+
+
+class LoadedFolder(NamedTuple):
+    folder: EnvironmentFolder
+    sources: tuple[LoadedSource, ...]
+    environment: Environment | None  # without sources; None for imports, and for a misnamed folder
+
+
+class LoadedRepo(NamedTuple):
+    """The model, and what it was built from."""
+
+    repo: Repo
+    tree: Tree
+    settings: Settings
+    folders: tuple[LoadedFolder, ...]
+    environment_keys: tuple[EnvironmentKey, ...]
+
+
+def load_repo(tree: Tree, repo_name: str) -> LoadedRepo:
+    """Read a whole repo. `repo_name` is the name of its folder, which may give the team's name."""
+    settings = load_settings(tree, repo_name)
+    folders = tuple(
+        _load_folder(tree, folder, settings) for folder in environment_folders(tree, settings.default_team)
+    )
+    with_folders = _environments_with_folders(folders, settings)
+    keys = tuple(settings.environment_keys(with_folders))
+    configured = {key.team_and_stage for key in keys if key.team_and_stage and not key.probably_meant}
+    environments = [_with_sources(environment, folders) for environment in with_folders.values()]
+    for team, stage in configured - set(with_folders):
+        environments.append(_environment_without_sources_folder(team, stage, None, folders, settings))
+    environments.sort(key=lambda environment: environment.name)
+    repo = Repo(tuple(environments), settings.data_admins, settings.packages, settings.github)
+    return LoadedRepo(repo, tree, settings, folders, keys)
+
+
+def _load_folder(tree: Tree, folder: EnvironmentFolder, settings: Settings) -> LoadedFolder:
+    environment = None
+    if folder.team and folder.stage and not folder.holds_imports:
+        environment = settings.environment(folder.team, folder.stage, folder.path, folder.is_older_layout)
+    sources = tuple(_load_source(tree, source_folder) for source_folder in source_folders(tree, folder))
+    return LoadedFolder(folder, sources, environment)
+
+
+def _load_source(tree: Tree, folder: SourceFolder) -> LoadedSource:
+    if folder.entries.get(names.CONFIG_FILE) is not EntryType.FILE:
+        return LoadedSource(folder, None, None)
+    file = read_yaml_file(tree, folder.config_path, folder.kind.schema)
+    config = _source_config(folder.kind, file.valid.data) if file.valid else None
+    return LoadedSource(folder, file, Source(**vars(folder), config=config) if config else None)
+
+
+def _source_config(kind: SourceKind, written: Mapping[str, Any]) -> SourceConfig | None:
+    """Fill in the defaults, and give each value one spelling. Without a prefix there is no config."""
+    values = {**kind.config_defaults, **written}
+    if "folder_prefix" not in values:
+        return None
+    values["folder_prefix"] = names.as_folder(values["folder_prefix"])
+    values["read_prefixes"] = tuple(sorted(set(map(names.as_folder, values.get("read_prefixes", ())))))
+    values["include"] = _normalised_patterns(values.get("include", ()))
+    values["exclude"] = _normalised_patterns([*values.get("exclude", ()), *kind.always_excluded])
+    return SourceConfig(**values)
+
+
+def _normalised_patterns(patterns: Sequence[str]) -> tuple[str, ...]:
+    # File names are compared in NFC, where a letter and its accent are one character.
+    return tuple(unicodedata.normalize("NFC", pattern) for pattern in sorted(set(patterns)))
+
+
+def _environments_with_folders(
+    folders: Sequence[LoadedFolder], settings: Settings
+) -> dict[TeamAndStage, Environment]:
+    environments: dict[TeamAndStage, Environment] = {}
+    # Both layouts can have a folder for one environment. The first that holds sources is the one in use.
+    for loaded in sorted(folders, key=lambda loaded: not loaded.sources):
+        if environment := loaded.environment:
+            environments.setdefault((environment.team, environment.stage), environment)
+    for folder in (loaded.folder for loaded in folders):
+        if folder.team and folder.stage and (folder.team, folder.stage) not in environments:
+            environments[folder.team, folder.stage] = _environment_without_sources_folder(
+                folder.team, folder.stage, folder.path, folders, settings
+            )
+    return environments
+
+
+def _environment_without_sources_folder(
+    team: str, stage: str, path: str | None, folders: Sequence[LoadedFolder], settings: Settings
+) -> Environment:
+    """The names of its buckets depend on the layout, so take that from the team's other folders."""
+    layouts = [
+        loaded.folder.is_older_layout
+        for loaded in folders
+        if loaded.environment and loaded.folder.team == team
+    ]
+    team_uses_older_layout = all(layouts) if layouts else "team" in settings.document.data
+    return settings.environment(team, stage, path, stage == "staging" or team_uses_older_layout)
+
+
+def _with_sources(environment: Environment, folders: Sequence[LoadedFolder]) -> Environment:
+    members = [
+        member for loaded in folders if environment.is_at(loaded.folder.path) for member in loaded.sources
+    ]
+    return replace(
+        environment,
+        sources=tuple(member.source for member in members if member.source),
+        unreadable_sources=tuple(member.folder for member in members if not member.source),
+    )
