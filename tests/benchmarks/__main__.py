@@ -13,6 +13,7 @@ BENCHMARKS = [
     "deploy",
     "fixed_width",
     "file_import",
+    "documents",
     "commands",
     "parquedit",
 ]

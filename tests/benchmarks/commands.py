@@ -13,12 +13,6 @@ from tests.support.repos import PROD, TeamRepo
 
 FORMATS = {
     "xlsx": (lambda table, path: table.to_excel(path, index=False), "read_excel(path)"),
-    "json": (lambda table, path: table.to_json(path, orient="records"), "read_json(path)"),
-    "jsonl": (
-        lambda table, path: table.to_json(path, orient="records", lines=True),
-        "read_json(path, lines=True)",
-    ),
-    "xml": (lambda table, path: table.to_xml(path, index=False), "read_xml(path)"),
     "parquet": (lambda table, path: table.to_parquet(path), "read_parquet(path)"),
 }
 

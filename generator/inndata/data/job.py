@@ -83,8 +83,9 @@ def to_inndata(
         from inndata.data.keys import load_key
 
         job.key = load_key(key)
+    wanted = Wanted(job.keep, job.named, NamedColumns(set(job.secret) - set(listed(keep))))
     raw = (
-        raw_table(path, ReadingOptions.from_mapping(reading, _OPTIONS), Wanted(job.keep, job.named))
+        raw_table(path, ReadingOptions.from_mapping(reading, _OPTIONS), wanted)
         if layout is None
         else job.fixed_width(layout, reading)
     )

@@ -18,13 +18,13 @@ class _Format(NamedTuple):
 # The keys are the values of the option `format`.
 _FORMATS = {
     "csv": _Format("delimited.Delimited", (".csv", ".tsv", ".tab", ".txt", ".psv", ".skv")),
-    "json": _Format("json_files.Json", (".json",)),
-    "jsonl": _Format("json_files.Json", (".jsonl", ".ndjson")),
-    "xml": _Format("xml_files.Xml", (".xml",)),
+    "json": _Format("nested.json_files.Json", (".json",)),
+    "jsonl": _Format("nested.json_files.Json", (".jsonl", ".ndjson")),
+    "xml": _Format("nested.xml_files.Xml", (".xml",)),
     "xlsx": _Format("excel.Excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")),
     "parquet": _Format("columnar.Columnar", (".parquet", ".pq")),
     "orc": _Format("columnar.Columnar", (".orc",)),
-    "avro": _Format("avro_files.Avro", (".avro",)),
+    "avro": _Format("nested.avro_files.Avro", (".avro",)),
     "sas": _Format("statistical.Sas", (".sas7bdat", ".xpt")),
     "spss": _Format("statistical.Spss", (".sav", ".zsav", ".por")),
     "stata": _Format("statistical.Stata", (".dta",)),
@@ -41,7 +41,7 @@ def raw_table(path: str, options: ReadingOptions, wanted: Wanted = ALL_COLUMNS) 
             f"The name of {file.path} does not tell its format.",
             f"Give it with the option `format`, as one of {', '.join(_FORMATS)}.",
         )
-    module, _, name = _READERS[file.ending].partition(".")
+    module, _, name = _READERS[file.ending].rpartition(".")
     table: RawTable = getattr(import_module(f"{__package__}.{module}"), name)(file, options, wanted)
     return table
 

@@ -21,6 +21,8 @@ class Wanted(NamedTuple):
 
     keep: NamedColumns | None = None  # None keeps them all
     named: NamedColumns = NamedColumns(())  # all that any option names, so the file must have them
+    # Kept only for their pseudonyms. If a misspelt path gave nulls, the real column might stay in the clear.
+    required: NamedColumns = NamedColumns(())
 
     def keeps(self, name: str) -> bool:
         return self.keep is None or name in self.keep

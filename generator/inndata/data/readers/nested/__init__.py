@@ -1,0 +1,1 @@
+"""XML, JSON and Avro, where a column is a path through groups of fields."""

@@ -1,0 +1,269 @@
+"""What XML, JSON and Avro share: finding the rows, and giving each row the fields around it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inndata.contract import limits
+from inndata.contract.errors import DataError
+from inndata.contract.identity import mask
+from inndata.data.arrays import Vector
+from inndata.data.columns import is_in_processor
+from inndata.data.parquet import Batches, WidenedError
+from inndata.data.readers.missing import USUAL_MARKS, declared_marks
+from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
+from inndata.data.readers.nested.fields import Cells, Fields, Owners, have_same_texts, owners_of
+from inndata.data.readers.nested.paths import Path, PathNames, Selection, WrittenPath, key_of, steps_of
+from inndata.data.readers.raw import WHOLE, RawTable
+
+_PATHS_FOR_HINTS = 20_000
+
+
+@dataclass
+class Ancestor:
+    """A group above the rows that is too large to hold, so its rows are given while it is being read."""
+
+    number: int  # the same in each pass over the file
+    path: Path
+    node: Any  # what it holds beside the way down to the rows, so far
+    has_members: bool = False
+    fields: Fields = field(default_factory=dict)
+    first_given: Fields | None = None  # the fields that its first rows got
+
+
+class Piece(NamedTuple):
+    """Rows that follow each other in the file."""
+
+    row_count: int
+    # The fields of the rows and of the groups above them, each with the node that every row takes them from.
+    levels: list[tuple[Fields, Owners]]
+    ancestors: tuple[Ancestor, ...] = ()
+
+
+class Document(RawTable):
+    """A subclass reads one format, in the five methods that come first."""
+
+    has_local_numbers = False
+    has_attributes: ClassVar[bool] = False
+    names_may_be_data: ClassVar[bool] = True  # as when an object has a key for each person
+
+    root_name = ""
+
+    def find_rows(self) -> Path:
+        """The path of the rows, when the option `rows` is not given."""
+        return ()
+
+    def paths(self, stop_at: str | None = None) -> Iterator[Path]:
+        """All the paths in the file, perhaps many times. It does not look inside a step named `stop_at`."""
+        raise NotImplementedError
+
+    def pieces(self) -> Iterator[Piece]:
+        raise NotImplementedError
+
+    def fields(self, nodes: list[Any], path: Path) -> Fields:
+        """What the nodes at this path hold, beside the way down to the rows."""
+        raise NotImplementedError
+
+    def members(self, nodes: list[Any], step: str) -> tuple[list[Any], Vector]:
+        """The nodes that are one step below these, and the number of the parent of each."""
+        raise NotImplementedError
+
+    @cached_property
+    def rows(self) -> Path:
+        given = self.options.rows
+        if given is None:
+            return self.find_rows()
+        if "/" in given:
+            return steps_of(given)
+        places = [path for path in dict.fromkeys(self.paths(given)) if given in (path[-1], ".".join(path))]
+        if len(places) > 1:
+            choices = " or ".join(f"/{self.show(path)}" for path in places[:5])
+            raise DataError(
+                f"{self.path} has {given!r} in several places.", f"Give its full path in `rows`: {choices}."
+            )
+        return places[0] if places else (given,)
+
+    @cached_property
+    def _finder(self) -> ColumnFinder:
+        return ColumnFinder(self, PathNames(self.rows, self.has_attributes), self.show)
+
+    @property
+    def selection(self) -> Selection:
+        return self._finder.selection
+
+    @cached_property
+    def _late_fields(self) -> dict[int, Fields]:
+        """For each ancestor that had fields after its first rows, all its fields, from an earlier pass."""
+        return {}
+
+    def batches(self) -> Batches:
+        self._given: Columns | None = None
+        self._must_start_over = False
+        held: list[Piece] = []  # so that a small file is known whole before its first batch
+        count = 0
+        for piece in self.pieces():
+            if piece.row_count and count:
+                yield from self._batches_of(held)
+                held = []
+            held.append(piece)
+            count += piece.row_count
+        yield from self._batches_of(held)
+        self._check_names(has_rows=count > 0)
+        if self._must_start_over:
+            self.quoted.clear()
+            self.pointed.clear()
+            self.has_renamed = True
+            raise WidenedError
+        if not count:
+            yield _batch({name: pa.nulls(0, pa.string()) for name in self._finder.columns()}, 0)
+
+    def piece_of(self, nodes: list[Any], level: int, ancestors: tuple[Ancestor, ...] = ()) -> Piece:
+        """The rows among or below whole nodes, which stand `level` steps down the path of the rows."""
+        levels: list[tuple[Fields, Owners]] = []
+        while nodes:
+            levels.append((self.fields(nodes, self.rows[:level]), None))
+            if level == len(self.rows):
+                break
+            members, parents = self.members(nodes, self.rows[level])
+            self._count_childless(len(nodes) - int(np.count_nonzero(np.diff(parents, prepend=-1))), level)
+            levels = [(fields, owners_of(parents, owners)) for fields, owners in levels]
+            nodes, level = members, level + 1
+        if levels and ancestors:
+            ancestors[-1].has_members = True
+        return Piece(len(nodes), levels, self.refreshed(ancestors))
+
+    def refreshed(self, ancestors: tuple[Ancestor, ...]) -> tuple[Ancestor, ...]:
+        for ancestor in ancestors:
+            known = self._late_fields.get(ancestor.number)
+            ancestor.fields = known or self.fields([ancestor.node], ancestor.path)
+        return ancestors
+
+    def close(self, ancestor: Ancestor) -> Piece:
+        """Ends an ancestor. If rows were given without some of its fields, the file must be read again."""
+        self.refreshed((ancestor,))
+        if ancestor.path == self.rows:
+            return Piece(1, [(ancestor.fields, None)])
+        self._count_childless(not ancestor.has_members, len(ancestor.path))
+        if ancestor.first_given is not None and not have_same_texts(ancestor.first_given, ancestor.fields):
+            self._late_fields[ancestor.number] = ancestor.fields
+            self._must_start_over = True
+        return Piece(0, [], (ancestor,))
+
+    def _count_childless(self, count: int, level: int) -> None:
+        self.counts.add(f"groups with no {self.show(self.rows[: level + 1])}, which gave no rows", int(count))
+
+    def _batches_of(self, pieces: list[Piece]) -> Batches:
+        levels = [self._levels_of(piece) for piece in pieces]
+        every = [fields for of_piece in levels for fields, _ in of_piece]
+        for fields in every:
+            self._finder.learn(fields)
+        columns = self._finder.columns()
+        self.check_width(columns)
+        self._note_changes(columns)
+        names = {path: name for name, path in columns.items()}
+        for fields in every:
+            for path in fields.keys() & names.keys():
+                self._note_storage(names[path], fields[path])
+        for piece, of_piece in zip(pieces, levels, strict=True):
+            yield from _joined(piece.row_count, of_piece, columns)
+
+    def _levels_of(self, piece: Piece) -> list[tuple[Fields, Owners]]:
+        for ancestor in piece.ancestors:
+            if piece.row_count and ancestor.first_given is None:
+                ancestor.first_given = ancestor.fields
+        only_node = np.zeros(piece.row_count, np.int64)
+        return [*((ancestor.fields, only_node) for ancestor in piece.ancestors), *piece.levels]
+
+    def _note_changes(self, columns: Columns) -> None:
+        """A later row may show that a column is really a group, has another name, or stands elsewhere."""
+        given = self._given or {}
+        if any(path and columns.get(name) != path for name, path in given.items()):
+            self._must_start_over = True
+        if self.wanted.keep is None and list(columns)[: len(given)] != list(given):
+            self._must_start_over = True
+        self._given = columns
+
+    def _note_storage(self, name: str, cells: Cells) -> None:
+        if cells.has_fractions:
+            self.pointed.add(name)
+        if cells.quoted is not None and name not in self.quoted:
+            marks = {"", *USUAL_MARKS, *declared_marks(self.options, name)}
+            texts = pc.utf8_trim_whitespace(cells.quoted).unique().drop_null()
+            if len(texts) > len(marks) or not marks.issuperset(texts.to_pylist()):
+                self.quoted.add(name)
+
+    def _check_names(self, has_rows: bool) -> None:
+        absent = self._finder.absent()
+        if has_rows and not self._finder.columns():
+            raise DataError(f"{self.path} has rows, but no fields in them.", WHOLE)
+        if has_rows and not absent:
+            return
+        paths = dict.fromkeys(islice(self.paths(), _PATHS_FOR_HINTS))
+        if not has_rows and self.options.rows:
+            self._check_absent_rows(WrittenPath(self.options.rows), list(paths))
+        if not self._finder.columns():
+            raise DataError(
+                f"{self.path} is empty.", f"{WHOLE} If it may have no rows, name the columns in `keep`."
+            )
+        for name in absent:
+            self._finder.refuse_if_mistaken(name, paths, self.root_name, has_rows)
+            if has_rows:
+                self.counts.add("fields that the file lacks, which are null", 1, name.text)
+
+    def _check_absent_rows(self, name: WrittenPath, paths: list[Path]) -> None:
+        if self.rows not in paths and (meant := meant_paths(name, paths, self.root_name)):
+            raise DataError(
+                f"{self.path} has no {name.text!r}.",
+                f"In `rows`, write the path below the root as the file spells it: {self.show(meant[0])!r}.",
+            )
+
+    def show(self, path: Path) -> str:
+        """Writes a path for a message. A processor shows only those keys that the options name too."""
+        if self.names_may_be_data and is_in_processor():
+            written = key_of((self.options.rows or "", *(self.wanted.keep or ()), *self.wanted.named))
+            path = tuple(step if f".{key_of((step,))}." in f".{written}." else "*" for step in path)
+        return mask("/".join(step[:80] for step in path))
+
+    def too_deep(self) -> DataError:
+        return DataError(
+            f"{self.path} is nested over {limits.DOCUMENT_DEPTH} deep.",
+            "Ask the supplier for a flatter file.",
+        )
+
+    def too_large(self) -> DataError:
+        return DataError(
+            f"{self.path} has a row, or a part outside the rows, of over "
+            f"{limits.DOCUMENT_PART_BYTES // limits.MIB} MiB.",
+            "Name the group that repeats with the option `rows`, or leave that part out of `keep`.",
+        )
+
+
+def _joined(count: int, levels: list[tuple[Fields, Owners]], columns: Columns) -> Batches:
+    """Gives every row every column. A long outer field, or very many columns, makes the batches shorter."""
+    sources = {path: (cells, owners) for fields, owners in levels for path, cells in fields.items()}
+    row_bytes = 4 * len(columns) + sum(
+        cells.longest() for cells, owners in sources.values() if owners is not None
+    )
+    size = max(4 * limits.BATCH_BYTES // max(row_bytes, 1), 1)
+    for start in range(0, count, size):
+        rows = np.arange(start, min(start + size, count))
+        arrays = {}
+        for name, path in columns.items():
+            cells, owners = (Cells(), None) if path is None else sources.get(path, (Cells(), None))
+            if cells.texts is not None and owners is None and cells.owners is None:
+                arrays[name] = cells.texts.slice(start, size)
+            else:
+                arrays[name] = cells.of_nodes(rows if owners is None else owners[rows])
+        yield _batch(arrays, len(rows))
+
+
+def _batch(arrays: dict[str, pa.Array], count: int) -> pa.RecordBatch:
+    if not arrays:  # the rows count, even if only later rows have fields
+        return pa.RecordBatch.from_arrays([pa.nulls(count)], [""]).select([])
+    return pa.RecordBatch.from_arrays(list(arrays.values()), list(arrays))

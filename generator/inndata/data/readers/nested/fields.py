@@ -1,0 +1,79 @@
+"""The values of each path, gathered for many elements or objects at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inndata.data.arrays import Vector, array_of, parts_of, scalar_of, texts_of
+from inndata.data.readers.nested.paths import Path
+
+# For each value, the number of the node that it belongs to, in rising order. None means one value for each.
+Owners = Vector | None
+
+
+class Cells(NamedTuple):
+    """What some nodes hold at one path. A node is an XML element, or an object of JSON or Avro."""
+
+    texts: pa.Array | None = None  # None where the path holds only groups and nulls
+    owners: Owners = None
+    quoted: pa.Array | None = None  # those of the texts that the file stores as strings
+    has_fractions: bool = False
+
+    def longest(self) -> int:
+        return 0 if self.texts is None else int(np.diff(parts_of(self.texts)[0]).max(initial=0))
+
+    def of_nodes(self, nodes: Vector) -> pa.Array:
+        """One text for each of these node numbers, and null where that node has none."""
+        if self.texts is None:
+            return pa.nulls(len(nodes), pa.string())
+        if self.owners is None:
+            return self.texts.take(array_of(pa.int64(), nodes))
+        places = np.searchsorted(self.owners, nodes).clip(max=len(self.owners) - 1)
+        return self.texts.take(array_of(pa.int64(), places, self.owners[places] != nodes))
+
+
+Fields = dict[Path, Cells]
+
+
+def have_same_texts(first: Fields, second: Fields) -> bool:
+    return first.keys() == second.keys() and all(first[path].texts == second[path].texts for path in first)
+
+
+def owners_of(children: Owners, parents: Owners) -> Owners:
+    """Follows two steps upwards: from children to their parents, and on to the owners of the parents."""
+    if children is None or parents is None:
+        return parents if children is None else children
+    owners: Vector = parents[children]
+    return owners
+
+
+def text_array(texts: Sequence[str]) -> pa.Array:
+    """An empty text becomes null. This is quicker than `pa.array`, which also imports pandas."""
+    array = pc.split_pattern(scalar_of("\0".join(texts)), "\0").values
+    if len(array) == len(texts):
+        offsets, content = parts_of(array)
+    else:  # a text holds the separator
+        encoded = [text.encode() for text in texts]
+        offsets = np.cumsum([0, *map(len, encoded)])
+        content = np.frombuffer(b"".join(encoded), np.uint8)
+    return texts_of(offsets, content, offsets[1:] == offsets[:-1])
+
+
+def by_name(
+    names: list[str], children: list[Any], sizes: list[int]
+) -> Iterator[tuple[str, list[Any], Owners]]:
+    """Sorts the children of several parents by name. `sizes` says how many each parent has."""
+    first = names[: sizes[0]]
+    if len(set(first)) == len(first) and names == first * len(sizes) and len(set(sizes)) == 1:
+        for place, name in enumerate(first):
+            yield name, children[place :: len(first)], None
+        return
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    codes = np.fromiter(map(numbers.__getitem__, names), np.min_scalar_type(len(numbers)), len(names))
+    parents = np.repeat(np.arange(len(sizes)), sizes)
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    for name, places in zip(numbers, groups, strict=True):
+        yield name, list(map(children.__getitem__, places.tolist())), parents[places]

@@ -1,0 +1,179 @@
+"""The quick way to read a run of JSON rows: Arrow parses them, once earlier rows have shown their types.
+
+The cells are the same as those that `objects` makes from Python's values. Where that is not certain, this
+gives up, and Python's parser reads the run. Arrow refuses a key that stands twice, as we do.
+"""
+
+import json
+from functools import cached_property
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from inndata.contract import limits
+from inndata.data.arrays import Vector, array_of, parts_of, scalar_of, texts_of, values_of
+from inndata.data.readers.nested.fields import Cells, Fields, by_name
+from inndata.data.readers.nested.paths import Path, Selection
+
+_PLAIN_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), bytes: pa.float64()}
+_MOST_FIELDS = 2_000  # Arrow gives every row a place for each field, and keys that are data have no end
+_MOST_CELLS = 8_000_000
+
+
+class UnsuitedError(Exception):
+    """Arrow cannot read these rows as Python's parser would."""
+
+
+def widened(known: pa.DataType, values: list[Any]) -> pa.DataType:
+    """The type that holds these values from Python's parser, as well as all that the known type holds."""
+    kinds = set(map(type, values)) - {NoneType}
+    if not kinds:
+        return known
+    is_new = pa.types.is_null(known)
+    if kinds == {dict} and (is_new or pa.types.is_struct(known)):
+        types = {} if is_new else {field.name: field.type for field in known}
+        objects = [value for value in values if value is not None]
+        keys, children = list(chain(*objects)), list(chain(*map(dict.values, objects)))
+        for key, group, _ in by_name(keys, children, list(map(len, objects))):
+            types[key] = widened(types.get(key, pa.null()), group)
+            if len(types) > _MOST_FIELDS:
+                raise UnsuitedError
+        return pa.struct(types)
+    if kinds == {list} and (is_new or pa.types.is_list(known)):
+        return pa.list_(
+            widened(pa.null() if is_new else known.value_type, list(chain(*filter(None, values))))
+        )
+    found = {_PLAIN_TYPES.get(kind) for kind in kinds} | (set() if is_new else {known})
+    if found == {pa.int64(), pa.float64()}:
+        return pa.float64()
+    if len(found) > 1 or None in found:
+        raise UnsuitedError
+    return found.pop()
+
+
+def _width(kind: pa.DataType) -> int:
+    return 1 + sum(_width(kind.field(number).type) for number in range(kind.num_fields))
+
+
+class ArrowRun:
+    def __init__(self, text: str, in_list: bool, selection: Selection) -> None:
+        self._content = f'{{"rows":[{text}]}}'.encode() if in_list else text.encode()
+        self._in_list, self._selection = in_list, selection
+
+    def read(self, kind: pa.DataType, path: Path) -> tuple[int, Fields]:
+        """Returns how many rows there are, and their fields. Raises `UnsuitedError` if it cannot."""
+        width = _width(kind)
+        if width * len(self._content) > 3 * _MOST_CELLS and width * self._count(b"{") > _MOST_CELLS:
+            raise UnsuitedError
+        try:
+            rows = self._parsed(kind)
+            fields = self._fields(rows, path)
+        except pa.ArrowException:
+            raise UnsuitedError from None
+        del fields[path]
+        return len(rows), fields
+
+    def _count(self, character: bytes) -> int:
+        return int(np.count_nonzero(self._bytes == ord(character)))
+
+    def _parsed(self, kind: pa.DataType) -> pa.Array:
+        schema = pa.schema({"rows": pa.list_(kind)} if self._in_list else list(kind))
+        table = pyarrow.json.read_json(
+            pa.BufferReader(self._content),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(self._content) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        batches = table.to_batches()
+        if len(batches) != 1 or (self._in_list and len(table) != 1):
+            raise UnsuitedError
+        return batches[0][0].flatten() if self._in_list else batches[0].to_struct_array()
+
+    def _fields(self, values: pa.Array, path: Path) -> Fields:
+        if len(path) > limits.DOCUMENT_DEPTH:
+            raise UnsuitedError
+        if not pa.types.is_struct(values.type):
+            return {path: self._cells(values, path)}
+        fields = {path: Cells()}
+        for field, inner in zip(values.type, values.flatten(), strict=True):
+            if self._selection.needs((*path, field.name)):
+                fields |= self._fields(inner, (*path, field.name))
+        return fields
+
+    def _cells(self, values: pa.Array, path: Path) -> Cells:
+        if values.null_count == len(values):
+            return Cells()
+        if values.type == pa.string():
+            return Cells(values, quoted=values)
+        if values.type == pa.float64():
+            return self._fractions(values, path[-1])
+        if pa.types.is_list(values.type):
+            if self._selection.goes_below(path):
+                raise UnsuitedError
+            return Cells(_json_texts(values))
+        return Cells(values.cast(pa.string()))
+
+    def _fractions(self, floats: pa.Array, key: str) -> Cells:
+        """A float has lost digits, so this finds the text of each number after its key in the file."""
+        stored = floats.drop_null()
+        for spelling in dict.fromkeys([json.dumps(key, ensure_ascii=False), json.dumps(key)]):
+            texts = self._numbers_after(spelling.encode())
+            if len(texts) == len(stored) and texts.cast(pa.float64()).equals(stored):
+                offsets, content = parts_of(texts)
+                has_fractions = any(mark in content[: offsets[-1]].tobytes() for mark in (b".", b"e", b"E"))
+                owners = None
+                if floats.null_count:
+                    owners = values_of(pc.indices_nonzero(floats.is_valid()), np.int64)
+                return Cells(texts, owners, has_fractions=has_fractions)
+        raise UnsuitedError
+
+    @cached_property
+    def _bytes(self) -> Vector:
+        return np.frombuffer(self._content, np.uint8)
+
+    @cached_property
+    def _numbers(self) -> tuple[pa.Array, Vector, Vector, Vector]:
+        """Cuts the file after each `:`, and before each `,` and `}`, and finds the parts that are numbers.
+
+        Returns the parts, and three things for each number: its place among the parts, where its key ends,
+        and the last letter of that key.
+        """
+        content = self._bytes
+        marks = np.flatnonzero((content == ord(":")) | (content == ord(",")) | (content == ord("}")))
+        places = np.flatnonzero(content[marks] == ord(":"))
+        colons = marks[places]
+        first = content[colons + 1 + (content[colons + 1] == ord(" "))]
+        is_number = (first - ord("0") < 10) | (first == ord("-"))
+        marks[places] += 1
+        places, colons = places[is_number], colons[is_number]
+        key_ends = colons - (content[colons - 1] == ord(" "))
+        return texts_of(marks, content), places, key_ends, content[key_ends - 2]
+
+    def _numbers_after(self, key: bytes) -> pa.Array:
+        parts, places, key_ends, last_bytes = self._numbers
+        found = np.flatnonzero(last_bytes == key[-2])
+        for distance, byte in enumerate(reversed(key), 1):
+            found = found[self._bytes.take(key_ends[found] - distance, mode="clip") == byte]
+        return pc.ascii_trim_whitespace(parts.take(array_of(pa.int64(), places[found])))
+
+
+def _json_texts(values: pa.Array) -> pa.Array:
+    """Writes lists of whole numbers, truths and plain strings as JSON."""
+    members = values.values
+    if members.null_count or members.type not in (pa.null(), pa.int64(), pa.bool_(), pa.string()):
+        raise UnsuitedError
+    if members.type == pa.string() and len(members):
+        content = parts_of(members)[1][: parts_of(members)[0][-1]]
+        if ((content < ord(" ")) | (content == ord('"')) | (content == ord("\\"))).any():
+            raise UnsuitedError
+        members = _enclosed('"', members, '"')
+    lists = pa.ListArray.from_arrays(values.offsets, members.cast(pa.string()), mask=values.is_null())
+    return _enclosed("[", pc.binary_join(lists, scalar_of(", ")), "]")
+
+
+def _enclosed(before: str, texts: pa.Array, after: str) -> pa.Array:
+    return pc.binary_join_element_wise(scalar_of(before), texts, scalar_of(after), scalar_of(""))

@@ -1,0 +1,253 @@
+"""JSON and JSON Lines."""
+
+import io
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from inndata.contract import limits
+from inndata.contract.errors import DataError
+from inndata.data.readers.nested.documents import Ancestor, Piece
+from inndata.data.readers.nested.fields import Fields
+from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
+from inndata.data.readers.nested.json_rows import outline, paths_of_runs, skip
+from inndata.data.readers.nested.json_scanner import Scanner, TooLargeError
+from inndata.data.readers.nested.objects import Objects
+from inndata.data.readers.nested.paths import Path, WrittenPath, lists_in_use
+from inndata.data.readers.raw import WHOLE
+from inndata.data.text import decoding, encoding_of, without_mark
+
+# The start of a whole column: a list of plain values, or an object with row numbers for keys.
+_COLUMN = re.compile(r'\[\s*[^\s{\[\]]|\{\s*"[0-9]+"\s*:')
+_SAMPLE_CHARACTERS = 32 * limits.KIB  # Python's parser reads this much first, to learn the types for Arrow
+
+Ancestors = tuple[Ancestor, ...]
+
+
+class Json(Objects):
+    bytes_are_numbers = True
+
+    # The type of a row as far as it is known, or None once it is known that Arrow cannot hold the rows.
+    _row_type: pa.DataType | None = pa.null()
+
+    @cached_property
+    def _encoding(self) -> str:
+        with self.file.open() as stream:
+            return encoding_of(stream, self.path, self.options.encoding)
+
+    @contextmanager
+    def _scanner(self) -> Iterator[Scanner]:
+        encoding = self._encoding
+        with self.file.open() as stream, decoding(self.path, encoding):
+            try:
+                yield Scanner(io.TextIOWrapper(stream, without_mark(encoding), newline=""), self.path)
+            except TooLargeError:
+                raise self.too_large() from None
+            except RecursionError:
+                raise self.too_deep() from None
+            except UnicodeEncodeError:
+                raise DataError(f"{self.path} holds half of a character.", WHOLE) from None
+
+    @cached_property
+    def _is_one_object(self) -> bool:
+        """Whether one object wraps the whole file. Otherwise each object at the top is a record."""
+        kind = self.options.format or self.file.ending.removeprefix(".")
+        with self._scanner() as scanner:
+            if kind in ("jsonl", "ndjson") or scanner.peek() != "{":
+                return False
+            try:
+                scanner.value(limits.RECORD_BYTES)
+            except TooLargeError:
+                return True
+            return not scanner.peek()
+
+    def paths(self, stop_at: str | None = None) -> Iterator[Path]:
+        with self._scanner() as scanner:
+            yield from paths_of_runs(scanner, False, (), stop_at)
+
+    def find_rows(self) -> Path:
+        """The first list of objects that `keep` takes something from. Any other is met as a field."""
+        if not self._is_one_object:
+            return ()
+        keep = self.wanted.keep
+        lists: dict[Path, set[str]] = {}
+        fields_of_root = set()
+        with self._scanner() as scanner:
+            for path, keys in outline(scanner):
+                fields_of_root.add(path[0])
+                if keys is not None:
+                    lists[path] = keys
+                if keys and (keep is None or any(WrittenPath(name).leads_into(path, keys) for name in keep)):
+                    break
+        used = lists_in_use(lists, fields_of_root, keep)
+        if len(used) > 1:
+            raise self.several_lists(used)
+        if used and not lists[used[0]]:
+            raise DataError(
+                f"{self.path} has an empty list, so it may have one row or no rows.",
+                f"Say rows={self.show(used[0])!r} if that list holds the rows, "
+                "or rows='/' if the file is one row.",
+            )
+        return used[0] if used else ()
+
+    def pieces(self) -> Iterator[Piece]:
+        if (
+            self._is_one_object
+            and self.options.rows is None
+            and not self.rows
+            and (piece := self._by_column())
+        ):
+            yield piece
+            return
+        with self._scanner() as scanner:
+            if self._is_one_object:
+                yield from self._large_object(scanner, 0, ())
+            elif scanner.peek() == "[":
+                yield from self._group(scanner, True, 0, ())
+            else:
+                yield from self._group(scanner, False, 0, ())
+            if scanner.peek():
+                raise self._more_after_the_end()
+
+    def _more_after_the_end(self) -> DataError:
+        return DataError(
+            f"{self.path} is not JSON: it goes on after its first list or object has ended.",
+            "If each line is an object, say format='jsonl'. Otherwise ask the supplier for one list.",
+        )
+
+    def _group(self, scanner: Scanner, in_list: bool, level: int, ancestors: Ancestors) -> Iterator[Piece]:
+        """Reads the members of a list, or the values at the top. They stand at this level of the path."""
+        holds_rows = level == len(self.rows)
+        ready: list[Piece] = []
+        with ThreadPoolExecutor(1) as pool:
+            for _ in scanner.runs(in_list):
+                if holds_rows and self._row_type == pa.null():
+                    self._learn_types(scanner.values_ahead(in_list, _SAMPLE_CHARACTERS)[0])
+                is_for_arrow = (
+                    holds_rows and self._row_type is not None and pa.types.is_struct(self._row_type)
+                )
+                text = scanner.likely_run(in_list, limits.BATCH_BYTES) if is_for_arrow else ""
+                # Arrow parses this run while the caller works on the previous one.
+                parsing = pool.submit(self._read_with_arrow, text, in_list)
+                yield from ready
+                ready = []
+                if parsed := parsing.result():
+                    scanner.advance(len(text))
+                    if ancestors:
+                        ancestors[-1].has_members = True
+                    ready = [Piece(parsed[0], [(parsed[1], None)], self.refreshed(ancestors))]
+                else:
+                    yield from self._read_with_python(scanner, in_list, level, ancestors)
+        yield from ready
+
+    def _learn_types(self, rows: list[Any]) -> None:
+        try:
+            self._row_type = None if self._row_type is None else widened(self._row_type, rows)
+        except UnsuitedError:
+            self._row_type = None
+
+    def _read_with_arrow(self, text: str, in_list: bool) -> tuple[int, Fields] | None:
+        if text:
+            with suppress(UnsuitedError):
+                return ArrowRun(text, in_list, self.selection).read(self._row_type, self.rows)
+        return None
+
+    def _read_with_python(
+        self, scanner: Scanner, in_list: bool, level: int, ancestors: Ancestors
+    ) -> Iterator[Piece]:
+        values, length = scanner.values_ahead(in_list, limits.BATCH_BYTES)
+        if not values:
+            yield from self._one_member(scanner, level, ancestors)
+            return
+        scanner.advance(length)
+        if in_list and scanner.peek() not in (",", "]"):
+            scanner.take(",", "]")  # which refuses it for this cause, before the values can suggest another
+        yield self._piece_of_values(values, level, ancestors)
+
+    def _piece_of_values(self, values: list[Any], level: int, ancestors: Ancestors) -> Piece:
+        piece = self.piece_of(values, level, ancestors)
+        if level == len(self.rows):
+            self._learn_types(values)
+        return piece
+
+    def _one_member(self, scanner: Scanner, level: int, ancestors: Ancestors) -> Iterator[Piece]:
+        if scanner.peek() == "{" and level < len(self.rows):
+            yield from self._large_object(scanner, level, ancestors)
+        else:
+            yield self._piece_of_values([scanner.value(limits.DOCUMENT_PART_BYTES)], level, ancestors)
+
+    def _large_object(self, scanner: Scanner, level: int, above: Ancestors) -> Iterator[Piece]:
+        """Reads an object member by member, since the rows inside it may be too many to hold."""
+        ancestor = Ancestor(scanner.offset, self.rows[:level], {})
+        if above:
+            above[-1].has_members = True
+        room = limits.DOCUMENT_PART_BYTES
+        for key in scanner.members():
+            if (*ancestor.path, key) != self.rows[: level + 1]:
+                room -= self._read_field(scanner, ancestor.node, (*ancestor.path, key), room)
+            elif scanner.peek() == "[":
+                yield from self._group(scanner, True, level + 1, (*above, ancestor))
+            elif scanner.peek() == "n":
+                skip(scanner)  # null, so there is no member
+            else:
+                yield from self._one_member(scanner, level + 1, (*above, ancestor))
+        yield self.close(ancestor)
+
+    def _read_field(self, scanner: Scanner, parent: dict[str, Any], path: Path, room: int) -> int:
+        """Puts what `keep` needs of the next value into its parent. Returns how many characters that was."""
+        start = scanner.offset
+        if not self.selection.needs(path):
+            skip(scanner)
+            return 0
+        if scanner.peek() != "{":
+            parent[path[-1]] = scanner.value(room)
+            return scanner.offset - start + len(path[-1])
+        group = parent[path[-1]] = {}
+        used = len(path[-1])
+        for key in scanner.members():
+            used += self._read_field(scanner, group, (*path, key), room - used)
+        return used
+
+    def _by_column(self) -> Piece | None:
+        """Reads `{"a": [1, 2]}` as columns, and `{"a": {"0": 1, "1": 2}}`, which is what pandas writes."""
+        fields: Fields = {}
+        indexes: set[tuple[int, int]] = set()  # for each column, its length and a hash of its row numbers
+        kinds: set[type] = set()
+        with self._scanner() as scanner:
+            for key in scanner.members():
+                if not scanner.looks_like(_COLUMN):
+                    return None
+                try:
+                    column = scanner.value(limits.DOCUMENT_PART_BYTES)
+                except TooLargeError:
+                    raise self._too_large_by_column() from None
+                is_list = type(column) is list
+                kinds.add(type(column))
+                indexes.add((len(column), 0 if is_list else hash(tuple(column))))
+                if len(kinds) > 1 or not (is_list or (len(indexes) == 1 and all(map(str.isdecimal, column)))):
+                    return None
+                if self.selection.needs((key,)):
+                    fields |= self.fields_at(column if is_list else list(column.values()), None, (key,))
+                if scanner.offset > limits.JSON_BY_COLUMN_BYTES:
+                    raise self._too_large_by_column()
+            if scanner.peek():
+                raise self._more_after_the_end()
+        if len(indexes) > 1:
+            raise DataError(
+                f"{self.path} holds only lists, and they differ in length, so they cannot be its columns.",
+                f"{WHOLE} If the file is one row, say rows='/'.",
+            )
+        return Piece(indexes.pop()[0], [(fields, None)]) if indexes else None
+
+    def _too_large_by_column(self) -> DataError:
+        return DataError(
+            f"{self.path} is written column by column. Such a file may have "
+            f"{limits.JSON_BY_COLUMN_BYTES // limits.MIB} MiB, and "
+            f"{limits.DOCUMENT_PART_BYTES // limits.MIB} MiB in one column, and this one has more.",
+            "Ask the supplier for a list of objects, or for JSON Lines. Those have no limit.",
+        )

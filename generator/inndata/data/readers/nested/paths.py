@@ -1,0 +1,161 @@
+"""Paths in a nested file, and the column names that follow from them. Nothing here reads a file."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import accumulate
+
+from inndata.contract import limits
+from inndata.data.columns import folded
+from inndata.data.readers.raw import tidy_name
+
+Path = tuple[str, ...]  # the steps from the root, without the root's own name
+
+ATTRIBUTE = "@"  # begins the step of an XML attribute
+AS_LIST = "[]"  # ends the name of a column that holds all the values of a repeating XML element
+
+
+def steps_of(text: str) -> Path:
+    return tuple(step.strip() for step in text.split("/") if step.strip())
+
+
+@lru_cache(maxsize=4 * limits.COLUMNS)
+def key_of(path: Path) -> str:
+    """The form in which paths are compared. It ignores letter case, and `/` and `.` are the same in it."""
+    return folded(".".join(map(tidy_name, path))).replace("/", ".")
+
+
+def is_below(path: Path, group: Path) -> bool:
+    """Whether the path is the group's own, or leads through it."""
+    return path[: len(group)] == group
+
+
+@dataclass(frozen=True)
+class WrittenPath:
+    """A column as a user names it: `navn`, `adresse.gate`, `data/ansatt/navn` or `/info/orgnr`."""
+
+    text: str
+
+    @cached_property
+    def key(self) -> str:
+        return key_of((self.text.strip().removeprefix("/"),))
+
+    @property
+    def starts_at_root(self) -> bool:
+        """Otherwise it may start at the root or at the row."""
+        return self.text.strip().startswith("/")
+
+    @property
+    def is_path(self) -> bool:
+        """Otherwise it is a plain name."""
+        return self.starts_at_root or "." in self.key
+
+    @property
+    def first_step(self) -> str:
+        return self.key.partition(".")[0].removesuffix(AS_LIST).removeprefix(ATTRIBUTE)
+
+    def leads_into(self, group: Path, fields_of_group: Collection[str]) -> bool:
+        """Whether it names something inside the group, if the members of the group were the rows."""
+        if self.key.startswith(f"{key_of(group)}."):
+            return True
+        return not self.starts_at_root and self.first_step in _first_steps(fields_of_group)
+
+
+def _first_steps(names: Iterable[str]) -> set[str]:
+    return {WrittenPath(name).first_step for name in names}
+
+
+def lists_in_use(
+    lists: Mapping[Path, Collection[str]], fields_of_root: Collection[str], keep: Collection[str] | None
+) -> list[Path]:
+    """Finds the lists that `keep` takes something from. Each list comes with the fields of its members."""
+    if keep is None:
+        return list(lists)
+    kept = [WrittenPath(name) for name in keep]
+    used = [path for path, fields in lists.items() if any(name.leads_into(path, fields) for name in kept)]
+    plain_names = {name.first_step for name in kept if not name.is_path}
+    # A plain name that the root lacks may belong to any list, in a member that has not been seen yet.
+    return list(lists) if not used and plain_names - _first_steps(fields_of_root) else used
+
+
+@dataclass(frozen=True)
+class PathNames:
+    """Says what each field is called, once it is known which group holds the rows."""
+
+    rows: Path
+    has_attributes: bool = False
+
+    def is_attribute(self, path: Path) -> bool:
+        return self.has_attributes and bool(path) and path[-1].startswith(ATTRIBUTE)
+
+    def from_row(self, path: Path) -> Path:
+        """The steps from the row for a field inside it, and from the root for any other."""
+        return (path[len(self.rows) :] or path[-1:]) if is_below(path, self.rows) else path
+
+    def _without_mark(self, path: Path) -> Path:
+        return (*path[:-1], path[-1].removeprefix(ATTRIBUTE)) if self.is_attribute(path) else path
+
+    def usual_name(self, path: Path) -> str:
+        return ".".join(tidy_name(step) or "column" for step in self._without_mark(self.from_row(path)))
+
+    def full_name(self, path: Path) -> str:
+        return "/" + "/".join(map(tidy_name, path))
+
+    def keys(self, path: Path) -> set[tuple[bool, str]]:
+        """Each way to write the path, as `WrittenPath.starts_at_root` and `WrittenPath.key`."""
+        starts = [(True, path), (False, path), (False, self.from_row(path))]
+        return {
+            (at_root, key_of(spelling))
+            for at_root, steps in starts
+            for spelling in (steps, self._without_mark(steps))
+        }
+
+    def meanings(self, names: Iterable[WrittenPath], paths: Iterable[Path]) -> dict[WrittenPath, list[Path]]:
+        """Gives each name the fields that it can mean. An element goes before an attribute beside it."""
+        index: dict[tuple[bool, str], list[Path]] = {}
+        for path in paths:
+            for key in self.keys(path):
+                index.setdefault(key, []).append(path)
+        meanings = {}
+        for name in names:
+            found = index.get((name.starts_at_root, name.key), [])
+            meanings[name] = [
+                path for path in found if not (self.is_attribute(path) and self._without_mark(path) in found)
+            ]
+        return meanings
+
+
+class Selection:
+    """Tells which parts of a file must be read to find some columns. With no names, all must."""
+
+    def __init__(self, names: Iterable[WrittenPath] | None, path_names: PathNames) -> None:
+        self._takes_all, self._path_names = names is None, path_names
+        self._fields = {(name.starts_at_root, name.key) for name in names or ()}
+        self._groups = {
+            (at_root, group)
+            for at_root, key in self._fields
+            for group in accumulate(key.split(".")[:-1], lambda above, step: f"{above}.{step}")
+        }
+
+    def _names(self, path: Path) -> bool:
+        return not self._fields.isdisjoint(self._path_names.keys(path))
+
+    def goes_below(self, path: Path) -> bool:
+        return not self._groups.isdisjoint(self._path_names.keys(path))
+
+    def lists(self, path: Path) -> bool:
+        return self._names(list_path(path))
+
+    def needs(self, path: Path) -> bool:
+        return self.needs_one(path) or self.lists(path)
+
+    def needs_one(self, path: Path) -> bool:
+        """Whether it is needed as a single field or group, which is then not allowed to repeat."""
+        if self._takes_all or self._names(path) or self.goes_below(path):
+            return True
+        # Only its children show that a name is that of a group, and not of an empty field.
+        return len(path) > 1 and self._names(path[:-1])
+
+
+def list_path(path: Path) -> Path:
+    return (*path[:-1], path[-1] + AS_LIST)
