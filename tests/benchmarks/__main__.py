@@ -12,6 +12,7 @@ BENCHMARKS = [
     "faults",
     "deploy",
     "fixed_width",
+    "guard",
     "file_import",
     "documents",
     "commands",

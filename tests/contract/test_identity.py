@@ -18,3 +18,13 @@ def test_other_numbers_are_left_alone():
     (number,) = identity_numbers(random.Random(1), 1)
     text = f"line 12, orgnr 971526920, 2026-11-30, {number[:10]}{(int(number[10]) + 1) % 10}"
     assert mask(text) == text
+
+
+@pytest.mark.parametrize("gap", ["/", " - ", "\u00a0", "\u2013"])
+def test_other_separators_and_digits_before_a_number_do_not_hide_it(gap):
+    for number in identity_numbers(random.Random(2), 50):
+        assert mask(f"row 12 {number[:6]}{gap}{number[6:]}.").endswith("***********.")
+
+
+def test_the_numbers_that_are_issued_from_2032_are_masked():
+    assert mask("30108299939 and 020132 99903") == "*********** and ***********"  # Skatteetaten's examples

@@ -17,3 +17,26 @@ def identity_numbers(chance, count, day=0, month=80):
         )
         found += filter(None, [with_check_digits(nine)])
     return found
+
+
+def with_last_digit(ten):
+    """Adds the check digit that bank accounts and identity numbers share, if there is one."""
+    digit = -sum(int(d) * w for d, w in zip(ten, [5, 4, 3, 2, 7, 6, 5, 4, 3, 2], strict=True)) % 11
+    return None if digit == 10 else f"{ten}{digit}"
+
+
+def numbers_from_2032(chance, count):
+    """Numbers that are valid only by the rule from 2032."""
+    found = []
+    while len(found) < count:
+        (number,) = identity_numbers(chance, 1)
+        first = (int(number[9]) + chance.randint(1, 3)) % 11
+        found += filter(None, [first < 10 and with_last_digit(f"{number[:9]}{first}")])
+    return found
+
+
+def account_numbers(chance, count, bank=""):
+    found = []
+    while len(found) < count:
+        found += filter(None, [with_last_digit((bank + str(chance.randrange(10**9, 10**10)))[:10])])
+    return found

@@ -53,6 +53,7 @@ OBJECT_NAME_BYTES = 1024
 LISTING_PAGE = 1000
 
 # Users' data files.
+EXACT_IN_A_FLOAT = 2**53  # a float64 holds every whole number up to this
 LAYOUT_BYTES = 2 * MIB
 RECORD_BYTES = 1 * MIB  # a line, or the lines of one fixed-width row
 HEADER_ROW = 100_000  # how far down a header may stand

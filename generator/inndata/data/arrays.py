@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Vector = NDArray[Any]
@@ -36,6 +37,13 @@ def parts_of(texts: pa.Array) -> tuple[Vector, Vector]:
 def values_of(array: pa.Array, dtype: type) -> Vector:
     """Of one with no nulls."""
     return np.frombuffer(array.buffers()[1] or b"", dtype)[array.offset :][: len(array)]
+
+
+def flags_of(truths: pa.Array) -> Vector:
+    """Turns an array of booleans into NumPy's, with false for null."""
+    flags = np.zeros(len(truths), bool)
+    flags[values_of(pc.indices_nonzero(truths), np.int64)] = True
+    return flags
 
 
 def scalar_of(text: str) -> pa.Scalar:

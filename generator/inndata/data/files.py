@@ -56,6 +56,13 @@ def is_folder(path: str) -> bool:
     return bool(_gcs().isdir(path)) if is_url(path) else os.path.isdir(path)
 
 
+def remove(path: str) -> None:
+    if is_url(path):
+        _gcs().rm_file(path)
+    else:
+        os.remove(path)
+
+
 def files_below(folder: str) -> list[Listed]:
     if is_url(folder):
         top = folder.removeprefix("gs://").rstrip("/") + "/"

@@ -30,6 +30,7 @@ class Key:
         self.id: int = keyset.primary_key_id
         primary = next(key for key in keyset.key if key.key_id == self.id)
         # Tink's compiled cipher, which leaves out the prefix. Its Python wrappers take longer than it does.
+        # The binding is private, so pyproject.toml allows only the versions of Tink that are tested.
         manager = tink_bindings.DeterministicAeadKeyManager.from_cc_registry(primary.key_data.type_url)
         self.encrypt = manager.primitive(primary.key_data.SerializeToString()).encrypt_deterministically
         self.prefix: bytes = core.crypto_format.output_prefix(primary)
@@ -47,7 +48,7 @@ def new_keyset() -> str:
 
 
 def create_key_file(path: Path) -> bool:
-    """Only its owner can read it. False if there is one already, which is never replaced."""
+    """Makes a key that only its owner can read. Returns False, and changes nothing, if the file exists."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
@@ -62,7 +63,7 @@ def create_key_file(path: Path) -> bool:
 
 
 def load_key(given: AnyKey = None) -> Key:
-    """No message shows what was given, since that may be the key itself."""
+    """Loads a key in any of its forms. No message shows what was given, since that may be the key itself."""
     if isinstance(given, Key):
         return given
     given = os.environ.get(names.KEY_VARIABLE) if given is None else given

@@ -13,7 +13,8 @@ from inndata import convert_fixed_width, depseudonymise
 from inndata.contract.access import Grant
 from inndata.contract.errors import DataError
 from inndata.data.fixedwidth import records
-from inndata.data.fixedwidth.choosing import dated, script_for
+from inndata.data.fixedwidth.script_choice import dated, script_for
+from inndata.data.keys import new_keyset
 from tests.support.cloud import IDENTITY_NUMBER, eventually, is_gone
 from tests.support.repos import GENERATE, TeamRepo, generate
 
@@ -91,6 +92,43 @@ def test_a_year_that_names_its_identifier_otherwise_is_not_left_in_the_clear(arc
     assert "3 converted, 1 skipped, 1 failed" in said
 
 
+def test_identity_numbers_are_refused_in_a_plain_conversion_unless_they_are_allowed(archive):
+    archive.write("sas/kurs_g2020.sas", "INPUT id 11.;").write("dat/kurs_g2020.dat", IDENTITY_NUMBER)
+    assert "name it in `--allow-identity-numbers`" in convert(archive, code=1).stdout
+    assert not (archive / "out/kurs_g2020.parquet").exists()
+    for allowed in ("ID", "true"):
+        assert states(archive, f"--allow-identity-numbers={allowed}")[-1] == "converted"
+
+
+def test_a_failed_file_leaves_no_clear_output_among_the_pseudonymised(archive):
+    generate("key", archive / "key")
+    options = ["--pseudonymise=kommune=text", "--key", archive / "key"]
+    archive.write("sas/kurs_g2020.sas", "INPUT id 11.;").write("dat/kurs_g2020.dat", IDENTITY_NUMBER)
+    convert(archive, "--allow-identity-numbers=id")
+    archive.write("dat/kurs_g2015.dat", "0301 1xa\n")
+    assert convert(archive, *options, code=1).stdout.count("not pseudonymised, and has been removed") == 2
+    assert sorted(os.listdir(archive / "out")) == ["kurs_g2017.parquet", "kurs_g2018.parquet"]
+
+    archive.write("dat/kurs_g2017.dat", "0301 1xa\n")
+    assert states(archive, *options, code=1) == ["failed", "failed", "unchanged", "failed"]
+    assert (archive / "out/kurs_g2017.parquet").exists()
+
+
+def test_a_single_file_that_fails_says_that_its_clear_output_is_gone(archive):
+    data, out = archive.write("a.dat", "ab\n") / "a.dat", archive / "a.parquet"
+    convert_fixed_width(data, {"id": 2}, out)
+    with pytest.raises(DataError, match=r"line is short.*has been removed"):
+        convert_fixed_width(data, {"id": 3}, out, pseudonymise="id", key=new_keyset())
+    assert not out.exists()
+
+
+def test_marks_for_missing_are_given_for_all_columns_or_by_column(archive):
+    assert "read as null: 1 in gammel" in convert(archive, "--missing=a,10").stdout
+    convert(archive, "--missing=gammel=b,poeng=10,poeng=7.5")
+    assert pq.read_table(archive / "out")["poeng"].to_pylist() == [None, 20, None]
+    assert "has no column" in convert(archive, "--missing=poeng=10,20", code=2).stderr
+
+
 @pytest.mark.parametrize(
     ("file", "scripts", "expected"),
     [
@@ -139,6 +177,13 @@ def test_an_archive_in_a_bucket(cloud):
     )
     assert "1 converted, 1 failed" in done.stdout, done.stderr
     assert [item.name for item in cloud.store.list("arkiv", "out")] == ["out/å 1#.parquet"]
+
+    cloud.store.write("arkiv", "dat/å 1#.dat", b"a\n")
+    environment = cloud.environment([Grant("storage.objectUser", "arkiv")])
+    command += ["--pseudonymise=a", "--key", new_keyset()]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "has been removed" in done.stdout, done.stderr
+    assert not list(cloud.store.list("arkiv", "out"))
 
 
 def test_ctrl_c_leaves_nothing_half_written_or_running_and_the_next_run_goes_on(archive):

@@ -10,7 +10,7 @@ import pytest
 from inndata import read_fixed_width
 from inndata.contract.errors import DataError
 from inndata.data.fixedwidth import records, texts
-from inndata.data.fixedwidth.sas import sas_layout
+from inndata.data.fixedwidth.sas.script import sas_layout
 
 
 def random_cell(chance, kind, width):
@@ -93,6 +93,15 @@ def test_any_script_gives_a_layout_or_a_message():
     ]
     pieces += [
         f"; {word}" for word in ("DATA", "INFILE", "LABEL", "ATTRIB", "LENGTH", "FORMAT", "KEEP", "RENAME")
+    ]
+    pieces += [
+        "; IF x =",
+        "; IF (x IN (",
+        "THEN x = .",
+        "; ELSE",
+        "; INPUT",
+        "; PROC FORMAT; INVALUE a",
+        "OTHER",
     ]
     for _ in range(4000):
         before, inside, after = (" ".join(chance.choices(pieces, k=chance.randint(0, 4))) for _ in range(3))

@@ -9,6 +9,7 @@ import pytest
 
 from inndata import read_fixed_width
 from inndata.contract.errors import DataError
+from inndata.data.counts import counts_in_words
 from inndata.data.fixedwidth import records
 
 DATADOK = """
@@ -21,6 +22,10 @@ DATA sas_data;
 RUN;
 """
 PEOPLE = "012345      Ola Nordmann \n345678KvinneKari Nordmann\n"
+
+
+def counts(table):
+    return counts_in_words(json.loads(table.schema.metadata[b"inndata"])["counts"])
 
 
 @pytest.fixture
@@ -127,7 +132,15 @@ def test_comments_and_strings_hide_no_statement_and_labels_are_kept(table):
 @pytest.mark.parametrize(
     ("said", "cause"),
     [
-        ({"after": "IF x = 9 THEN x = .;"}, "line 3: `IF` may change"),
+        ({"after": "IF x = 9 THEN x = 0;"}, "line 3: this `IF` does more"),
+        ({"after": "IF x = 9 THEN x = .5;"}, "line 3: this `IF` does more"),
+        ({"after": "IF x = 9;"}, "line 3: this `IF` does more"),
+        ({"after": "IF x = 9 THEN DELETE;"}, "line 3: this `IF` does more"),
+        ({"after": "IF x = 9 THEN y = .;", "fields": "x 1 y 2"}, "line 3: this `IF` does more"),
+        ({"after": "OUTPUT; IF x = 9 THEN x = .;"}, "line 3: this `IF` does more"),
+        ({"before": "IF x = 9 THEN x = .;"}, "line 1: this `IF` does more"),
+        ({"after": "IF x = 9 THEN x = .; ELSE x = 1;"}, "line 3: `ELSE` may change"),
+        ({"after": "IF x=9 THEN x=.; ELSE IF y=9 THEN y=.;", "fields": "x 1 y 2"}, "`ELSE` may change"),
         ({"after": "x = x * 2;"}, "line 3: the assignment"),
         ({"after": "x+1;"}, "line 3: the assignment"),
         ({"after": "label = 2;"}, "line 3: the assignment"),
@@ -139,7 +152,7 @@ def test_comments_and_strings_hide_no_statement_and_labels_are_kept(table):
         ({"after": "LABEL x = 'open;"}, "line 3: the ' here is never closed"),
         ({"fields": "x y"}, "line 2: x is read as list input"),
         ({"fields": "x : 2."}, "line 2: x is read as list input"),
-        ({"fields": "x 1 @"}, "line 2: `@` without"),
+        ({"fields": "x 1 @y"}, "line 2: `@` without"),
         ({"fields": "x 1 @@"}, "line 2: `@@` without"),
         ({"fields": "x PD4."}, "line 2: `PD4.` is an informat"),
         ({"fields": "x 1 X 2"}, "line 2: X is read twice"),
@@ -166,6 +179,98 @@ def test_what_cannot_be_honoured_is_refused_with_its_line(read, said, cause):
 )
 def test_statements_count_when_and_as_they_do_in_sas(table, script, expected):
     assert table("0301\n4601\n" + "\n" * 5000, script).to_pydict() == expected
+
+
+@pytest.mark.parametrize(
+    ("script", "data", "expected"),
+    [
+        ("input @1 a $2. @; input @3 b 2.;", "ab12", {"a": ["ab"], "b": [12]}),
+        ("input @; input a $2. @; if a='ab' then a=' '; input b 2. @;", "ab12", {"a": [None], "b": [12]}),
+        ("input a 1-2; if a=99 then a=.;", "12\n99", {"a": [12, None]}),
+        ("input a 2.; IF (a = 98 OR a EQ -9) THEN a = .A;", "98\n-9\n 9", {"a": [None, None, 9]}),
+        ("input a 2.; if a >= 7 and a < 9 then call missing(a);", "06\n07\n09", {"a": [6, None, 9]}),
+        ("input a 2.; if a in (7, 8) then a=.; else if a=9 then a=.;", "08\n09\n10", {"a": [None, None, 10]}),
+        ("input a 3.1; if a = 99.9 then a = .;", "999\n123", {"a": [None, 12.3]}),
+        ("input a 2.; if a=9 then a=.; rename a=b;", " 9\n10", {"b": [None, 10]}),
+    ],
+)
+def test_a_held_record_and_an_if_that_makes_values_missing_are_applied(table, script, data, expected):
+    assert table(data, f"data a; infile x; {script} run;").to_pydict() == expected
+
+
+def test_an_if_also_applies_to_a_number_that_is_read_as_text(read):
+    assert read("09\n01\n", "a 2.", after="if a = 9 then a = .;", text="a") == {"a": [None, "01"]}
+
+
+INVALUES = """
+proc format;
+  invalue n2p '-9'=. '-8', '-7' = .A other=(|2.|);
+  invalue n4p1f '-9.9' = . OTHER = [4.1];
+  invalue date10f '-999999999' = .C other = (|MMDDYY10.|);
+  invalue grade 'A' = 6 'B' = 5;
+run;
+"""
+
+
+def test_an_informat_that_the_script_defines_reads_its_codes_as_missing(table):
+    read = table(
+        "-9-9.9-999999999\n12012512/31/2024\n-7  -1          \n",
+        f"{INVALUES} data a; input a n2p. b N4P1F. c date10f.;",
+    )
+    assert read.to_pydict() == {
+        "a": [None, 12, None],
+        "b": [None, 12.5, -0.1],
+        "c": [None, date(2024, 12, 31), None],
+    }
+    assert counts(read) == [
+        f"special missing values read as null: {n}" for n in ("2 in a", "1 in b", "1 in c")
+    ]
+    with pytest.raises(DataError, match="line 6: the informat GRADE does more"):
+        table("A\n", f"{INVALUES} data a; input a grade1.;")
+
+
+def test_a_label_may_be_divided_into_several_strings(table):
+    read = table(
+        "1a\n",
+        """proc format; value k_f 1 = "lang " "tekst" 2 = "to"; value $t 'a' = 'x' 'y' 'b', 'c' = 'z'; run;
+        data a; input k 1 t $ 2; format k k_f. t $t.; label k = "Et " "navn";""",
+    )
+    assert json.loads(read.field("k").metadata[b"value_labels"]) == {"1": "lang tekst", "2": "to"}
+    assert json.loads(read.field("t").metadata[b"value_labels"]) == {"a": "xy", "b,c": "z"}
+    assert read.field("k").metadata[b"label"] == b"Et navn"
+
+
+def test_marks_for_missing_are_null_and_counted_in_any_type_of_field(table):
+    data, layout = (
+        "  -ukjent-       \n099Bodø  20240131\n 12-     99999999\n",
+        {"n": "3.", "t": 6, "d": "YYMMDD8."},
+    )
+    read = table(data, layout, missing=["-", "ukjent", 99, 99999999])
+    assert read.to_pydict() == {
+        "n": [None, None, 12],
+        "t": [None, "Bodø", None],
+        "d": [None, date(2024, 1, 31), None],
+    }
+    assert [line.partition(": ")[2] for line in counts(read)] == ["2 in d", "2 in n", "2 in t"]
+    assert table(data, layout, keep=["n", "t"], missing={"N": "-"})["t"].to_pylist() == [
+        "ukjent",
+        "Bodø",
+        "-",
+    ]
+    with pytest.raises(DataError, match="no column 'm'"):
+        table(data, layout, missing={"m": "-"})
+
+
+@pytest.mark.parametrize("chunk_bytes", [3, 7, 1000])
+def test_skipped_lines_are_counted(table, monkeypatch, chunk_bytes):
+    monkeypatch.setattr(records, "CHUNK_BYTES", chunk_bytes)
+    read = table("t\n1\n\n2\n3\nsum\nend", "INFILE a FIRSTOBS=2 OBS=4; INPUT n 1;")
+    assert read["n"].to_pylist() == [1, 2]
+    assert counts(read) == [
+        "empty lines that were skipped: 1",
+        "lines after OBS that were skipped: 3",
+        "lines before FIRSTOBS that were skipped: 1",
+    ]
 
 
 def test_a_number_read_as_text_keeps_its_zeros_and_its_point(read):

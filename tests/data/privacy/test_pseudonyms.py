@@ -25,7 +25,7 @@ def pseudonyms(values, key=KEY):
 @pytest.mark.parametrize("prefix", ["TINK", "RAW"])
 def test_tink_and_openssl_give_the_same_pseudonyms_and_they_come_back(prefix):
     chance, key = random.Random(1), KEY.replace("TINK", prefix)
-    values = ["".join(chance.choices("01aø😀 ", k=chance.randint(1, 40))) for _ in range(500)]
+    values = ["".join(chance.choices("01aø😀 ", k=chance.randint(1, 40))).strip() or "a" for _ in range(500)]
     sealed = [base64.b64decode(each, validate=True) for each in pseudonyms(values, key)]
     cipher = tink_cipher(key)
     assert sealed == [cipher.encrypt_deterministically(value.encode(), b"") for value in values]

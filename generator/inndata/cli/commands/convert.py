@@ -12,22 +12,46 @@ from inndata.contract.errors import UsageError
 from inndata.contract.escape import printable
 
 
-def _columns(name: str, help_: str) -> Callable[[Any], Any]:
+def _list_option(name: str, help_: str, metavar: str = "COLUMNS") -> Callable[[Any], Any]:
     def split(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
         return [name.strip() for each in given for name in each.split(",") if name.strip()]
 
-    return click.option(name, multiple=True, metavar="COLUMNS", callback=split, help=help_)
+    return click.option(name, multiple=True, metavar=metavar, callback=split, help=help_)
+
+
+def _kinds(given: list[str]) -> dict[str, str | None]:
+    """Turns `fnr,id=text` into the mapping that `pseudonymise` takes."""
+    return {name.strip(): kind.strip() or None for name, _, kind in (each.partition("=") for each in given)}
+
+
+def _marks(given: list[str]) -> list[str] | dict[str, list[str]] | None:
+    """Turns `-,ukjent` or `alder=98,alder=99` into the list or the mapping that `missing` takes."""
+    if not any("=" in each for each in given):
+        return given or None
+    marks: dict[str, list[str]] = {}
+    for name, equals, mark in (each.partition("=") for each in given):
+        if not equals:
+            raise UsageError(
+                f"In --missing, the mark {name} has no column, but others have.",
+                "Give each mark its column, as in alder=98,alder=99.",
+            )
+        marks.setdefault(name.strip(), []).append(mark)
+    return marks
 
 
 @click.command()
 @click.argument("data", type=click.Path())
 @click.option("--layout", type=click.Path(), metavar="SAS", help="A SAS input script, or a folder of them.")
-@_columns("--widths", "In place of a script: names and widths, as in id=6,navn=13,alder=3.")
+@_list_option("--widths", "In place of a script: names and widths, as in id=6,navn=13,alder=3.")
 @click.option("--out", type=click.Path(), required=True, metavar="OUT", help="A .parquet file, or a folder.")
-@_columns("--keep", "Only these columns, with commas between.")
-@_columns("--text", "Read these numeric columns as text, with their leading zeros.")
-@_columns("--pseudonymise", "Replace the values of these columns with pseudonyms.")
-@_columns("--allow-identity-numbers", "With --pseudonymise: columns that may still hold them.")
+@_list_option("--keep", "Only these columns, with commas between.")
+@_list_option("--text", "Read these numeric columns as text, with their leading zeros.")
+@_list_option(
+    "--pseudonymise",
+    "Replace these columns' values with pseudonyms. Add a kind as in id=identity_number or id=text.",
+)
+@_list_option("--allow-identity-numbers", "Columns that may hold them in the clear, or `true` for all.")
+@_list_option("--missing", "Marks that mean null, as in -,ukjent or for one column alder=99.", "MARKS")
 @click.option(
     "--key", metavar="KEY", help="The path of the keyset for pseudonyms, or its name in Secret Manager."
 )
@@ -44,7 +68,7 @@ def _columns(name: str, help_: str) -> Callable[[Any], Any]:
     "--year-cutoff",
     type=click.IntRange(1582, 9900),
     metavar="YEAR",
-    help="The first that two digits can mean.",
+    help="The first year that two digits can mean.",
 )
 @click.option(
     "--jobs", type=click.IntRange(1, 64), metavar="N", help="Files at once.  [default: one for each core]"
@@ -78,6 +102,10 @@ def convert(
         raise UsageError("The layout is missing, or is given twice.", "Give either --layout or --widths.")
     given = layout or [(name, width) for name, _, width in (each.partition("=") for each in widths)]
     options["keep"] = options["keep"] or None
+    options["pseudonymise"] = _kinds(options["pseudonymise"])
+    options["missing"] = _marks(options["missing"])
+    if options["allow_identity_numbers"] == ["true"]:
+        options["allow_identity_numbers"] = True
     with (
         sigterm_as_interrupt(),
         click.progressbar(length=1, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar,
@@ -89,11 +117,11 @@ def convert(
 
         results = convert_fixed_width(data, given, out, processes=True, progress=progress, **options)
     if form == "json":
-        facts = {
+        summary = {
             "files": [vars(result) for result in results],
             "schema_changes": list(schema_changes(results)),
         }
-        click.echo(json.dumps(facts, indent=2))
+        click.echo(json.dumps(summary, indent=2))
     else:
         click.echo("\n".join(map(printable, report(results))))
     ctx.exit(1 if any(result.error for result in results) else 0)

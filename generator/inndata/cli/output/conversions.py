@@ -6,8 +6,8 @@ from datetime import date
 from itertools import groupby, pairwise
 
 from inndata.contract.escape import counted
-from inndata.data.fixedwidth.choosing import dated
 from inndata.data.fixedwidth.conversion import Conversion
+from inndata.data.fixedwidth.script_choice import dated
 
 
 def schema_changes(results: Sequence[Conversion]) -> Iterator[str]:
@@ -18,7 +18,9 @@ def schema_changes(results: Sequence[Conversion]) -> Iterator[str]:
         for (_, old), (_, new) in pairwise(series):
             added = [name for name in new.columns if name not in old.columns]
             dropped = [name for name in old.columns if name not in new.columns]
-            parts = [f"{verb} {', '.join(own)}" for verb, own in (("adds", added), ("lacks", dropped)) if own]
+            parts = [
+                f"{verb} {', '.join(names)}" for verb, names in (("adds", added), ("lacks", dropped)) if names
+            ]
             if parts:
                 yield f"{new.name} {' and '.join(parts)}"
     widened = {name: result.columns[name] for _, result in files for name in result.widened}
@@ -40,7 +42,10 @@ def report(results: Sequence[Conversion]) -> list[str]:
         "Failed": [f"{result.name}: {result.error}" for result in results if result.error],
     }
     lines = [
-        line for title, own in sections.items() if own for line in (title, *(f"  {each}" for each in own))
+        line
+        for title, entries in sections.items()
+        if entries
+        for line in (title, *(f"  {each}" for each in entries))
     ]
     states = Counter(result.state for result in results)
     tally = ", ".join(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract import imports
+from inndata.contract import imports, limits
 from inndata.contract.reading import ReadingOptions
 from inndata.data.fileimport.view import Columns
 from inndata.data.parquet import Batches, settled, write_parquet
@@ -15,8 +15,6 @@ from inndata.data.readers.cells import as_text
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.table import Table
 from inndata.data.standards import composed
-
-_EXACT_IN_A_FLOAT = 2**53
 
 
 class Staged(NamedTuple):
@@ -85,4 +83,4 @@ def stage(source_file: str, name: str, options: ReadingOptions, target: str) -> 
 
 
 def _is_long(array: pa.Array) -> bool:
-    return any(abs(end or 0) > _EXACT_IN_A_FLOAT for end in pc.min_max(array).as_py().values())
+    return any(abs(end or 0) > limits.EXACT_IN_A_FLOAT for end in pc.min_max(array).as_py().values())

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from inndata.contract.reading import ReadingOptions
 from inndata.data.columns import options_of
+from inndata.data.counts import counts_in_words
 from inndata.data.files import Place
 from inndata.data.fixedwidth.layouts import AnyLayout, layout_of
-from inndata.data.fixedwidth.reader import Options, Reader, notes
+from inndata.data.fixedwidth.reader import Options, Reader
 from inndata.data.parquet import Batches, as_metadata, settled
 from inndata.data.readers.input_file import InputFile
 from inndata.data.readers.raw import RawTable
@@ -21,20 +22,23 @@ def read_fixed_width(data: Place, layout: AnyLayout, **options: Any) -> pa.Table
     """Read a fixed-width file, from a path or a gs:// URL, as an Arrow table.
 
     `layout` is a SAS input script, its path, or names and widths such as `{"id": 6, "navn": 13}`. The options
-    are keep, text, categorical, pseudonymise, key, encoding, positions, bad_cells, pad and year_cutoff.
+    are keep, text, categorical, pseudonymise, key, encoding, positions, bad_cells, missing, pad and
+    year_cutoff. Nothing is written, so identity numbers are not refused.
 
     >>> read_fixed_width("kurs_g2019.dat", "kurs.sas", text=["kommunenr"]).to_pandas()
     """
     path = os.fspath(data)
     reader = Reader(path, layout_of(layout), options_of(Options, options))
     table = settled(reader.batches, pa.Table.from_batches)
-    return table.replace_schema_metadata(as_metadata(_told(path, reader)))
+    return table.replace_schema_metadata(as_metadata(_log_counts(path, reader)))
 
 
-def _told(path: str, reader: Reader) -> dict[str, Any]:
-    for note in notes(facts := reader.facts()):
+def _log_counts(path: str, reader: Reader) -> dict[str, Any]:
+    """Logs what the reader skipped or changed, and returns its metadata."""
+    metadata = reader.facts()
+    for note in counts_in_words(metadata["counts"]):
         logging.getLogger("inndata").warning("%s has %s", path, note)
-    return facts
+    return metadata
 
 
 class FixedWidth(RawTable):
@@ -53,15 +57,17 @@ class FixedWidth(RawTable):
         dates = {key: options[key] for key in ("day_first", "year_cutoff") if key in options}
         super().__init__(InputFile(path), ReadingOptions(**dates))
         layout = layout_of(given)
-        self.unread = [own.name for own in layout.fields]
+        self.unread = [field.name for field in layout.fields]
         keep = list(filter(is_wanted, self.unread)) or self.unread[:1]
-        own = {key: value for key, value in options.items() if key != "day_first"}
+        for_reader = {key: value for key, value in options.items() if key != "day_first"}
         self._reader = Reader(
-            path, layout, options_of(Options, own | {"keep": keep, "text": list(filter(is_text, keep))})
+            path,
+            layout,
+            options_of(Options, for_reader | {"keep": keep, "text": list(filter(is_text, keep))}),
         )
 
     def batches(self) -> Batches:
         return self._reader.batches()
 
     def facts(self) -> dict[str, Any]:
-        return _told(self.path, self._reader)
+        return _log_counts(self.path, self._reader)

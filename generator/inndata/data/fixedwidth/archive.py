@@ -5,18 +5,20 @@ import json
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from inndata.contract.errors import DataError
-from inndata.data.columns import Names, folded, listed, matching, options_of
+from inndata.data.columns import NamedColumns, Names, folded, listed, matching, options_of
 from inndata.data.files import Listed, Place, files_below, is_folder, version_of
-from inndata.data.fixedwidth.choosing import dated, script_for, stem_of
 from inndata.data.fixedwidth.conversion import Conversion, Progress, Task, convert, convert_all
-from inndata.data.fixedwidth.layout import Layout
+from inndata.data.fixedwidth.earlier_outputs import REMOVED, remove_clear_outputs
+from inndata.data.fixedwidth.fields import Layout
 from inndata.data.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.fixedwidth.reader import Options
+from inndata.data.fixedwidth.script_choice import dated, script_for, stem_of
+from inndata.data.privacy.guard import Allowed, allowed_names
 
 _NOT_DATA = (".sas7bdat", ".md", ".pdf", ".doc", ".docx", ".xls", ".xlsx", ".log", ".zip")
 
@@ -26,7 +28,7 @@ def convert_fixed_width(
     layout: AnyLayout,
     out: Place,
     *,
-    allow_identity_numbers: Names = (),
+    allow_identity_numbers: Allowed = (),
     jobs: int | None = None,
     processes: bool = False,
     progress: Progress = lambda done, total: None,
@@ -42,28 +44,45 @@ def convert_fixed_width(
     data, out, chosen = os.fspath(data), os.fspath(out), options_of(Options, options)
     if chosen.pseudonymise:
         from inndata.data.keys import load_key
+        from inndata.data.privacy.pseudonyms import stated_kinds
 
+        stated_kinds(chosen.pseudonymise)  # a wrong kind stops the run before anything is removed
         chosen = replace(chosen, key=load_key(chosen.key))
     is_archive = is_folder(data)
     tasks = _archive_tasks(data, out) if is_archive else [_single_task(data, out)]
     _give_layouts([task for task in tasks if task.result.out and not task.result.error], layout, is_archive)
     _agree_on_columns([task for task in tasks if task.layout], chosen)
-    # Where some column is pseudonymised, another year may have the same under another name.
-    allowed = (*listed(chosen.pseudonymise), *listed(allow_identity_numbers)) if chosen.pseudonymise else ()
     recipes: dict[str, str] = {}
     for task in (ready := [task for task in tasks if task.layout]):
-        task.exempt = frozenset(map(folded, allowed))
+        task.allowed = allow_identity_numbers is True or sorted(
+            map(folded, allowed_names(allow_identity_numbers))
+        )
+        task.is_pseudonymising = bool(chosen.pseudonymise)
         task.recipe = recipes[task.result.layout] = recipes.get(task.result.layout) or _recipe(task)
-    if is_archive:
-        convert_all(ready, jobs or os.cpu_count() or 1, progress, processes)
-    else:
-        convert(tasks[0])
+    outputs = [task.result.out for task in tasks if task.result.out and chosen.pseudonymise]
+    removed = remove_clear_outputs(listed(outputs), NamedColumns(chosen.pseudonymise))
+    if not is_archive:
+        return [_convert_single(tasks[0], bool(removed))]
+    convert_all(ready, jobs or os.cpu_count() or 1, progress, processes)
+    for result in (task.result for task in tasks):
+        if result.error and result.out in removed:
+            result.error += f" {REMOVED}"
     return [task.result for task in tasks]
 
 
+def _convert_single(task: Task, was_output_removed: bool) -> Conversion:
+    try:
+        return convert(task).result
+    except DataError as error:
+        if was_output_removed:
+            raise DataError(error.problem, f"{error.remedy} {REMOVED}") from None
+        raise
+
+
 def _recipe(task: Task) -> str:
+    """Hashes all that the output depends on, other than the data."""
     key = task.options.key.id if task.options.pseudonymise else None
-    parts = [task.layout and task.layout[1:], vars(task.options) | {"key": key}, sorted(task.exempt)]
+    parts = [task.layout and task.layout[1:], vars(task.options) | {"key": key}, task.allowed]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
@@ -116,21 +135,21 @@ def _give_layouts(tasks: Sequence[Task], given: AnyLayout, is_archive: bool) -> 
 
 
 def _agree_on_columns(tasks: Sequence[Task], options: Options) -> None:
-    """A column gets its first spelling everywhere, and is text everywhere if the layouts disagree."""
+    """Gives a column its first spelling in every file, and makes it text if the layouts disagree."""
     layouts = {task.result.layout: task.layout for task in tasks if task.layout}
     spellings: dict[str, str] = {}
     kinds: dict[str, set[str]] = {}
-    for own in (own for layout in layouts.values() for own in layout.fields):
-        kinds.setdefault(spellings.setdefault(folded(own.name), own.name), set()).add(own.informat.kind)
+    for field in (field for layout in layouts.values() for field in layout.fields):
+        kinds.setdefault(spellings.setdefault(folded(field.name), field.name), set()).add(field.informat.kind)
     if layouts:
         origin = next(iter(layouts.values())).origin
         matching(options.named_columns, kinds, origin if len(layouts) == 1 else "The archive")
-    mixed = [name for name, own in kinds.items() if len(own) > 1]
+    mixed = [name for name, found in kinds.items() if len(found) > 1]
     texts = [*listed(options.text), *mixed]
     agreed = {}
     for name, layout in layouts.items():
-        fields = tuple(own._replace(name=spellings[folded(own.name)]) for own in layout.fields)
-        present = {folded(own.name) for own in fields}
+        fields = tuple(field._replace(name=spellings[folded(field.name)]) for field in layout.fields)
+        present = {folded(field.name) for field in fields}
         agreed[name] = layout._replace(fields=fields), _for_columns(replace(options, text=texts), present)
     for task in tasks:
         task.layout, task.options = agreed[task.result.layout]
@@ -140,17 +159,19 @@ def _agree_on_columns(tasks: Sequence[Task], options: Options) -> None:
 
 
 def _for_columns(options: Options, present: set[str]) -> Options:
-    """A year may lack a column that the options name."""
+    """Narrows the options to the columns of one layout, since a year may lack a column that they name."""
 
-    def own(names: Names) -> list[str]:
+    def only_present(names: Names) -> Any:
+        if isinstance(names, Mapping):
+            return {name: value for name, value in names.items() if folded(name) in present}
         return [name for name in listed(names) if folded(name) in present]
 
+    categorical, missing = options.categorical, options.missing
     return replace(
         options,
-        keep=None if options.keep is None else own(options.keep),
-        text=own(options.text),
-        pseudonymise=own(options.pseudonymise),
-        categorical=options.categorical
-        if isinstance(options.categorical, bool)
-        else own(options.categorical),
+        keep=None if options.keep is None else only_present(options.keep),
+        text=only_present(options.text),
+        pseudonymise=only_present(options.pseudonymise),
+        categorical=categorical if isinstance(categorical, bool) else only_present(categorical),
+        missing=only_present(missing) if isinstance(missing, Mapping) else missing,
     )

@@ -1,6 +1,6 @@
 """What the readers of numbers, dates and text have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,11 +11,11 @@ Value = TypeVar("Value")
 
 
 class BadCellError(ValueError):
-    """Its text completes "the cell ..."."""
+    """A cell cannot be read. The message ends a sentence about the cell, as "is not a date" does."""
 
 
 class Parsed(NamedTuple):
-    """One entry for each cell."""
+    """The result of parsing many cells. Each array has one entry for each cell."""
 
     values: Vector
     is_null: Vector
@@ -23,10 +23,21 @@ class Parsed(NamedTuple):
     is_special: Vector  # one of SAS's special missing values
 
 
+def by_position(blocks: Sequence[Vector]) -> Vector:
+    """Turns blocks with a row for each cell into one matrix of bytes, with a row for each position."""
+    size, width = blocks[0].shape
+    places = np.empty((width, size * len(blocks)), np.uint8)
+    for index, block in enumerate(blocks):
+        places[:, index * size : (index + 1) * size] = (
+            block if block.itemsize == 1 else np.minimum(block, 255)
+        ).T
+    return places
+
+
 def one_by_one(
     places: Vector, which: Vector, parse: Callable[[str], Value], parsed: Parsed
 ) -> Iterator[tuple[Vector, Value]]:
-    """The cells that whole-column arithmetic does not cover, each distinct one parsed once.
+    """Parses the cells that arithmetic on whole columns does not cover, each distinct one once.
 
     `places` has a row for each position in the cell. Bad cells are noted in `parsed`, and made null.
     """
@@ -36,23 +47,23 @@ def one_by_one(
     texts = np.ascontiguousarray(places[:, indexes].T).view(f"V{len(places)}").ravel()
     distinct, inverse, counts = np.unique(texts, return_inverse=True, return_counts=True)
     groups = np.split(indexes[np.argsort(inverse)], np.cumsum(counts)[:-1])
-    for text, own in zip(distinct.tolist(), groups, strict=True):
+    for text, group in zip(distinct.tolist(), groups, strict=True):
         try:
-            yield own, parse(text.decode("latin-1"))
+            yield group, parse(text.decode("latin-1"))
         except BadCellError as error:
             if str(error) not in parsed.faults:
                 parsed.faults[str(error)] = np.zeros(len(which), bool)
-            parsed.faults[str(error)][own] = parsed.is_null[own] = True
+            parsed.faults[str(error)][group] = parsed.is_null[group] = True
 
 
 def count(marks: Vector) -> Vector:
-    """For each cell, how many of its positions are marked."""
+    """Counts, for each cell, how many of its positions are marked."""
     total: Vector = marks.view(np.uint8).sum(axis=0, dtype=np.uint8)
     return total
 
 
 def whole_number(digits: Vector, is_digit: Vector) -> Vector:
-    """The digits of each cell, with whatever stands between them left out."""
+    """Joins the digits of each cell into a number, and leaves out whatever stands between them."""
     factors = is_digit.view(np.uint8) * np.uint8(9) + np.uint8(1)
     digits = digits * is_digit.view(np.uint8)
     total: Vector = digits[0].astype(np.int32 if len(digits) < 10 else np.int64)

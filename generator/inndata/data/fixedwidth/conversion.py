@@ -21,15 +21,20 @@ import pyarrow as pa
 
 from inndata.contract.errors import DataError, InndataError
 from inndata.data.columns import folded, listed
+from inndata.data.counts import counts_in_words
 from inndata.data.files import Listed
-from inndata.data.fixedwidth.layout import Layout
-from inndata.data.fixedwidth.reader import Options, Reader, Widened, notes
+from inndata.data.fixedwidth.fields import Layout
+from inndata.data.fixedwidth.reader import Options, Reader, Widened
 from inndata.data.parquet import Batches, settled, stored, write_parquet
-from inndata.data.privacy.guard import refuse_identity_numbers
+from inndata.data.privacy.guard import allowing, refuse_identity_numbers
 
 Progress = Callable[[int, int], None]  # given the files that are done, and all that there are to do
 
 _FILES_WORTH_PROCESSES = 50  # threads hold each other up on small files, but start at once
+_GUARD_REMEDY = (
+    "Name it in `--pseudonymise`, or leave it out of `--keep`. If all who read the result may see them, name "
+    "it in `--allow-identity-numbers`. In Python, that option is `allow_identity_numbers`."
+)
 _worker = threading.local()
 
 
@@ -55,12 +60,13 @@ class Task:
     layout: Layout | None = None
     options: Options = field(default_factory=Options)
     widened: Widened = field(default_factory=Widened)
-    exempt: frozenset[str] = frozenset()  # from the guard against identity numbers, which is off if none is
+    allowed: list[str] | bool = False  # the columns that may hold identity numbers in the clear
+    is_pseudonymising: bool = False  # whether the run is, even if this file has none of those columns
     recipe: str = ""  # a hash of all that the result depends on, beside the data
 
 
 def convert_all(tasks: Sequence[Task], jobs: int, progress: Progress, may_spawn: bool) -> None:
-    """Files that were written before another showed a column to be wider are written again."""
+    """Converts the files. One is written again if a later file shows that a column must be wider."""
     pool: Executor
     stopping: Any
     if may_spawn and jobs > 1 and len(tasks) >= _FILES_WORTH_PROCESSES:
@@ -72,10 +78,10 @@ def convert_all(tasks: Sequence[Task], jobs: int, progress: Progress, may_spawn:
     try:
         while due:
             progress(done, total := done + len(due))
-            for result, own in _each(pool, due, 2 * jobs, widened):
+            for result, learned in _convert_each(pool, due, 2 * jobs, widened):
                 if not result.error:
-                    widened.floats |= own.floats
-                    widened.varied |= own.varied
+                    widened.floats |= learned.floats
+                    widened.varied |= learned.varied
                 progress(done := done + 1, total)
             due = [task for task in tasks if not task.result.error and _is_narrow(task.result, widened)]
     finally:
@@ -83,15 +89,15 @@ def convert_all(tasks: Sequence[Task], jobs: int, progress: Progress, may_spawn:
         pool.shutdown(cancel_futures=True)
 
 
-def _each(
+def _convert_each(
     pool: Executor, tasks: Sequence[Task], ahead: int, widened: Widened
 ) -> Iterator[tuple[Conversion, Widened]]:
-    """Only a few are handed out at a time, so that the rest learn from them."""
+    """Hands out a few files at a time, so that the rest can start with the types that those showed."""
     waiting, running = iter(tasks), dict[Future[Task], Task]()
     while True:
         for task in islice(waiting, ahead - len(running)):
             known = Widened(set(widened.floats), set(widened.varied))
-            running[pool.submit(_alone, replace(task, widened=known))] = task
+            running[pool.submit(_convert_or_record_error, replace(task, widened=known))] = task
         if not running:
             return
         for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -113,7 +119,7 @@ def _start_process(stopping: Any) -> None:
     _start(stopping)
 
 
-def _alone(task: Task) -> Task:
+def _convert_or_record_error(task: Task) -> Task:
     try:
         convert(task, _worker.stopping.is_set)
     except (InndataError, OSError) as error:
@@ -127,37 +133,46 @@ def convert(task: Task, must_stop: Callable[[], bool] = lambda: False) -> Task:
     origin = {"input": task.file.name, "version": task.file.version, "recipe": task.recipe}
     if not result.columns:
         with suppress(DataError, pa.ArrowException):
-            written, facts = stored(result.out)
-            if origin.items() <= facts.items():
-                result.state, result.rows, result.notes = "unchanged", written.rows, notes(facts)
-                return _with_columns(task, written.schema)
+            written, metadata = stored(result.out)
+            if origin.items() <= metadata.items():
+                result.state, result.rows, result.notes = (
+                    "unchanged",
+                    written.rows,
+                    counts_in_words(metadata["counts"]),
+                )
+                return _record_columns(task, written.schema)
     reader = Reader(task.file.path, task.layout, task.options, task.widened)
 
     def read() -> Batches:
-        batches = reader.batches()
-        if task.exempt:
-            batches = refuse_identity_numbers(
-                batches, lambda name: folded(name) in task.exempt, task.file.path
-            )
-        for batch in batches:
+        is_allowed = allowing(task.allowed, task.options.pseudonymise)
+        for batch in refuse_identity_numbers(reader.batches(), is_allowed, task.file.path, _GUARD_REMEDY):
             if must_stop():
                 raise InterruptedError
             yield batch
 
-    def facts_now() -> dict[str, Any]:
-        return {**origin, "layout": result.layout, **reader.facts()}
+    def final_metadata() -> dict[str, Any]:
+        return {
+            **origin,
+            "layout": result.layout,
+            "is_from_pseudonymising_run": task.is_pseudonymising,
+            **reader.facts(),
+        }
 
-    written = settled(read, lambda batches: write_parquet(batches, result.out, facts_now))
-    result.state, result.rows, result.notes = "converted", written.rows, notes(reader.facts())
-    return _with_columns(task, written.schema)
+    written = settled(read, lambda batches: write_parquet(batches, result.out, final_metadata))
+    result.state, result.rows, result.notes = (
+        "converted",
+        written.rows,
+        counts_in_words(reader.counts.as_metadata()),
+    )
+    return _record_columns(task, written.schema)
 
 
-def _with_columns(task: Task, schema: pa.Schema) -> Task:
+def _record_columns(task: Task, schema: pa.Schema) -> Task:
     words = {pa.int64(): "integer", pa.float64(): "float", pa.string(): "text", pa.date32(): "date"}
-    columns = task.result.columns = {own.name: words.get(own.type, "category") for own in schema}
+    columns = task.result.columns = {column.name: words.get(column.type, "category") for column in schema}
     floats, texts = ({folded(n) for n, kind in columns.items() if kind == word} for word in ("float", "text"))
     assert task.layout
-    whole = {own.name for own in task.layout.fields if not own.informat.decimals}
+    whole = {column.name for column in task.layout.fields if not column.informat.decimals}
     wider = [name for name, kind in columns.items() if kind == "float" and name in whole]
     task.result.widened = listed(name for name in (*task.result.widened, *wider) if name in columns)
     task.widened = Widened(floats, texts if task.options.categorical is True else set())

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from inndata.data.arrays import Vector
+from inndata.data.centuries import full_years
 from inndata.data.fixedwidth.cells import BadCellError, Parsed, is_special_missing, one_by_one, whole_number
 from inndata.data.fixedwidth.records import BLANK
 
@@ -26,45 +27,41 @@ def parse_dates(places: Vector, order: str, letters: str, year_cutoff: int | Non
     is_null = (places == BLANK).all(axis=0)
     days, is_plain = np.zeros(size, np.int32), np.zeros(size, bool)
     if sorted(order) == ["d", "m", "y"] and (len(places) in (8, 10) or (len(places) == 6 and year_cutoff)):
-        days, is_plain = _usual(places, order, year_cutoff or 0)
+        days, is_plain = _parse_full_width(places, order, year_cutoff or 0)
     parsed = Parsed(days, is_null, {}, np.zeros(size, bool))
     parse = partial(_parse, order, letters, year_cutoff)
-    for own, day in one_by_one(places, ~(is_plain | is_null), parse, parsed):
+    for cells, day in one_by_one(places, ~(is_plain | is_null), parse, parsed):
         if isinstance(day, bool):
-            is_null[own], parsed.is_special[own] = True, day
+            is_null[cells], parsed.is_special[cells] = True, day
         else:
-            days[own] = day
+            days[cells] = day
     return parsed
 
 
-def _usual(places: Vector, order: str, year_cutoff: int) -> tuple[Vector, Vector]:
-    """Those that fill the field, as 260131, 20260131 and 2026-01-31 do."""
+def _parse_full_width(places: Vector, order: str, year_cutoff: int) -> tuple[Vector, Vector]:
+    """Parses the dates that fill their field, as 260131, 20260131 and 2026-01-31 do."""
     digits = places - np.uint8(48)
     is_digit, parts, at = digits < 10, {}, 0
     is_plain = np.ones(places.shape[1], bool)
     for part in order:
-        own = slice(at, at + (4 if part == "y" and len(places) > 6 else 2))
-        parts[part] = whole_number(digits[own], is_digit[own])
-        is_plain &= is_digit[own].all(axis=0)
-        at = own.stop + (len(places) == 10)
-        if own.stop < at < len(places):
-            is_plain &= places[own.stop] - np.uint8(45) < 3  # one of - . /
+        span = slice(at, at + (4 if part == "y" and len(places) > 6 else 2))
+        parts[part] = whole_number(digits[span], is_digit[span])
+        is_plain &= is_digit[span].all(axis=0)
+        at = span.stop + (len(places) == 10)
+        if span.stop < at < len(places):
+            is_plain &= places[span.stop] - np.uint8(45) < 3  # one of - . /
     year, month, day = parts["y"], parts["m"], parts["d"]
     if len(places) == 6:
-        year = _century(year, year_cutoff)
+        year = full_years(year, year_cutoff)
     months = year * 12 + month - 1
     days = _FIRSTS.take(months, mode="clip") + day - 1
     is_plain &= (year > 0) & (month >= 1) & (month <= 12) & (day >= 1)
     return days, is_plain & (days < _FIRSTS.take(months + 1, mode="clip"))
 
 
-def _century(year: Vector, year_cutoff: int) -> Vector:
-    return np.asarray(year_cutoff + (year - year_cutoff) % 100)
-
-
 @lru_cache(maxsize=100_000)
 def _parse(order: str, letters: str, year_cutoff: int | None, text: str) -> int | bool:
-    """A bool stands for a missing date, and says whether it was written as something."""
+    """Gives the days since 1970. For a missing date it gives a bool, which is true if it is to be counted."""
     text = text.strip(" ").upper()
     if text == "." or is_special_missing(text, letters) or re.fullmatch("0[0 ./-]*", text):
         return text != "."
@@ -79,7 +76,7 @@ def _parse(order: str, letters: str, year_cutoff: int | None, text: str) -> int 
     if len(parts["y"]) == 2:
         if year_cutoff is None:
             raise BadCellError(NEEDS_CENTURY)
-        year = int(_century(np.array(year), year_cutoff))
+        year = int(full_years(year, year_cutoff))
     try:
         month = _MONTHS.index(parts["b"]) + 1 if "b" in parts else int(parts.get("m", 1))
         day = date(year, month, int(parts.get("d", 1))) + timedelta(int(parts.get("j", 1)) - 1)

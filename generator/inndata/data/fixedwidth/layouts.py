@@ -7,8 +7,8 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.columns import folded
 from inndata.data.files import Place, read_whole
-from inndata.data.fixedwidth.layout import Field, Layout, informat_of
-from inndata.data.fixedwidth.sas import sas_layout
+from inndata.data.fixedwidth.fields import Field, Layout, informat_of
+from inndata.data.fixedwidth.sas.script import sas_layout
 from inndata.data.text import decoded
 
 Widths = Mapping[str, int | str] | Iterable[tuple[str, int | str]]
@@ -21,7 +21,7 @@ def layout_of(given: AnyLayout) -> Layout:
     if isinstance(given, Layout):
         return given
     if not isinstance(given, str | os.PathLike):
-        return _plain(given)
+        return _layout_from_widths(given)
     path = os.fspath(given)
     if ";" in path and "input" in path.lower():
         return sas_layout(path, "the SAS script")
@@ -29,7 +29,7 @@ def layout_of(given: AnyLayout) -> Layout:
     return sas_layout(decoded(read_whole(path, limits.LAYOUT_BYTES, swapped), path), path)
 
 
-def _plain(widths: Widths) -> Layout:
+def _layout_from_widths(widths: Widths) -> Layout:
     fields: dict[str, Field] = {}
     start = 0
     for pair in widths.items() if isinstance(widths, Mapping) else widths:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from inndata.contract import limits
 from inndata.data.arrays import Vector
 from inndata.data.fixedwidth.cells import (
     BadCellError,
@@ -15,7 +16,7 @@ from inndata.data.fixedwidth.cells import (
     one_by_one,
     whole_number,
 )
-from inndata.data.fixedwidth.layout import Informat
+from inndata.data.fixedwidth.fields import Informat
 from inndata.data.fixedwidth.records import BLANK
 
 # The decimal mark, and the mark between thousands.
@@ -23,11 +24,10 @@ _MARKS = {"comma": ".,", "commax": ",.", "numx": ","}
 _NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(\.[0-9]*)?(?:[ED]([+-]?[0-9]{1,3}))?", re.IGNORECASE)
 # A quotient of two floats is correctly rounded, so it is enough that both are exact.
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
-_EXACT = 2**53
 
 
 def parse_numbers(places: Vector, informat: Informat, letters: str) -> tuple[Parsed, Vector | None, Vector]:
-    """The cells as integers; as floats, if any has decimals; and which ones have."""
+    """Gives the cells as integers, the same as floats if any has decimals, and which cells have decimals."""
     point, *grouping = _MARKS.get(informat.style, ".").encode()
     digits = places - np.uint8(48)
     is_digit, is_filled, is_minus, is_point = digits < 10, places != BLANK, places == 45, places == point
@@ -57,21 +57,23 @@ def parse_numbers(places: Vector, informat: Informat, letters: str) -> tuple[Par
     floats = None
     if has_decimals.any():
         if len(places) > 15 or informat.decimals >= len(_POWERS):
-            is_plain &= ~has_decimals | ((np.abs(values) <= _EXACT) & (scale < len(_POWERS)))
+            is_plain &= ~has_decimals | ((np.abs(values) <= limits.EXACT_IN_A_FLOAT) & (scale < len(_POWERS)))
         floats = values / _POWERS.take(scale, mode="clip")
 
     parsed = Parsed(values, is_null, {}, np.zeros(len(values), bool))
-    for own, number in one_by_one(places, ~(is_plain | is_null), partial(_parse, informat, letters), parsed):
+    for cells, number in one_by_one(
+        places, ~(is_plain | is_null), partial(_parse, informat, letters), parsed
+    ):
         if number is None:
-            is_null[own] = parsed.is_special[own] = True
+            is_null[cells] = parsed.is_special[cells] = True
             continue
         if isinstance(number, int):
-            values[own] = number
+            values[cells] = number
         else:
-            has_decimals[own] = True
+            has_decimals[cells] = True
             floats = values.astype(np.float64) if floats is None else floats
         if floats is not None:
-            floats[own] = number
+            floats[cells] = number
     return parsed, floats, has_decimals
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from inndata.contract.errors import DataError
 from inndata.data.arrays import Vector
-from inndata.data.fixedwidth.layout import Layout
+from inndata.data.fixedwidth.fields import Layout
 
 _NO_COINCIDENCE = 20  # lines
 
@@ -19,7 +19,7 @@ class Lines(NamedTuple):
 
 
 def positions_of(in_bytes: Lines, in_characters: Lines, layout: Layout, path: str, line: int) -> str | None:
-    """None where these lines, the first of which is `line`, read the same either way."""
+    """Tells what positions count, or None if it makes no difference yet. The lines start at `line`."""
     filled, differ = in_bytes.lengths > 0, in_bytes.lengths != in_characters.lengths
     ways = {"characters": in_characters.lengths, "bytes": in_bytes.lengths}
     constant = [way for way, lengths in ways.items() if np.ptp(lengths[filled]) == 0]

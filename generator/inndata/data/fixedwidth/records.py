@@ -1,7 +1,7 @@
 """A fixed-width file as matrices of characters, with a row for each record."""
 
 import codecs
-from collections import Counter
+import math
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
@@ -11,7 +11,8 @@ from numpy.lib.stride_tricks import as_strided
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.arrays import Vector
-from inndata.data.fixedwidth.layout import Layout
+from inndata.data.counts import Counts
+from inndata.data.fixedwidth.fields import Layout
 from inndata.data.fixedwidth.positions import Lines, positions_of
 from inndata.data.text import decoding, without_mark
 
@@ -19,6 +20,7 @@ BLANK = 32
 CHUNK_BYTES = 4 * limits.MIB
 
 _ASCII = bytes(range(128))
+_AFTER_OBS = "lines after OBS that were skipped"
 
 
 class Records(NamedTuple):
@@ -35,7 +37,7 @@ class RecordReader:
         layout: Layout,
         encoding: str,
         positions: str | None,
-        counts: Counter[tuple[str, str]],
+        counts: Counts,
     ) -> None:
         self._path, self._layout, self._encoding, self._counts = path, layout, encoding, counts
         self._positions = positions
@@ -46,10 +48,21 @@ class RecordReader:
     def read(self, stream: IO[bytes]) -> Iterator[Records]:
         with decoding(self._path, self._encoding):
             for block in self._blocks(stream):
-                yield from self._records(self._lines(block))
+                if self._is_past_last_line():
+                    self._counts.add(_AFTER_OBS, self._count_lines(block))
+                else:
+                    yield from self._records(self._lines(block))
+
+    def _is_past_last_line(self) -> bool:
+        return self._line > (self._layout.last_line or self._line)
+
+    def _count_lines(self, block: bytes) -> int:
+        if self._layout.has_line_ends:
+            return block.count(self._end) + (not block.endswith(self._end))
+        return math.ceil(len(block) / (self._layout.record_length or 1))
 
     def _raw(self, stream: IO[bytes]) -> Iterator[bytes]:
-        """Bytes in which a line's end and a digit are ASCII's. Other encodings are turned into UTF-8."""
+        """Yields the file's bytes. An encoding that does not extend ASCII is turned into UTF-8."""
         blocks = iter(lambda: stream.read(CHUNK_BYTES), b"")
         if _ASCII.decode(self._encoding, "replace") != _ASCII.decode():
             texts = codecs.iterdecode(blocks, without_mark(self._encoding))
@@ -60,7 +73,7 @@ class RecordReader:
             yield from blocks
 
     def _blocks(self, stream: IO[bytes]) -> Iterator[bytes]:
-        """Each holds whole records, from the first line that is wanted."""
+        """Yields blocks of whole records, from the first line that is wanted."""
         layout, rest, is_first = self._layout, b"", True
         # Having freed one large block, glibc keeps such blocks for reuse, which spares most page faults.
         np.empty(7 * CHUNK_BYTES, np.uint8)
@@ -71,16 +84,16 @@ class RecordReader:
             is_first = False
             while self._line < layout.first_line and (cut := self._first_line_end(block)):
                 block, self._line = block[cut:], self._line + 1
+                self._counts.add("lines before FIRSTOBS that were skipped", 1)
             cut = self._last_record_end(block) if self._line >= layout.first_line else 0
             block, rest = block[:cut], block[cut:]
             if len(rest) > 4 * limits.RECORD_BYTES:
-                raise self._endless()
+                raise self._endless_line_error()
             if block:
                 yield block
-            if self._line > (layout.last_line or self._line):
-                return
         if self._line >= layout.first_line and rest.strip(b"\r\n\x1a"):
-            yield self._last_block(rest.replace(b"\x1a", b""))
+            rest = rest.replace(b"\x1a", b"")
+            yield rest if self._is_past_last_line() else self._last_block(rest)
 
     def _look_at_start(self, start: bytes) -> None:
         if start.count(b"\r", 0, 65_536) > 2 * start.count(b"\n", 0, 65_536):
@@ -88,15 +101,15 @@ class RecordReader:
         only = start.rstrip(b"\r\n\x1a")
         if self._layout.has_line_ends and self._end not in only and len(only) >= 2 * self._width:
             lengths = (self._width, self._layout.record_length or self._width)
-            if len(only) >= max(10 * self._width, 100) and any(len(only) % own == 0 for own in lengths):
-                raise self._endless()
-            self._counts["characters after the last field of its only line", ""] = len(only) - self._width
+            if len(only) >= max(10 * self._width, 100) and any(len(only) % length == 0 for length in lengths):
+                raise self._endless_line_error()
+            self._counts.add("characters after the last field of its only line", len(only) - self._width)
 
     def _first_line_end(self, block: bytes) -> int:
         if self._layout.has_line_ends:
             return block.find(self._end) + 1
         length = self._layout.record_length or 0
-        return length * (len(block) >= length)
+        return length if len(block) >= length else 0
 
     def _last_record_end(self, block: bytes) -> int:
         lines = len(self._layout.line_widths)
@@ -105,14 +118,17 @@ class RecordReader:
         # Empty lines at the end are kept back, since those that end the file are no records.
         tail = len(block) - 4096 if block[-4096:].strip(b"\r\n\x1a") and len(block) > 4096 else 0
         filled = tail + len(block[tail:].rstrip(b"\r\n\x1a"))
-        cut = block.find(self._end, filled) + 1 or block.rfind(self._end) + 1 if filled else 0
+        if not filled:
+            return 0
+        cut = block.find(self._end, filled) + 1 or block.rfind(self._end) + 1
         for _ in range(block.count(self._end, 0, cut) % lines if lines > 1 else 0):
             cut = block.rfind(self._end, 0, cut - 1) + 1
         return cut
 
     def _last_block(self, rest: bytes) -> bytes:
         lines = len(self._layout.line_widths)
-        rest += self._end * (not rest.endswith(self._end))
+        if not rest.endswith(self._end):
+            rest += self._end
         if self._layout.has_line_ends and rest.count(self._end) >= lines:
             return self._end.join([*rest.split(self._end)[:lines], b""])
         raise DataError(
@@ -120,7 +136,7 @@ class RecordReader:
             "Check that the file is whole, and that the layout belongs with it.",
         )
 
-    def _endless(self) -> DataError:
+    def _endless_line_error(self) -> DataError:
         return DataError(
             f"{self._path}, line {self._line}: the line goes on far past the layout, and has no end.",
             "If the records follow each other without line ends, add RECFM=F and LRECL to INFILE.",
@@ -137,18 +153,24 @@ class RecordReader:
         return Lines(units, starts, ends - starts - ((units[ends - 1] == 13) & (ends > starts)), codec)
 
     def _lines(self, block: bytes) -> Lines:
-        in_bytes = self._split(np.frombuffer(block, np.uint8), self._encoding)
         counts_bytes = self._positions == "bytes" or not self._layout.has_line_ends
         if self._encoding != "utf-8" or counts_bytes or block.isascii():
-            return in_bytes
-        text = block.decode()
-        try:
-            in_characters = self._split(np.frombuffer(text.encode("latin-1"), np.uint8), "latin-1")
-        except UnicodeEncodeError:
-            in_characters = self._split(np.frombuffer(text.encode("utf-32-le"), "<u4"), "utf-32-le")
-        if self._positions is None:
-            self._positions = positions_of(in_bytes, in_characters, self._layout, self._path, self._line)
+            return self._split_bytes(block)
+        in_characters = self._split_characters(block.decode())
+        if self._positions == "characters":
+            return in_characters
+        in_bytes = self._split_bytes(block)
+        self._positions = positions_of(in_bytes, in_characters, self._layout, self._path, self._line)
         return in_bytes if self._positions == "bytes" else in_characters
+
+    def _split_bytes(self, block: bytes) -> Lines:
+        return self._split(np.frombuffer(block, np.uint8), self._encoding)
+
+    def _split_characters(self, text: str) -> Lines:
+        try:
+            return self._split(np.frombuffer(text.encode("latin-1"), np.uint8), "latin-1")
+        except UnicodeEncodeError:
+            return self._split(np.frombuffer(text.encode("utf-32-le"), "<u4"), "utf-32-le")
 
     def _records(self, lines: Lines) -> Iterator[Records]:
         layout, each = self._layout, len(self._layout.line_widths)
@@ -156,14 +178,18 @@ class RecordReader:
         self._line += len(numbers)
         wanted = numbers <= (layout.last_line or self._line)
         wanted[wanted.sum() // each * each :] = False
+        in_range = int(wanted.sum())
+        self._counts.add(_AFTER_OBS, len(numbers) - in_range)
         if each == 1 and layout.short == "refuse":
             wanted &= lines.lengths > 0
             for at in np.flatnonzero(wanted & (lines.lengths < self._width)).tolist():
                 if (lines.units[lines.starts[at] :][: lines.lengths[at]] > BLANK).any():
                     break
                 wanted[at] = False
-        elif each == 1 and (empty := int((wanted & (lines.lengths == 0)).sum())):
-            self._counts["empty lines read as rows of nulls, as in SAS", ""] += empty
+            self._counts.add("empty lines that were skipped", in_range - int(wanted.sum()))
+        elif each == 1:
+            empty = int((wanted & (lines.lengths == 0)).sum())
+            self._counts.add("empty lines read as rows of nulls, as in SAS", empty)
         starts, lengths, numbers = lines.starts[wanted], lines.lengths[wanted], numbers[wanted]
         self._check_lengths(lines.units, starts, lengths, numbers)
         step = max(2 * CHUNK_BYTES // (self._width * each), 1) * each
@@ -180,8 +206,10 @@ class RecordReader:
         needed = np.tile(layout.line_widths, len(lengths) // len(layout.line_widths))
         if layout.short == "refuse" and (short := lengths < needed).any():
             at = int(short.argmax())
-            own = [f for f in layout.fields if f.line == at % len(layout.line_widths) and f.end > lengths[at]]
-            cut = f", in the field {min(own, key=lambda field: field.start).name}" if own else ""
+            beyond = [
+                f for f in layout.fields if f.line == at % len(layout.line_widths) and f.end > lengths[at]
+            ]
+            cut = f", in the field {min(beyond, key=lambda field: field.start).name}" if beyond else ""
             raise DataError(
                 f"{self._path}, line {numbers[at]}, column {lengths[at] + 1}: the line is short. "
                 f"It ends{cut}, but the layout has {needed[at]} columns.",
@@ -197,8 +225,7 @@ class RecordReader:
                 f"{self._path}, line {numbers[long[0]]}, column {most + 1}: text follows the last field.",
                 "Check the widths. To leave the rest out, give it a field, and name the others in `keep`.",
             )
-        if long.size:
-            self._counts["lines that go on after LRECL", ""] += long.size
+        self._counts.add("lines that go on after LRECL", long.size)
 
     def _matrix(self, units: Vector, starts: Vector, lengths: Vector) -> Vector:
         width, size = self._width, units.itemsize

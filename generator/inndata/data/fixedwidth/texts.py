@@ -24,14 +24,14 @@ class UndecodableError(BadCellError):
 
 
 class TextParser:
-    """For fields with one informat. While their cells repeat, only the distinct ones are decoded."""
+    """Parses fields that have one informat. While their cells repeat, it decodes only the distinct ones."""
 
     def __init__(self, style: str) -> None:
         self._style = style
         self._repeats = True
 
     def parse(self, blocks: Sequence[Vector], codec: str) -> pa.Array:
-        """Each block has a row for each cell."""
+        """Gives the cells of all the blocks as one array. Each block has a row for each cell."""
         width, unit = blocks[0].shape[1], blocks[0].dtype
         whole = np.concatenate([block.view(f"V{width * unit.itemsize}") for block in blocks])
         if self._repeats and len(whole) >= _FEW:
@@ -77,7 +77,7 @@ def _decoded(cells: Vector, codec: str) -> pa.Array:
 
 
 def with_point(numbers: pa.Array, decimals: int) -> pa.Array:
-    """`01110` with three implied decimals is `01.110`."""
+    """Writes out the implied decimal point: `01110` with three decimals is `01.110`."""
 
     def pointed(found: re.Match[str]) -> str:
         digits = found[0].zfill(decimals + 1)

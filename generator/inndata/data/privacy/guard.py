@@ -1,24 +1,53 @@
 """The guard that keeps national identity numbers out of what is written."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
+from inndata.data.arrays import array_of, texts_of, values_of
 from inndata.data.columns import NamedColumns, Names
 from inndata.data.parquet import Batches
-from inndata.data.privacy.identity_numbers import _alike, _are_valid, _digits, _is_telling
+from inndata.data.privacy.column_names import Meaning, meaning_of
+from inndata.data.privacy.evidence import Evidence, Hint
+from inndata.data.privacy.search import find_numbers
 
 Allowed = Names | bool
+Path = tuple[str, ...]  # a column's name, and those of the fields that lead to a value inside it
 
 REMEDY = (
     "Name it in `pseudonymise`, or leave it out of `keep`. If all who read the result "
     "may see them, name it in `allow_identity_numbers`."
 )
 
+_SMALLEST = 10**9  # an identity number that has lost its leading zero still has ten digits
+_ROWS_AT_ONCE = 65_536
+_BYTES_AT_ONCE = 2 * limits.MIB
+_NUMPY_TYPES: dict[pa.DataType, Any] = {
+    pa.int32(): np.int32,
+    pa.uint32(): np.uint32,
+    pa.int64(): np.int64,
+    pa.uint64(): np.uint64,
+    pa.float64(): np.float64,
+}
+_TEXT_TYPES = (
+    pa.string(),
+    pa.large_string(),
+    pa.string_view(),
+    pa.binary(),
+    pa.large_binary(),
+    pa.binary_view(),
+)
+
 
 def allowed_names(allowed: Allowed) -> NamedColumns:
-    """The columns that the option `allow_identity_numbers` names. True and False name none."""
+    """Gives the columns that the option `allow_identity_numbers` names. True and False name none."""
     return NamedColumns(() if isinstance(allowed, bool) else allowed)
 
 
@@ -31,22 +60,124 @@ def allowing(allowed: Allowed, pseudonymised: Names = ()) -> Callable[[str], boo
 def refuse_identity_numbers(
     batches: Batches, is_allowed: Callable[[str], bool], place: str, remedy: str = REMEDY
 ) -> Batches:
-    """The same batches. After the last, and so before a file is stored, it refuses identity numbers."""
-    valid, alike = Counter[str](), Counter[str]()
+    """Passes the batches on. After the last, and so before a file is stored, it refuses identity numbers."""
+    columns: dict[Path, _Column] = {}
+    schema, checked = None, []
     for batch in batches:
-        for name, column in zip(batch.column_names, batch.columns, strict=True):
-            if not is_allowed(name) and len(found := _alike(column)):
-                distinct = _digits(found).unique()  # or a common placeholder would hide the rest
-                valid[name] += int(_are_valid(distinct).sum())
-                alike[name] += len(distinct)
-        if mask(names := "\n".join(batch.column_names)) != names:
-            raise DataError(
-                f"{place} has identity numbers for column names.", "Make them the values of a column."
-            )
+        if schema is None or not batch.schema.equals(schema):
+            schema = batch.schema
+            checked = [(index, name) for index, name in enumerate(schema.names) if not is_allowed(name)]
+            _refuse_in_names([schema.field(index) for index, _ in checked], place)
+        for index, name in checked:
+            for path, values in _leaves((name,), batch.column(index)):
+                if path not in columns:
+                    columns[path] = _Column(path[-1])
+                columns[path].add(values)
         yield batch
-    if exposed := [name for name in alike if _is_telling(valid[name], alike[name])]:
+    exposed = {path[0]: None for path, column in columns.items() if column.holds_identity_numbers()}
+    if exposed:
         raise DataError(
-            f"In {place}, the column {' and '.join(exposed)} holds national identity numbers, "
+            f"In {place}, the column {mask(' and '.join(exposed))} holds national identity numbers, "
             "so nothing was written.",
             remedy,
         )
+
+
+def _refuse_in_names(fields: list[pa.Field], place: str) -> None:
+    names = []
+    while fields:
+        field = fields.pop()
+        names.append(field.name.encode())
+        fields += [field.type.field(index) for index in range(field.type.num_fields)]
+    column = _Column("")
+    column.add(texts_of(np.cumsum([0, *map(len, names)]), b"".join(names)))
+    if column.holds_identity_numbers():
+        raise DataError(
+            f"{place} has identity numbers for column names, so nothing was written.",
+            "If the file has no header, name its columns with the option `names`. Otherwise ask the supplier "
+            "to send the numbers as the values of a column.",
+        )
+
+
+def _leaves(path: Path, array: pa.Array) -> Iterator[tuple[Path, pa.Array]]:
+    """Yields the arrays of plain values inside an array of any type."""
+    if isinstance(array, pa.DictionaryArray):  # Parquet stores the entries that no row uses, too
+        yield from _leaves(path, array.dictionary)
+    elif isinstance(array, pa.ExtensionArray):
+        yield from _leaves(path, array.storage)
+    elif not array.type.num_fields:
+        yield path, array
+    elif isinstance(array, pa.StructArray):
+        for field, child in zip(array.type, array.flatten(), strict=True):
+            yield from _leaves((*path, field.name), child)
+    elif isinstance(array, pa.UnionArray):
+        for index, field in enumerate(array.type):
+            yield from _leaves((*path, field.name), array.field(index))
+    elif isinstance(array, pa.MapArray):
+        yield from _leaves(path, array.cast(pa.list_(array.type.field(0))))
+    elif isinstance(array, pa.RunEndEncodedArray):
+        yield from _leaves(path, array.values)
+    else:
+        yield from _leaves(path, array.flatten())
+
+
+class _Column:
+    """Collects the evidence for one column, apart for each way in which its numbers are written."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._is_amount = False
+        self._evidence: dict[tuple[str, Hint], Evidence] = defaultdict(Evidence)
+
+    def add(self, array: pa.Array) -> None:
+        kind = array.type
+        if kind in _TEXT_TYPES or pa.types.is_fixed_size_binary(kind):
+            self._search(array, pa.binary())
+        elif len(array) and (numbers := self._long_numbers(array)) is not None:
+            self._search(numbers, pa.string())
+
+    def _search(self, array: pa.Array, as_type: pa.DataType) -> None:
+        """Searches a part at a time, so that a large batch takes little further memory."""
+        rows = _BYTES_AT_ONCE * len(array) // max(array.nbytes, 1)
+        step = min(max(rows, 1), _ROWS_AT_ONCE)
+        for start in range(0, len(array), step):
+            part = array.slice(start, step)
+            for found in find_numbers(part if part.type == pa.string() else part.cast(as_type)):
+                if found.digits.size:
+                    self._evidence[found.spelling, found.hint].add(found.digits)
+
+    def _long_numbers(self, array: pa.Array) -> pa.Array | None:
+        """Picks the whole numbers of ten digits or more. Dates, times and small types hold none."""
+        if pa.types.is_decimal(array.type):
+            # Some databases give every number nine decimals or more, so those say nothing.
+            self._is_amount = 0 < array.type.scale < 9
+            if (pc.max(array).as_py() or 0) < _SMALLEST:
+                return None
+            array = array.cast(pa.string()).cast(pa.float64())  # the direct cast is not exact
+        if (numpy_type := _NUMPY_TYPES.get(array.type)) is None:
+            return None
+        is_float = numpy_type is np.float64
+        must_look_for_fractions = is_float and not self._is_amount
+        if not must_look_for_fractions and values_of(array, numpy_type).max() < _SMALLEST:
+            return None
+        numbers = values_of(array.drop_null(), numpy_type)
+        if is_float:
+            self._is_amount |= bool((np.floor(numbers) < numbers).any())
+            numbers = numbers[(np.floor(numbers) == numbers) & (numbers <= limits.EXACT_IN_A_FLOAT)]
+        return array_of(pa.uint64(), numbers[numbers >= _SMALLEST].astype(np.uint64))
+
+    def holds_identity_numbers(self) -> bool:
+        return any(
+            evidence.shows_identity_numbers(self._hint_for(spelling) if hint is Hint.NOTHING else hint)
+            for (spelling, hint), evidence in self._evidence.items()
+        )
+
+    def _hint_for(self, spelling: str) -> Hint:
+        """Tells what the column's name and type say about numbers that are written in this way."""
+        meaning = meaning_of(self._name)
+        if meaning is Meaning.IDENTITY_NUMBER:
+            return Hint.IDENTITY_NUMBERS
+        if meaning is Meaning.PHONE_NUMBER:
+            # A Norwegian phone number never has eleven digits, and a foreign one is told by its plus.
+            return Hint.NOTHING if spelling.startswith(("11 digits", "parts")) else Hint.OTHER_NUMBERS
+        return Hint.OTHER_NUMBERS if meaning is Meaning.OTHER_NUMBER or self._is_amount else Hint.NOTHING

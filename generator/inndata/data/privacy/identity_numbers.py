@@ -1,75 +1,119 @@
-"""National identity numbers in whole columns."""
+"""Checking many national identity numbers at once, and writing them in one way."""
+
+import string
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.identity import DAYS, FIRST_WEIGHTS, MONTHS, SECOND_WEIGHTS
-from inndata.data.arrays import Vector, array_of, parts_of, values_of
+from inndata.contract import identity
+from inndata.data.arrays import Vector, array_of, flags_of, parts_of
 
-# Ten digits are one that has lost its leading zero, as it does when it is read as a number.
-_WRITTEN = r"[0-9]{1,2}[ .]?[0-9]{2}[ .]?[0-9]{2}[ \x{a0}._-]?[0-9]{3} ?[0-9]{2}"
-_AMONG_TEXT = rf"(?:^|[^0-9])(?P<number>{_WRITTEN})(?:$|[^0-9])"
-_ALONE = rf"^{_WRITTEN}(\.0)?$"
-_WEIGHTS = np.array([FIRST_WEIGHTS, SECOND_WEIGHTS], np.int32).T
+# A number may also be padded with zeros, or end as a float does.
+_WHOLE_CELL = rf"^0*({identity.USUAL_SPELLING})(?:[.,]0+)?$"
 
 
-def _digits(written: pa.Array) -> pa.Array:
-    if not pc.all(pc.ascii_is_decimal(written)).as_py():
-        written = pc.replace_substring_regex(written, r"\.0$|[^0-9]", "")
-    return pc.ascii_lpad(written, 11, "0")
+class Grade(IntEnum):
+    """How many of the checks eleven digits pass. Bank accounts have the same last check digit."""
+
+    UNLIKE = 0  # the date or the last check digit is wrong
+    NEAR = 1  # only the first check digit is wrong
+    NEAR_2032 = 2  # the same, with a month to which the rule from 2032 applies
+    VALID_2032 = 3  # valid only by the rule from 2032
+    VALID = 4
 
 
-def _are_valid(elevens: pa.Array) -> Vector:
-    offsets, content = parts_of(elevens)
-    digits = content[offsets[0] : offsets[-1]].reshape(-1, 11).astype(np.int32) - 48
-    has_day = np.isin(digits[:, 0] * 10 + digits[:, 1], list(DAYS))
-    has_month = np.isin(digits[:, 2] * 10 + digits[:, 3], list(MONTHS))
-    valid: Vector = has_day & has_month & ~(digits @ _WEIGHTS % 11).any(axis=1)
-    return valid
+def _grade_table() -> Vector:
+    """Gives the grade by month and by the first sum's remainder, where the other checks are passed."""
+    table = np.full((100, 11), Grade.UNLIKE, np.uint8)
+    months, months_from_2032 = list(identity.MONTHS), list(identity.MONTHS_FROM_2032)
+    table[months] = Grade.NEAR
+    table[months_from_2032] = Grade.NEAR_2032
+    table[np.ix_(months_from_2032, identity.REMAINDERS_FROM_2032)] = Grade.VALID_2032
+    table[months, 0] = Grade.VALID
+    return table
 
 
-def _may_hold(texts: pa.Array) -> bool:
-    return len(texts) > 0 and bool(np.diff(parts_of(texts)[0]).max() >= 10)
+_GRADES = _grade_table()
+_IS_DAY = np.array([day in identity.DAYS for day in range(100)])
 
 
-def _is_telling(valid: int, alike: int) -> bool:
-    """By chance, 3 in 1,000 other numbers pass the checks, and 3 in 100 bank accounts."""
-    return valid > 0 and valid >= alike * (0.5 if valid < 10 else 0.15)
+def grades_of(digits: Vector) -> Vector:
+    """Grades each number. `digits` has eleven rows, and a column for each number."""
+    grades = np.zeros(digits.shape[1], np.uint8)
+    passing = np.flatnonzero(_remainders(digits, identity.SECOND_WEIGHTS) == 0)
+    digits = digits.take(passing, axis=1)
+    days, months = digits[0] * 10 + digits[1], digits[2] * 10 + digits[3]
+    grades[passing] = _GRADES[months, _remainders(digits, identity.FIRST_WEIGHTS)] * _IS_DAY[days]
+    return grades
 
 
-def _alike(column: pa.Array) -> pa.Array:
-    """All in a column that has the form of one."""
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        return _alike(column.dictionary)
-    if kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind):
-        return _alike(column.cast(pa.binary()).view(pa.string()))
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        numbers = values_of(column.drop_null().cast(pa.float64(), safe=False), np.float64)
-        numbers = numbers[(numbers >= 1e9) & (numbers < 1e11) & (numbers == np.floor(numbers))]
-        return array_of(pa.int64(), numbers.astype(np.int64)).cast(pa.string())
-    if kind != pa.string() or not _may_hold(column):
-        return pa.nulls(0, pa.string())
-    found = column.filter(pc.match_substring_regex(column, _WRITTEN))
-    if not pc.match_substring_regex(found, "^[0-9]{10,11}$").false_count:
-        return found
-    runs = pc.split_pattern_regex(found, "[^0-9]+").flatten()
-    spaced = pc.struct_field(pc.extract_regex(found, _AMONG_TEXT), "number").drop_null()
-    return pa.concat_arrays([runs.filter(pc.match_substring_regex(runs, "^[0-9]{10,11}$")), spaced])
+def _remainders(digits: Vector, weights: Sequence[int]) -> Vector:
+    total = np.zeros(digits.shape[1], np.uint16)
+    for row, weight in zip(digits, weights, strict=True):
+        total += row * np.uint8(weight)
+    return total - total // 11 * 11  # NumPy divides much faster than it takes a remainder
 
 
-def with_eleven_digits(texts: pa.Array) -> pa.Array:
-    """If these are identity numbers, each valid one without spaces and with its leading zero."""
-    if not _may_hold(texts):
+class Candidates(NamedTuple):
+    """The cells of a column that are written as an identity number is, whether valid or not."""
+
+    rows: Vector
+    texts: pa.Array  # each as eleven digits
+    digits: Vector  # as `grades_of` takes them
+    is_valid: Vector
+    is_respelled: Vector  # whether the cell is valid, and was written in another way
+
+
+def candidates_in(texts: pa.Array) -> Candidates:
+    """Finds the cells that hold ten or eleven digits in a usual spelling, and nothing else."""
+    lengths = np.diff(parts_of(texts)[0])
+    is_decimal = pc.ascii_is_decimal(texts)
+    if lengths.max(initial=0) <= 11 and not is_decimal.false_count:
+        is_candidate = lengths >= 10
+        rows = np.flatnonzero(is_candidate & flags_of(is_decimal) if texts.null_count else is_candidate)
+        found = _take(texts, rows)
+    else:
+        rows = matching_rows(texts, _WHOLE_CELL, string.digits)
+        found = _take(texts, rows)
+        if pc.ascii_is_decimal(found).false_count or lengths[rows].max(initial=0) > 11:
+            found = pc.replace_substring_regex(found, _WHOLE_CELL, r"\1")
+            found = pc.replace_substring_regex(found, "[^0-9]", "")
+    if np.ptp(parts_of(found)[0]) != 11 * len(found):
+        found = pc.ascii_lpad(found, 11, "0")
+    offsets, content = parts_of(found)
+    digits = np.ascontiguousarray(content[offsets[0] : offsets[-1]].reshape(-1, 11).T) - np.uint8(48)
+    is_valid = grades_of(digits) >= Grade.VALID_2032
+    is_respelled = is_valid
+    if is_valid.any():
+        is_respelled = is_valid & flags_of(pc.not_equal(found, _take(texts, rows)))
+    return Candidates(rows, found, digits, is_valid, is_respelled)
+
+
+def with_eleven_digits(texts: pa.Array, candidates: Candidates) -> pa.Array:
+    """Writes each valid number with its leading zero and without separators. Other cells are unchanged."""
+    respelled = np.flatnonzero(candidates.is_respelled)
+    if not respelled.size:
         return texts
-    if pc.min(pc.binary_length(texts)).as_py() == 11 and not pc.ascii_is_decimal(texts).false_count:
-        return texts
-    is_alike = pc.and_kleene(texts.is_valid(), pc.match_substring_regex(texts, _ALONE))
-    if not is_alike.true_count:
-        return texts
-    alike = texts.filter(is_alike)
-    elevens = _digits(alike)
-    if not _is_telling(int(_are_valid(distinct := elevens.unique()).sum()), len(distinct)):
-        return texts
-    return pc.replace_with_mask(texts, is_alike, pc.if_else(_are_valid(elevens), elevens, alike))
+    sources = np.arange(len(texts))
+    sources[candidates.rows[respelled]] = len(texts) + respelled
+    return pa.concat_arrays([texts, candidates.texts]).take(array_of(pa.int64(), sources))
+
+
+def matching_rows(texts: pa.Array, pattern: str, initials: str) -> Vector:
+    """Finds the rows that match a pattern. To save time, it tries only those that begin with an initial."""
+    offsets, content = parts_of(texts)
+    is_initial = np.zeros(256, bool)
+    is_initial[list(initials.encode())] = True
+    if not content.size:
+        return np.zeros(0, np.int64)
+    rows = np.flatnonzero(is_initial.take(content.take(offsets[:-1], mode="clip")))
+    matching: Vector = rows[flags_of(pc.match_substring_regex(_take(texts, rows), pattern))]
+    return matching
+
+
+def _take(texts: pa.Array, rows: Vector) -> pa.Array:
+    return texts if len(rows) == len(texts) else texts.take(array_of(pa.int64(), rows))

@@ -1,70 +1,143 @@
-"""Pseudonyms: a value's text, encrypted with AES-SIV as Tink does it with no associated data, in base64."""
+"""Replacing the values of some columns with pseudonyms, in a file or in a table."""
 
-import binascii
+import logging
 from collections.abc import Callable, Mapping
-from functools import partial
-from itertools import repeat
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tink import TinkError
 
 from inndata.contract.errors import DataError
-from inndata.data.arrays import array_of, parts_of, texts_of
-from inndata.data.columns import Names, listed, matching
-from inndata.data.counts import Counts
-from inndata.data.exact import exact_text
-from inndata.data.keys import AnyKey, Key, load_key
-from inndata.data.privacy.identity_numbers import with_eleven_digits
+from inndata.data.columns import Names, folded, listed, matching
+from inndata.data.counts import Counts, counts_in_words
+from inndata.data.exact import as_text
+from inndata.data.keys import AnyKey, load_key
+from inndata.data.privacy.column_names import Meaning, meaning_of
+from inndata.data.privacy.encryption import decrypt, encrypt
+from inndata.data.privacy.evidence import Evidence, Hint
+from inndata.data.privacy.preparation import Kind, prepare
 
 Table = TypeVar("Table")
+Columns = Names | Mapping[str, str | None]  # a mapping gives each column's kind
 
-_AT_ONCE = 65_536
+
+@dataclass
+class _Column:
+    """One column's kind, and what its values have shown so far."""
+
+    kind: Kind | None
+    is_stated: bool
+    evidence: Evidence = field(default_factory=Evidence)
+    has_other_spellings: bool = False
+    has_missing_marks: bool = False
+
+    def doubt(self) -> str | None:
+        """Tells why the kind may be wrong, if the other kind would give some value another pseudonym."""
+        if self.is_stated or self.kind is Kind.IDENTITY_NUMBER:
+            return None
+        holds_identity_numbers = self.evidence.shows_identity_numbers(Hint.NOTHING)
+        if self.kind is Kind.TEXT:
+            if self.has_other_spellings and holds_identity_numbers and self.evidence.valid_count > 1:
+                return "is named as if it held other numbers, but its values look like identity numbers"
+        elif self.has_other_spellings and not holds_identity_numbers:
+            return "has a few values that could be identity numbers, among other numbers of that length"
+        if self.has_missing_marks and self.evidence.shows_identity_numbers(Hint.OTHER_NUMBERS):
+            return "seems to hold identity numbers, and marks for missing ones that would become one person"
+        return None
 
 
 class Pseudonymiser:
     """Makes the pseudonyms for one pass over one file."""
 
-    def __init__(self, columns: Names | Mapping[str, str], key: AnyKey, place: str, counts: Counts) -> None:
+    def __init__(self, columns: Columns, key: AnyKey, place: str, counts: Counts) -> None:
+        self._stated = stated_kinds(columns)
         self._key = load_key(key) if listed(columns) else None
-        self._place = place
+        self._place, self._counts = place, counts
+        self._columns: dict[str, _Column] = {}
 
     def apply(self, name: str, array: pa.Array) -> pa.Array:
-        """Returns the pseudonyms of one batch of a column."""
+        """Returns the pseudonyms for one batch of a column, which may have any type."""
         assert self._key
-        texts = exact_text(array, name)
-        if pc.match_substring_regex(texts, r"^[0-9][.,][0-9]+[eE]\+[0-9]+$").true_count:
-            raise DataError(
-                f"In {self._place}, a spreadsheet has rounded the column {name} to numbers such as 1,01E+10.",
-                "Ask for the file again, with that column as text.",
-            )
-        return pseudonyms_of(with_eleven_digits(texts), self._key, name)
+        if name not in self._columns:
+            stated = self._stated.get(folded(name))
+            self._columns[name] = _Column(stated or _kind_by_name(name), is_stated=stated is not None)
+        column = self._columns[name]
+        texts, candidates, missing_marks = prepare(array, column.kind, name, self._place)
+        if column.kind is Kind.IDENTITY_NUMBER:
+            invalid = len(texts) - texts.null_count - int(candidates.is_valid.sum())
+            self._counts.add("marks for a missing identity number read as null", missing_marks, name)
+            self._counts.add("invalid identity numbers", invalid, name)
+        elif not column.is_stated:
+            column.evidence.add(candidates.digits)
+            column.has_other_spellings |= bool(candidates.is_respelled.any())
+            column.has_missing_marks |= missing_marks > 0
+        return encrypt(texts, self._key)
 
     def finish(self) -> None:
-        """Call this after the last batch, and before the output is stored."""
+        """Refuses a column whose kind is in doubt. Call it after the last batch, before storing anything."""
+        for name, column in self._columns.items():
+            if doubt := column.doubt():
+                raise DataError(
+                    f"In {self._place}, the column {name} {doubt}.",
+                    f'Say what it holds: give `pseudonymise` as {{"{name}": "identity_number"}} or '
+                    f'{{"{name}": "text"}}. In a command, write {name}=identity_number or {name}=text.',
+                )
 
 
-def pseudonymise(table: Table, columns: Names, key: AnyKey = None) -> Table:
-    """A copy of a pandas, polars or Arrow table, with pseudonyms in the named columns.
+def stated_kinds(columns: Columns) -> dict[str, Kind]:
+    """Gives the kinds that a mapping states, by folded name, and refuses one that does not exist."""
+    kinds = {}
+    for name, kind in columns.items() if isinstance(columns, Mapping) else ():
+        if kind not in (None, *Kind):
+            raise DataError(
+                f"In `pseudonymise`, the column {name} cannot have the kind {kind!r}.",
+                'Give it as "identity_number" or "text".',
+            )
+        if kind is not None:
+            kinds[folded(name)] = Kind(kind)
+    return kinds
 
-    Equal values get equal pseudonyms in every file and year, and nulls stay null. A processor knows its key.
-    Elsewhere, `key` is a Tink keyset, its path, or its name in Secret Manager.
+
+def _kind_by_name(name: str) -> Kind | None:
+    meaning = meaning_of(name)
+    if meaning is Meaning.UNKNOWN:
+        return None
+    return Kind.IDENTITY_NUMBER if meaning is Meaning.IDENTITY_NUMBER else Kind.TEXT
+
+
+def pseudonymise(table: Table, columns: Columns, key: AnyKey = None) -> Table:
+    """Returns a copy of a pandas, polars or Arrow table, with pseudonyms in the named columns.
+
+    Equal values get equal pseudonyms in every file and year, and nulls stay null. `columns` may map each name
+    to its kind, "identity_number" or "text". A processor knows its key. Elsewhere, `key` is a Tink keyset,
+    its path, or its name in Secret Manager.
     """
+    counts = Counts()
+    pseudonymiser = Pseudonymiser(columns, load_key(key), "the table", counts)
+
+    def pseudonyms_of(name: str, array: pa.Array) -> pa.Array:
+        pseudonyms = pseudonymiser.apply(name, array)
+        if pseudonyms.null_count == array.null_count:
+            return pseudonyms
+        texts = as_text(array, name)
+        return pc.if_else(pc.equal(texts, ""), texts, pseudonyms)  # in a table, empty text is not null
+
+    result = _change_columns(table, columns, pseudonyms_of)
+    pseudonymiser.finish()
+    for line in counts_in_words(counts.as_metadata()):
+        logging.getLogger("inndata").warning("The table has %s", line)
+    return result
+
+
+def depseudonymise(table: Table, columns: Columns, key: AnyKey = None) -> Table:
+    """Reverses `pseudonymise`, for those who hold the key. The values come back as text."""
     loaded = load_key(key)
-    return _changed(table, columns, lambda array, name: pseudonyms_of(array, loaded, name))
+    return _change_columns(table, columns, lambda name, array: decrypt(as_text(array, name), loaded, name))
 
 
-def depseudonymise(table: Table, columns: Names, key: AnyKey = None) -> Table:
-    """The reverse of `pseudonymise`, for those who hold the key. The values come back as text."""
-    loaded = load_key(key)
-    return _changed(
-        table, columns, lambda array, name: _by_value(exact_text(array, name), partial(_opened, loaded, name))
-    )
-
-
-def _changed(original: Table, columns: Names, change: Callable[[pa.Array, str], pa.Array]) -> Table:
+def _change_columns(original: Table, columns: Names, change: Callable[[str, pa.Array], pa.Array]) -> Table:
+    """Returns a copy of a pandas, polars or Arrow table, in which `change` has replaced the named columns."""
     table: Any = original
     library = type(table).__module__.partition(".")[0]
     if isinstance(table, pa.Table | pa.RecordBatch):
@@ -81,77 +154,28 @@ def _changed(original: Table, columns: Names, change: Callable[[pa.Array, str], 
         if str(name) not in chosen:
             continue
         if library == "pyarrow":
-            result = change(_whole(table.column(index)), name)
+            result = change(name, _in_one_piece(table.column(index)))
             table = table.set_column(index, table.field(index).with_type(pa.string()), result)
         elif library == "polars":
             import polars as pl
 
-            table = table.with_columns(pl.Series(name, change(_whole(table[name].to_arrow()), name)))
+            table = table.with_columns(pl.Series(name, change(name, _in_one_piece(table[name].to_arrow()))))
         else:
-            table.isetitem(index, change(_from_pandas(table.iloc[:, index]), name).to_pandas().array)
-    if library == "pyarrow" and b"pandas" in (facts := table.schema.metadata or {}):
+            table.isetitem(index, change(str(name), _from_pandas(table.iloc[:, index])).to_pandas().array)
+    if library == "pyarrow" and b"pandas" in (metadata := table.schema.metadata or {}):
         # It would have pandas turn the pseudonyms back into the columns' old types.
-        table = table.replace_schema_metadata({key: facts[key] for key in facts if key != b"pandas"})
+        table = table.replace_schema_metadata({key: metadata[key] for key in metadata if key != b"pandas"})
     return cast(Table, table)
 
 
-def _whole(column: Any) -> pa.Array:
+def _in_one_piece(column: Any) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
 def _from_pandas(series: Any) -> pa.Array:
     try:
-        return _whole(pa.array(series, from_pandas=True))
+        return _in_one_piece(pa.array(series, from_pandas=True))
     except (pa.ArrowException, OverflowError):
         raise DataError(
             f"The column {series.name} holds values of several types.", 'Make it text with .astype("str").'
-        ) from None
-
-
-def pseudonyms_of(array: pa.Array, key: Key, name: str) -> pa.Array:
-    return _by_value(exact_text(array, name), partial(_sealed, key))
-
-
-def _by_value(texts: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    """Values that repeat are changed once. Empty text is left as it is, or it would join like a value."""
-    sample = texts[:_AT_ONCE].drop_null()
-    if len(sample.unique()) < 0.9 * len(sample):
-        encoded = texts.dictionary_encode()
-        return _by_value(encoded.dictionary, change).take(encoded.indices)
-    is_filled = pc.and_kleene(texts.is_valid(), pc.binary_length(texts).cast(pa.bool_()))
-    filled = texts.filter(is_filled)
-    parts = [change(filled[at : at + _AT_ONCE]) for at in range(0, len(filled), _AT_ONCE)]
-    changed = pa.concat_arrays(parts) if parts else filled
-    return changed if len(changed) == len(texts) else pc.replace_with_mask(texts, is_filled, changed)
-
-
-def _sealed(key: Key, texts: pa.Array) -> pa.Array:
-    """Values of one length are put in base64 all at once, as the rows of a matrix."""
-    lengths = np.diff(parts_of(texts)[0])
-    if np.ptp(lengths):
-        order = np.argsort(lengths)
-        groups = np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
-        parts = [_sealed(key, texts.take(array_of(pa.int64(), group))) for group in groups]
-        return pa.concat_arrays(parts).take(array_of(pa.int64(), np.argsort(order)))
-    sealed = b"".join(map(key.encrypt, texts.view(pa.binary()).to_pylist(), repeat(b"")))
-    start, end = len(key.prefix), len(key.prefix) + len(sealed) // len(texts)
-    rows = np.zeros((len(texts), end + -end % 3), np.uint8)
-    rows[:, :start] = np.frombuffer(key.prefix, np.uint8)
-    rows[:, start:end] = np.frombuffer(sealed, np.uint8).reshape(len(texts), -1)
-    letters = np.frombuffer(bytearray(binascii.b2a_base64(rows.data, newline=False)), np.uint8)
-    width = len(letters) // len(texts)
-    letters.reshape(-1, width)[:, width - -end % 3 :] = ord("=")
-    return texts_of(np.arange(0, len(letters) + 1, width), letters)
-
-
-def _opened(key: Key, name: str, pseudonyms: pa.Array) -> pa.Array:
-    def opened(pseudonym: str) -> Any:
-        return key.decrypt(binascii.a2b_base64(pseudonym, strict_mode=True), b"")
-
-    try:
-        return pa.array(map(opened, pseudonyms.to_pylist()), pa.string())
-    except (TinkError, ValueError):
-        raise DataError(
-            f"The column {name} holds a value that is not a pseudonym made with this key.",
-            "Use the key of the team and environment that made the file.",
         ) from None

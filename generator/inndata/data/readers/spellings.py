@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.data.arrays import array_of, map_distinct, parts_of, scalar_of
+from inndata.data.centuries import full_years
 
 _SIGN = r"[-\x{2212}]?"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}'\x{2019}]"
@@ -113,7 +114,7 @@ def _moments(pattern: str, kind: pa.DataType, year_cutoff: int | None, texts: pa
         month = pc.replace_substring_regex(month, f"(?i)^{name}.*", str(number))
     if year_cutoff:
         years = year.cast(pa.int64()).to_numpy()
-        years = np.where(years < 100, year_cutoff + (years - year_cutoff) % 100, years)
+        years = np.where(years < 100, full_years(years, year_cutoff), years)
         year = array_of(pa.int64(), years).cast(pa.string())
     iso = pc.binary_join_element_wise(
         year, pc.ascii_lpad(month, 2, "0"), pc.ascii_lpad(day, 2, "0"), scalar_of("-")

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.fixedwidth.input_statement import InputStatement, numbered_names
-from inndata.data.fixedwidth.layout import Field, Layout
-from inndata.data.fixedwidth.tokens import Statement, Token, statements
+from inndata.data.fixedwidth.fields import Field, Layout
+from inndata.data.fixedwidth.sas.if_statement import IfStatement
+from inndata.data.fixedwidth.sas.input_statement import InputStatement, numbered_names
+from inndata.data.fixedwidth.sas.proc_format import Formats
+from inndata.data.fixedwidth.sas.tokens import Statement, Token, statements
 
 _HARMLESS = re.compile(r"(TITLE|FOOTNOTE)\d*|LIBNAME|ODS|X|DM|GOPTIONS|PAGE|SKIP|ENDSAS|PUT|PUTLOG|LIST")
 _REPORTS = ("CONTENTS", "EXPORT", "FORMAT", "FREQ", "MEANS", "PRINT", "PRINTTO", "SUMMARY", "UNIVARIATE")
-_IDLE_OPTIONS = (
+_HARMLESS_OPTIONS = (
     *("FLOWOVER", "STOPOVER", "NOPAD", "END", "EOF", "LENGTH", "BLKSIZE", "TERMSTR", "N", "DISK"),
     *("IGNOREDOSEOF", "PRINT", "NOPRINT", "CARDS", "DATALINES", "PIPE", "COLUMN", "LINE"),
 )
@@ -46,12 +49,15 @@ class _Program:
         self._mentions = 0
         self._has_run = False  # after which no option concerns the reading
         self._variables: dict[str, dict[str, Any]] = {}  # by capitals, in the order that SAS gives them
+        self._texts: set[str] = set()  # the variables that are declared as text, in capitals
         # SAS applies the statements first, and then the data set's own options.
         self._in_step, self._on_output = _Selection([], {}), _Selection([], {})
         self._options: dict[str, Any] = {}
         self._flags: set[str] = set()
         self._filenames: dict[str, Statement] = {}
-        self._value_labels: dict[str, dict[str, str]] = {}
+        self._formats = Formats()
+        self._has_output = False  # whether the row is already written, so that an IF comes too late
+        self._tested = ""  # the variable of the last IF
 
     def run(self, statement: Statement) -> None:
         first = statement.take()
@@ -65,27 +71,32 @@ class _Program:
         in_data_step: dict[str, Callable[[Statement], None]] = {
             "INFILE": self._infile,
             "INPUT": self._read_input,
+            "IF": self._if,
+            "ELSE": self._else,
             "LABEL": self._label,
             "ATTRIB": self._attrib,
             "LENGTH": self._length,
-            "FORMAT": lambda own: self._formats(own, "format"),
-            "INFORMAT": lambda own: self._formats(own, "informat"),
-            "KEEP": lambda own: self._choose(own, True, self._in_step),
-            "DROP": lambda own: self._choose(own, False, self._in_step),
-            "RENAME": lambda own: self._rename(own, self._in_step),
+            "FORMAT": lambda rest: self._formats_of_variables(rest, "format"),
+            "INFORMAT": lambda rest: self._formats_of_variables(rest, "informat"),
+            "KEEP": lambda rest: self._choose(rest, True, self._in_step),
+            "DROP": lambda rest: self._choose(rest, False, self._in_step),
+            "RENAME": lambda rest: self._rename(rest, self._in_step),
         }
         if first.word == "%" and not statement.accept("LET", "PUT"):
             raise statement.refusal("a macro may change anything", "Write out the statements that it makes.")
         is_harmless = _HARMLESS.fullmatch(first.word) or (
             first.word == "OUTPUT" and self._input and not statement
         )
+        self._has_output |= first.word == "OUTPUT" and not self._procedure
         self._has_run |= bool(self._input) and first.word in ("RUN", "PROC")
         if statement.peek().word in ("=", *("+[{(" if is_harmless else "")) and not self._procedure:
             raise statement.refusal(f"the assignment to {first.text} changes the data", _AFTERWARDS)
         if first.word in anywhere:
             anywhere[first.word](statement)
         elif first.word == "VALUE" and self._procedure == "FORMAT":
-            self._value(statement)
+            self._formats.read_value(statement)
+        elif first.word == "INVALUE" and self._procedure == "FORMAT":
+            self._formats.read_invalue(statement)
         elif self._procedure or first.word in ("%", "RUN", "QUIT") or is_harmless:
             pass
         elif first.word in in_data_step:
@@ -138,7 +149,7 @@ class _Program:
             self._options[key] = statement.number()
 
     def _filename(self, statement: Statement) -> None:
-        """Its options count only if INFILE names it."""
+        """Remembers the statement, whose options count only if INFILE names the file."""
         self._filenames[statement.take().word] = statement
 
     def _missing(self, statement: Statement) -> None:
@@ -172,18 +183,22 @@ class _Program:
                 raise statement.refusal(
                     f"{option} means list input, which is not fixed width", "Read it as CSV."
                 )
-            elif token.kind == "name" and option not in _IDLE_OPTIONS:
-                raise statement.refusal(f"the option {option} is not applied", "Take it out if it is idle.")
+            elif token.kind == "name" and option not in _HARMLESS_OPTIONS:
+                raise statement.refusal(
+                    f"the option {option} is not applied", "Take it out if it makes no difference."
+                )
             elif has_value:
                 statement.take()
 
     def _read_input(self, statement: Statement) -> None:
-        if self._input:
+        self._input = self._input or InputStatement(self._formats)
+        if not self._input.holds_record or self._has_output or self._has_run:
             raise statement.refusal("there is a second INPUT statement", "Make them one, with `/` between.")
-        self._input = InputStatement(statement, {k for k, v in self._variables.items() if v.get("is_text")})
-        for key, field in self._input.fields.items():
+        known = len(self._input.fields)
+        self._input.read(statement, self._texts)
+        for key, field in islice(self._input.fields.items(), known, None):
             length = self._variable(field.name).get("length", field.informat.width)
-            if self._variables[key].get("is_text") and length < field.informat.width:
+            if key in self._texts and length < field.informat.width:
                 raise statement.refusal(
                     f"{field.name} has a LENGTH of {length}, which would cut its text",
                     "Raise its LENGTH.",
@@ -193,11 +208,26 @@ class _Program:
         if not self._options.get("has_line_ends", True) and not self._options.get("record_length"):
             raise statement.refusal("RECFM=F needs the records' length", "Add LRECL= to INFILE.")
 
+    def _if(self, statement: Statement) -> None:
+        fields = self._input.fields if self._input and not (self._has_output or self._has_run) else {}
+        parsed = IfStatement(statement, fields)
+        self._tested, field = parsed.variable, fields[parsed.variable]
+        fields[parsed.variable] = field._replace(missing_if=(*field.missing_if, parsed.condition))
+
+    def _else(self, statement: Statement) -> None:
+        """Applies ELSE IF. About the same variable as the IF before it, it means the same as a plain IF."""
+        earlier = self._tested
+        if statement.accept("IF"):
+            self._if(statement)
+            if self._tested == earlier:
+                return
+        raise statement.refusal("`ELSE` may change the data, and is not applied", _AFTERWARDS)
+
     def _variable(self, name: str) -> dict[str, Any]:
         return self._variables.setdefault(name.upper(), {})
 
     def _names(self, statement: Statement) -> Iterator[str]:
-        """A list of variables, up to whatever is said of them."""
+        """Takes a list of variables, up to the length, format or label that follows it."""
         for name in self._listed(statement):
             self._mentions += 1
             if self._mentions > 50 * limits.COLUMNS:
@@ -223,17 +253,19 @@ class _Program:
         while statement:
             variable = self._variable(statement.expect("a variable's name", "name").text)
             statement.expect("=")
-            words = []
+            label = ""
             while statement and statement.peek(1).word != "=":
-                words.append(statement.take().text)
-            variable["label"] = " ".join(words).strip()
+                is_continued = statement.peek(-1).kind == statement.peek().kind == "string"
+                label += ("" if is_continued else " ") + statement.take().text
+            variable["label"] = label.strip()
 
     def _describe(self, statement: Statement, names: list[str], what: str) -> None:
         is_text = statement.accept("$")
         token = statement.take()
-        for variable in map(self._variable, names):
+        for name in names:
+            variable = self._variable(name)
             if what != "label" and (is_text or token.text.startswith("$")):
-                variable["is_text"] = True
+                self._texts.add(name.upper())
             if what == "length":
                 digits = token.text.strip("$.")
                 if not digits.isdecimal():
@@ -251,7 +283,7 @@ class _Program:
                 statement.expect("=")
             self._describe(statement, names, "length")
 
-    def _formats(self, statement: Statement, what: str) -> None:
+    def _formats_of_variables(self, statement: Statement, what: str) -> None:
         while (names := list(self._names(statement))) and statement:
             self._describe(statement, names, what)
 
@@ -263,33 +295,19 @@ class _Program:
                 self._describe(statement, names, what)
 
     def _choose(self, statement: Statement, keeps: bool, selection: _Selection) -> None:
-        """A list such as `a--c` can be understood only when all the variables are known."""
+        """Saves a KEEP or DROP for later, since `a--c` can be read only when all the variables are known."""
         tokens: list[Token] = [statement.peek(-1)]
         while statement and statement.peek().word != ")" and statement.peek(1).word != "=":
             tokens.append(statement.take())
-        own = Statement(tokens, self._origin)
-        own.take()
-        selection.choices.append((own, keeps))
+        names = Statement(tokens, self._origin)
+        names.take()
+        selection.choices.append((names, keeps))
 
     def _rename(self, statement: Statement, selection: _Selection) -> None:
         while statement and statement.peek().word != ")":
             old = numbered_names(statement)
             statement.expect("=")
             selection.renamed.update(zip(map(str.upper, old), numbered_names(statement), strict=False))
-
-    def _value(self, statement: Statement) -> None:
-        name = "$" * statement.accept("$") + statement.take().word
-        labels = self._value_labels[name] = {}
-        if statement.accept("("):
-            while statement and not statement.accept(")"):
-                statement.take()
-        codes = ""
-        while statement:
-            token = statement.take()
-            if token.word == "=":
-                labels[codes], codes = statement.take().text, ""
-            else:
-                codes += token.text
 
     def _selected(self, fields: list[Field], selection: _Selection) -> list[Field]:
         chosen: dict[bool, set[str]] = {}
@@ -311,8 +329,8 @@ class _Program:
             )
         read = self._input.fields
         described = [
-            read[key]._replace(label=said.get("label", ""), format=said.get("format", ""))
-            for key, said in self._variables.items()
+            read[key]._replace(label=attributes.get("label", ""), format=attributes.get("format", ""))
+            for key, attributes in self._variables.items()
             if key in read
         ]
         fields = tuple(self._selected(self._selected(described, self._in_step), self._on_output))
@@ -330,6 +348,6 @@ class _Program:
             fields,
             tuple(widths),
             "pad" if pads else "null" if self._flags else "refuse",
-            value_labels=self._value_labels,
+            value_labels=self._formats.value_labels,
             **self._options,
         )

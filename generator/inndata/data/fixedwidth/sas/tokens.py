@@ -31,7 +31,7 @@ class Token(NamedTuple):
 
     @property
     def word(self) -> str:
-        """For comparing: SAS ignores letter case, and a string is never a keyword."""
+        """The text to compare with. SAS ignores letter case, and a string is never a keyword."""
         return "" if self.kind == "string" else self.text.upper()
 
 
@@ -60,7 +60,7 @@ class Statement:
         return found
 
     def expect(self, what: str, *kinds: str) -> Token:
-        """The next token, which is of one of the kinds, or is `what` itself."""
+        """Takes the next token, which must be of one of the kinds, or be `what` itself."""
         token = self.take()
         if token.kind not in kinds and token.word != what:
             wanted = what if kinds else f"`{what}`"
@@ -73,8 +73,26 @@ class Statement:
             raise self.refusal("the number is too large", "Correct the script.")
         return int(text)
 
+    def signed_number(self) -> str | None:
+        """Takes a number such as `-9` or `99.5`, if one comes next."""
+        sign = "-" if self.accept("-") else ""
+        if self.peek().kind == "string" or not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", self.peek().text):
+            return None
+        return sign + self.take().text
+
+    def accept_missing_value(self) -> bool:
+        """Takes `.`, a special missing value such as `.A`, or blank text, if one comes next."""
+        if self.peek().kind == "string" and not self.peek().text.strip():
+            self.take()
+            return True
+        if not self.accept("."):
+            return False
+        if self.peek().kind == "name" and len(self.peek().text) == 1:
+            self.take()
+        return True
+
     def refusal(self, cause: str, remedy: str) -> DataError:
-        """At the token that was taken last."""
+        """Makes an error that names the line of the token that was taken last."""
         return DataError(f"{self._origin}, line {self.peek(-1 if self._at else 0).line}: {cause}.", remedy)
 
 

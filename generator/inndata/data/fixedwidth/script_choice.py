@@ -47,24 +47,26 @@ def _period(year: str, month: str, day: str, quarter: str) -> tuple[date, date]:
 
 
 def script_for(file: Dated, scripts: Sequence[Dated], every_series: set[str]) -> str:
-    """`every_series` holds those of all the data files."""
-    own = [script for script in scripts if script.series == file.series]
-    if not own and not any(script.series in every_series for script in scripts):
-        own = list(scripts)  # scripts that are named for no data file are for any
-    above = [s for s in own if f"{file.folder}/".startswith(f"{s.folder}/") or not s.folder]
-    # Another year's folder is searched. Another topic's is only for a file with a name of its own.
-    own = (
-        [s for s in own if _topic(s) == _topic(file)]
+    """Chooses a data file's script. `every_series` holds the series of all the data files."""
+    candidates = [script for script in scripts if script.series == file.series]
+    if not candidates and not any(script.series in every_series for script in scripts):
+        candidates = list(scripts)  # scripts that are named for no data file are for any
+    above = [s for s in candidates if f"{file.folder}/".startswith(f"{s.folder}/") or not s.folder]
+    # Another year's folder is searched. Another topic's is only for a file with a series in its name.
+    candidates = (
+        [s for s in candidates if _topic(s) == _topic(file)]
         or above
-        or (own if file.series or not _topic(file) else [])
+        or (candidates if file.series or not _topic(file) else [])
     )
-    if namesakes := [s for s in own if s.stem == file.stem and (s.first, s.last) == (file.first, file.last)]:
+    if namesakes := [
+        s for s in candidates if s.stem == file.stem and (s.first, s.last) == (file.first, file.last)
+    ]:
         return _only(file, [script for script in namesakes if script.folder == file.folder] or namesakes)
-    if not own:
+    if not candidates:
         raise DataError(f"No script is named like {file.name}.", _NAME_IT)
-    if len({script.series for script in own}) > 1 or file.first is None or file.last is None:
-        return _only(file, own)
-    valid = [script for script in own if (script.first or date.min) <= file.last]
+    if len({script.series for script in candidates}) > 1 or file.first is None or file.last is None:
+        return _only(file, candidates)
+    valid = [script for script in candidates if (script.first or date.min) <= file.last]
     if not valid:
         raise DataError(f"{file.name} is older than all its scripts.", _NAME_IT)
     start = max((s.first or date.min for s in valid if (s.first or date.min) <= file.first), default=date.min)

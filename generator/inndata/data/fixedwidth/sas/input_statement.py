@@ -3,10 +3,13 @@
 import re
 from collections.abc import Collection, Iterator
 from itertools import cycle
+from typing import NamedTuple
 
 from inndata.contract import limits
-from inndata.data.fixedwidth.layout import Field, Informat, informat_of
-from inndata.data.fixedwidth.tokens import Statement
+from inndata.contract.errors import DataError
+from inndata.data.fixedwidth.fields import Condition, Field, Informat
+from inndata.data.fixedwidth.sas.proc_format import Formats
+from inndata.data.fixedwidth.sas.tokens import Statement
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})")
 _FIXED_ONLY = "Give each variable its columns, as in `kjonn $ 7-12`, or an informat, as in `kjonn $CHAR6.`"
@@ -15,8 +18,13 @@ _MOST_LINES = 1000
 _Move = tuple[str, int]
 
 
+class _Reading(NamedTuple):
+    informat: Informat
+    missing_codes: tuple[str, ...]
+
+
 def numbered_names(statement: Statement) -> list[str]:
-    """One name, or those of `a1-a3`."""
+    """Takes one name, or those of `a1-a3`."""
     first = statement.expect("a variable's name", "name").text
     if statement.peek(1).kind != "name" or not statement.accept("-"):
         return [first]
@@ -30,21 +38,29 @@ def numbered_names(statement: Statement) -> list[str]:
 
 
 class InputStatement:
-    def __init__(self, statement: Statement, texts: Collection[str]) -> None:
-        """`texts` holds, in capitals, the variables that earlier statements have made text."""
-        self._statement = statement
-        self._texts = texts
+    """One INPUT, or several where each but the last ends in `@` and so holds the record for the next."""
+
+    def __init__(self, formats: Formats) -> None:
+        self._formats = formats
         self._line = self._column = 0
         self.lines = 1
+        self.holds_record = True
         self.fields: dict[str, Field] = {}  # by their names in capitals
+
+    def read(self, statement: Statement, texts: Collection[str]) -> None:
+        """Adds a statement's fields. `texts` holds, in capitals, the variables that are already text."""
+        self._statement, self._texts = statement, texts
+        self.holds_record = False
         while statement:
-            if move := self._pointer():
+            if statement.peek(1).kind == "end" and statement.accept("@"):
+                self.holds_record = True
+            elif move := self._pointer():
                 self._move(move)
             elif statement.accept("("):
                 self._group()
             else:
                 self._variable()
-        if not self.fields:
+        if not self.fields and not self.holds_record:
             raise statement.refusal("INPUT reads no variable", _FIXED_ONLY)
 
     def _pointer(self) -> _Move | None:
@@ -100,12 +116,14 @@ class InputStatement:
         dollar = "$" * (is_text or name.upper() in self._texts)
         self._add(name, self._parsed(f"{dollar}{last - first + 1}.{decimals}"), is_lenient)
 
-    def _informat(self, is_text: bool) -> Informat:
+    def _informat(self, is_text: bool) -> _Reading:
         return self._parsed("$" * is_text + self._statement.expect("an informat", "informat").text)
 
-    def _parsed(self, text: str) -> Informat:
+    def _parsed(self, text: str) -> _Reading:
         try:
-            return informat_of(text)
+            return _Reading(*self._formats.informat(text))
+        except DataError:
+            raise
         except ValueError as error:
             remedy = "Read the field as text, with `$CHAR` and its width, and convert it afterwards."
             raise self._statement.refusal(f"`{text[:40]}` {error}", remedy) from None
@@ -118,15 +136,15 @@ class InputStatement:
             names += numbered_names(statement)
         statement.expect("(")
         items = list(self._items())
-        if not any(isinstance(item, Informat) for item in items):
+        if not any(isinstance(item, _Reading) for item in items):
             raise statement.refusal("the list of variables has no informat", _FIXED_ONLY)
         upcoming = cycle(items)
         for name in names:
-            while not isinstance(item := next(upcoming), Informat):
+            while not isinstance(item := next(upcoming), _Reading):
                 self._move(item)
             self._add(name, item, False)
 
-    def _items(self) -> Iterator[Informat | _Move]:
+    def _items(self) -> Iterator[_Reading | _Move]:
         statement = self._statement
         while not statement.accept(")"):
             times = 1
@@ -136,12 +154,15 @@ class InputStatement:
             yield from [self._pointer() or self._informat(statement.accept("$"))] * times
             statement.accept(",")
 
-    def _add(self, name: str, informat: Informat, is_lenient: bool) -> None:
+    def _add(self, name: str, reading: _Reading, is_lenient: bool) -> None:
+        informat, codes = reading
         if name.upper() in self.fields:
             raise self._statement.refusal(f"{name} is read twice, and one value would be lost", "Rename one.")
         if informat.kind == "number" and name.upper() in self._texts:
             informat = Informat("text", "trim", informat.width)
-        field = self.fields[name.upper()] = Field(name, self._line, self._column, informat, is_lenient)
+        missing_if = (Condition("WRITTEN", codes),) if codes else ()
+        field = Field(name, self._line, self._column, informat, is_lenient, missing_if=missing_if)
+        self.fields[name.upper()] = field
         self._column = field.end
         if len(self.fields) > limits.COLUMNS or field.end * self.lines > limits.RECORD_BYTES:
             most = f"{limits.COLUMNS:,} variables and {limits.RECORD_BYTES:,} columns"

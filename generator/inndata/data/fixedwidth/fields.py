@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Short = Literal["refuse", "null", "pad"]  # what becomes of a field that the end of the line cuts
 
@@ -14,6 +14,13 @@ class Informat(NamedTuple):
     decimals: int = 0
 
 
+class Condition(NamedTuple):
+    """A test of a cell: a comparison with one value, WRITTEN as one of some texts, or AND or OR of others."""
+
+    test: str
+    operands: tuple[Any, ...]
+
+
 class Field(NamedTuple):
     name: str
     line: int  # within the record, from 0
@@ -22,6 +29,7 @@ class Field(NamedTuple):
     is_lenient: bool = False  # `?` in SAS: a bad cell is missing
     label: str = ""
     format: str = ""
+    missing_if: tuple[Condition, ...] = ()  # the script makes a cell missing if it meets one of these
 
     @property
     def end(self) -> int:
@@ -68,7 +76,7 @@ _WIDEST_NUMBER = 32
 
 
 def informat_of(text: str) -> Informat:
-    """From SAS's spelling, such as `$CHAR6.` or `5.2`. A ValueError says what is wrong with it."""
+    """Reads SAS's spelling, such as `$CHAR6.` or `5.2`. A ValueError says what is wrong with it."""
     found = re.fullmatch(r"(\$?)((?:[A-Z_]\w*?)??)(\d{0,7})\.(\d{0,2})", text.upper())
     if found is None:
         raise ValueError("is not an informat")

@@ -1,0 +1,1 @@
+"""Reading a SAS input script as a layout."""

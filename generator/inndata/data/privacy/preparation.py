@@ -1,0 +1,89 @@
+"""The text from which a value's pseudonym is made. It follows from the value and the column's kind alone."""
+
+import re
+import string
+from decimal import Decimal
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inndata.contract.errors import DataError
+from inndata.contract.identity import SEPARATORS, is_identity_number
+from inndata.data.arrays import array_of, map_distinct
+from inndata.data.exact import as_text
+from inndata.data.privacy.identity_numbers import Candidates, candidates_in, matching_rows, with_eleven_digits
+from inndata.data.readers.missing import USUAL_MARKS
+from inndata.data.standards import standard_text
+
+_WHOLE_FLOAT = r"^(0|-?[1-9][0-9]*)[.,]0$"
+_WITH_EXPONENT = r"^[1-9](?:[.,][0-9]+)?[eE]\+[0-9]{1,2}$|^[1-9]\.[0-9]+[eE](?:[7-9]|[12][0-9])$"
+_DIGITS_IN_A_SPREADSHEET = 6  # as in 1,58883E+10
+
+_MISSING_MARKS = sorted(
+    {*USUAL_MARKS, "ukjent", "uoppgitt", "mangler", "ingen", "unknown", "missing", "<NA>", "?"}
+)
+_MISSING = f"(?i)^(?:[0{SEPARATORS}]+|{'|'.join(map(re.escape, _MISSING_MARKS))})$"
+_MISSING_INITIALS = "0" + SEPARATORS + "".join(mark[0] + mark[0].swapcase() for mark in _MISSING_MARKS)
+
+
+class Kind(StrEnum):
+    IDENTITY_NUMBER = "identity_number"
+    TEXT = "text"
+
+
+class Prepared(NamedTuple):
+    texts: pa.Array
+    candidates: Candidates
+    missing_marks: int  # the cells that are null if the kind is identity number
+
+
+def prepare(array: pa.Array, kind: Kind | None, name: str, place: str) -> Prepared:
+    """Writes each value in one way, whatever type or spelling it came in.
+
+    With no kind, valid identity numbers are respelled as in a column of them, and all else is text.
+    """
+    texts = standard_text(as_text(array, name))
+    if pc.ascii_is_decimal(texts).false_count:
+        texts = _without_float_spellings(texts, name, place)
+    candidates = candidates_in(texts)
+    if kind is not Kind.TEXT:
+        texts = with_eleven_digits(texts, candidates)
+    missing = matching_rows(texts, _MISSING, _MISSING_INITIALS)
+    if kind is Kind.IDENTITY_NUMBER and missing.size:
+        is_missing = np.zeros(len(texts), bool)
+        is_missing[missing] = True
+        texts = texts.take(array_of(pa.int64(), np.arange(len(texts)), is_null=is_missing))
+    return Prepared(texts, candidates, missing.size)
+
+
+def _without_float_spellings(texts: pa.Array, name: str, place: str) -> pa.Array:
+    """Writes `910123456.0` and `9.10123456e+08` as `910123456`."""
+    if not matching_rows(texts, f"{_WHOLE_FLOAT}|{_WITH_EXPONENT}", f"-{string.digits}").size:
+        return texts
+    texts = pc.replace_substring_regex(texts, _WHOLE_FLOAT, r"\1")
+    has_exponent = pc.and_kleene(texts.is_valid(), pc.match_substring_regex(texts, _WITH_EXPONENT))
+    if not has_exponent.true_count:
+        return texts
+    written_out = map_distinct(texts.filter(has_exponent), _written_out)
+    if written_out.null_count:
+        raise DataError(
+            f"In {place}, a spreadsheet has rounded the column {name} to numbers such as 1,01E+10.",
+            "Ask for the file again, with that column as text.",
+        )
+    return pc.replace_with_mask(texts, has_exponent, written_out)
+
+
+def _written_out(text: str) -> str | None:
+    """Gives the digits of a number with an exponent, or None if some of them may be lost."""
+    number = Decimal(text.replace(",", "."))
+    if number != int(number):
+        return text
+    digits, written = str(int(number)), len(number.as_tuple().digits)
+    if written >= len(digits) or (written == 1 and len(digits) <= _DIGITS_IN_A_SPREADSHEET):
+        return digits  # R writes 100000 as 1e+05
+    # Programs leave out zeros at the end. The check digits can show that nothing else is gone.
+    is_checked = len(digits) in (10, 11) and is_identity_number(digits.zfill(11))
+    return digits if is_checked and written > _DIGITS_IN_A_SPREADSHEET else None

@@ -1,0 +1,213 @@
+"""Finding, in text, all digits that could be an identity number. It works on a whole column's bytes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
+
+from inndata.contract.identity import SEPARATORS
+from inndata.data.arrays import Vector, array_of, flags_of, parts_of
+from inndata.data.privacy.column_names import IDENTITY_WORDS, LABELS_OF_OTHER_NUMBERS
+from inndata.data.privacy.evidence import Hint
+
+# The lengths of the parts, where separators divide a number.
+_USUAL_GROUPS = ((6, 5), (6, 3, 2), (2, 2, 2, 5), (2, 2, 2, 3, 2))
+_RARE_GROUPS = ((5, 5), (1, 2, 2, 5), (4, 2, 5))  # the last is how bank accounts are written
+_EXPONENT_GROUPS = ((1, 9), (1, 10))  # as in 1.5888319406e+10
+_LONGEST_GAP = 5  # bytes, which a dash between two spaces takes
+_LONGEST_RUN = 40  # in a longer run of digits, only the two ends are checked
+_IS_SEPARATOR = np.array([byte in SEPARATORS.encode() for byte in range(256)])
+
+# These patterns read the bytes around a number. The number itself is \x01, and the cell's edges are \n.
+_BYTES_BEFORE, _BYTES_AFTER = 28, 5
+_IDENTITY_CONTEXT = rf"(?i){IDENTITY_WORDS}(?:et)?(?: er)?\W{{0,4}}\x01"
+_OTHER_CONTEXT = "(?i)" + "|".join(
+    [
+        rf"{LABELS_OF_OTHER_NUMBERS}\W{{0,4}}\x01",
+        r"\+\x01",  # a phone number
+        r"\D\d{1,3}\.\x01",  # the decimals of a fraction
+        r"\x01 ?(?:kr|nok)\b",
+        r"[0-9a-f]{3}[a-f]\x01|\x01[a-f][0-9a-f]{3}|[a-f]\x01[a-f]",  # a part of a hash
+        r"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{0,2}\x01",  # the end of a UUID
+    ]
+)
+_TEN_DIGIT_OTHER_CONTEXT = _OTHER_CONTEXT + r"|\x01[.,]\d\d\D"  # kroner and øre
+
+
+class Found(NamedTuple):
+    """Numbers that are written in the same way. They are weighed together, and apart from all others."""
+
+    spelling: str
+    hint: Hint
+    digits: Vector  # eleven rows, and a column for each number
+
+
+def find_numbers(texts: pa.Array) -> Iterator[Found]:
+    """Searches an array of type string or binary."""
+    offsets, content = parts_of(texts)
+    if np.diff(offsets).max(initial=0) < 10:
+        return
+    content = content[offsets[0] : offsets[-1]]
+    is_digit = content - np.uint8(48) < 10
+    if np.count_nonzero(is_digit) < 10:
+        return
+    if texts.null_count:  # a null may have bytes too
+        yield from find_numbers(texts.drop_null())
+        return
+    runs = _Runs(content, offsets - offsets[0], is_digit)
+    yield from runs.whole_numbers()
+    yield from runs.divided_numbers()
+
+
+class _Runs:
+    """The unbroken runs of digits in a column's bytes."""
+
+    def __init__(self, content: Vector, offsets: Vector, is_digit: Vector) -> None:
+        self._content, self._offsets = content, offsets
+        self._has_only_digits = bool(is_digit.all())
+        if self._has_only_digits:
+            self._starts, self._ends = offsets[:-1], offsets[1:]
+        else:
+            continues_run = np.zeros(len(content) + 1, bool)
+            continues_run[1:-1] = is_digit[1:] & is_digit[:-1]
+            continues_run[offsets] = False
+            self._starts = np.flatnonzero(is_digit & ~continues_run[:-1])
+            self._ends = np.flatnonzero(is_digit & ~continues_run[1:]) + 1
+        self._lengths = self._ends - self._starts
+
+    def whole_numbers(self) -> Iterator[Found]:
+        """Finds the numbers that are written with no separator."""
+        long_runs = np.flatnonzero(self._lengths >= 10)
+        lengths = np.minimum(self._lengths[long_runs], _LONGEST_RUN + 1)
+        for length in np.flatnonzero(np.bincount(lengths)).tolist():
+            runs = long_runs[lengths == length]
+            starts, ends = self._starts[runs], self._ends[runs]
+            if length > _LONGEST_RUN:
+                yield Found("first of many digits", Hint.OTHER_NUMBERS, self._digits(starts, 11))
+                yield Found("last of many digits", Hint.OTHER_NUMBERS, self._digits(ends - 11, 11))
+                continue
+            digits = self._digits(starts, length)
+            if length == 10:
+                is_phone = (digits[0] == 4) & (digits[1] == 7)  # Norway's country code
+                yield Found("47 and 8 digits", Hint.OTHER_NUMBERS, _eleven(digits[:, is_phone]))
+                yield from self._by_context("10 digits", digits, starts, ends, ~is_phone)
+            elif length == 11:
+                yield from self._by_context("11 digits", digits, starts, ends)
+            else:
+                yield from self._among_digits(digits, starts, ends)
+
+    def _among_digits(self, digits: Vector, starts: Vector, ends: Vector) -> Iterator[Found]:
+        length = len(digits)
+        for place in range(length - 10):
+            yield Found(f"place {place} of {length}", Hint.OTHER_NUMBERS, digits[place : place + 11])
+        # 0047 begins a phone number.
+        is_padded = ~digits[:-11].any(axis=0) & digits[-11:-9].any(axis=0)
+        is_padded &= (digits[-11] != 0) | (digits[-10] != 4) | (digits[-9] != 7)
+        yield from self._by_context("padded with zeros", digits[-11:], starts, ends, is_padded)
+        if length == 15:
+            yield from self._by_context("after a year", digits[4:], starts, ends, _is_year(digits[:4]))
+            yield from self._by_context("before a year", digits[:11], starts, ends, _is_year(digits[11:]))
+
+    def divided_numbers(self) -> Iterator[Found]:
+        """Finds the numbers that have separators between their parts."""
+        if self._has_only_digits:
+            return
+        present = np.bincount(np.minimum(self._lengths, 11), minlength=12)
+        for group in (*_USUAL_GROUPS, *_RARE_GROUPS, *_EXPONENT_GROUPS):
+            if not present[list(group)].all() or not (first := self._first_runs(group)).size:
+                continue
+            last = first + len(group) - 1
+            starts, ends = self._starts[first], self._ends[last]
+            parts = [self._digits(self._starts[first + index], length) for index, length in enumerate(group)]
+            digits = np.concatenate(parts)
+            is_usual = np.full(len(first), group in _USUAL_GROUPS)
+            if group in _EXPONENT_GROUPS:
+                is_usual = (self._bytes_at(ends) | 32 == ord("e")) & (self._bytes_at(ends + 1) != ord("-"))
+            elif len(group) == 2:  # with a point between two parts, it is more likely a fraction
+                is_usual &= self._bytes_at(self._ends[first]) != ord(".")
+            yield Found(f"rare parts {group}", Hint.OTHER_NUMBERS, _eleven(digits[:, ~is_usual]))
+            yield from self._by_context(f"parts {group}", digits, starts, ends, is_usual)
+
+    def _first_runs(self, group: tuple[int, ...]) -> Vector:
+        """Finds where runs of these lengths follow each other in a cell, with only separators between."""
+        count = max(len(self._lengths) - len(group) + 1, 0)
+        fits = np.ones(count, bool)
+        for index, length in enumerate(group):
+            fits &= self._lengths[index : index + count] == length
+        first = np.flatnonzero(fits)
+        for index in range(len(group) - 1):
+            gap_starts, gap_ends = self._ends[first + index], self._starts[first + index + 1]
+            is_gap = gap_ends - gap_starts <= _LONGEST_GAP
+            for step in range(_LONGEST_GAP):
+                is_gap &= (gap_starts + step >= gap_ends) | _IS_SEPARATOR[self._bytes_at(gap_starts + step)]
+            first = first[is_gap]
+        _, cell_ends = self._cells_of(self._starts[first])
+        in_one_cell: Vector = first[self._ends[first + len(group) - 1] <= cell_ends]
+        return in_one_cell
+
+    def _by_context(
+        self, spelling: str, digits: Vector, starts: Vector, ends: Vector, chosen: Vector | None = None
+    ) -> Iterator[Found]:
+        """Sorts the chosen numbers by whether they fill their cell, and by what the text around them says."""
+        other_context = _TEN_DIGIT_OTHER_CONTEXT if len(digits) == 10 else _OTHER_CONTEXT
+        if chosen is not None:
+            digits, starts, ends = digits.compress(chosen, axis=1), starts[chosen], ends[chosen]
+        digits = _eleven(digits)
+        if self._has_only_digits or not starts.size:
+            yield Found(spelling, Hint.NOTHING, digits)
+            return
+        cell_starts, cell_ends = self._cells_of(starts)
+        in_text = (starts > cell_starts) | (ends < cell_ends)
+        yield Found(spelling, Hint.NOTHING, digits.compress(~in_text, axis=1))
+        if not in_text.any():
+            return
+        contexts = self._contexts(starts[in_text], ends[in_text], cell_starts[in_text], cell_ends[in_text])
+        is_identity = flags_of(pc.match_substring_regex(contexts, _IDENTITY_CONTEXT))
+        is_other = flags_of(pc.match_substring_regex(contexts, other_context)) & ~is_identity
+        digits = digits.compress(in_text, axis=1)
+        for hint, has_hint in (
+            (Hint.IDENTITY_NUMBERS, is_identity),
+            (Hint.OTHER_NUMBERS, is_other),
+            (Hint.NOTHING, ~(is_identity | is_other)),
+        ):
+            yield Found(f"{spelling} in text", hint, digits.compress(has_hint, axis=1))
+
+    def _contexts(self, starts: Vector, ends: Vector, cell_starts: Vector, cell_ends: Vector) -> pa.Array:
+        """Gives the bytes around each number, for the patterns above."""
+        padded = np.pad(self._content, (_BYTES_BEFORE, _BYTES_AFTER))
+        before = sliding_window_view(padded, _BYTES_BEFORE)[starts]
+        after = sliding_window_view(padded, _BYTES_AFTER)[ends + _BYTES_BEFORE]
+        before[np.arange(_BYTES_BEFORE, 0, -1) > (starts - cell_starts)[:, None]] = ord("\n")
+        after[np.arange(_BYTES_AFTER) >= (cell_ends - ends)[:, None]] = ord("\n")
+        contexts = np.hstack([before, np.ones((len(starts), 1), np.uint8), after])
+        return array_of(pa.binary(contexts.shape[1]), contexts).cast(pa.binary())
+
+    def _cells_of(self, positions: Vector) -> tuple[Vector, Vector]:
+        """Gives the start and the end of the cell in which each position lies."""
+        following = np.searchsorted(self._offsets, positions, "right")
+        return self._offsets[following - 1], self._offsets[following]
+
+    def _bytes_at(self, positions: Vector) -> Vector:
+        return self._content.take(positions, mode="clip")
+
+    def _digits(self, starts: Vector, length: int) -> Vector:
+        if len(starts) * length == len(self._content):
+            cells = self._content.reshape(-1, length)
+        else:
+            cells = sliding_window_view(self._content, length)[starts]
+        digits: Vector = np.ascontiguousarray(cells.T) - np.uint8(48)
+        return digits
+
+
+def _eleven(digits: Vector) -> Vector:
+    """Gives ten digits back the leading zero that is lost when a number is read as an integer."""
+    return digits if len(digits) == 11 else np.concatenate([np.zeros_like(digits[:1]), digits])
+
+
+def _is_year(digits: Vector) -> Vector:
+    century = digits[0] * 10 + digits[1]
+    is_year: Vector = (century == 19) | (century == 20)
+    return is_year
