@@ -142,7 +142,7 @@ def test_a_group_within_a_group_reads_back_equal_for_any_batch_size(tmp_path, mo
             "jsonl": "\n".join(as_json(county, *style).replace("\n", "") for county in counties),
         }
         path.write_text(texts[ending], encoding="utf-8")
-    sizes = 2 * limits.MIB, chance.randint(8, 100), chance.randint(100, 2000)
+    sizes = 2 * limits.MIB, chance.randint(8, 400), chance.randint(400, 8000)
     tables = [read(path, monkeypatch, size, rows="fylke/land" if outer else "land") for size in sizes]
     assert filled(tables[0]) == expected
     assert tables[0] == tables[1] == tables[2]
@@ -161,9 +161,9 @@ def test_damaged_json_agrees_with_pythons_parser_or_is_refused(tmp_path, monkeyp
         expected = [dict(cells_of(row)) for row in json.loads(text, parse_float=Decimal)]
     except ValueError:
         with pytest.raises(DataError, match=r"not JSON|in place of an object"):
-            read(tmp_path / "a.json", monkeypatch, chance.randint(50, 3000))
+            read(tmp_path / "a.json", monkeypatch, chance.randint(200, 8000))
     else:
-        assert filled(read(tmp_path / "a.json", monkeypatch, chance.randint(50, 3000))) == expected
+        assert filled(read(tmp_path / "a.json", monkeypatch, chance.randint(200, 8000))) == expected
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -172,7 +172,7 @@ def test_lists_in_rows_are_the_same_text_from_both_parsers(tmp_path, monkeypatch
     members = chance.choice([[1, -20], ["a", "bø"], ["a", 'b"'], [True, False], [1, None], [{"n": 1}]])
     lists = [chance.choice([None, chance.choices(members, k=chance.randint(0, 3))]) for _ in range(30)]
     (tmp_path / "a.jsonl").write_text("".join(json.dumps({"a": cell}) + "\n" for cell in lists))
-    table = read(tmp_path / "a.jsonl", monkeypatch, chance.randint(10, 500))
+    table = read(tmp_path / "a.jsonl", monkeypatch, chance.randint(40, 1000))
     assert table["a"].to_pylist() == [
         None if cell is None else json.dumps(cell, ensure_ascii=False) for cell in lists
     ]

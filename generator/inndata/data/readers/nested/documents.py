@@ -1,6 +1,8 @@
 """What XML, JSON and Avro share: finding the rows, and giving each row the fields around it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -37,13 +39,23 @@ class Ancestor:
     first_given: Fields | None = None  # the fields that its first rows got
 
 
+Ancestors = tuple[Ancestor, ...]  # from the root and down
+
+# The fields of some rows and of the groups above them, each with the node that every row takes them from.
+Levels = list[tuple[Fields, Owners]]
+
+
 class Piece(NamedTuple):
     """Rows that follow each other in the file."""
 
     row_count: int
-    # The fields of the rows and of the groups above them, each with the node that every row takes them from.
-    levels: list[tuple[Fields, Owners]]
-    ancestors: tuple[Ancestor, ...] = ()
+    levels: Levels
+    ancestors: Ancestors = ()
+
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        texts = [cells.texts for fields, _ in self.levels for cells in fields.values()]
+        return 8 * self.row_count + sum(array.nbytes for array in texts if array is not None)
 
 
 class Document(RawTable):
@@ -103,29 +115,39 @@ class Document(RawTable):
         return {}
 
     def batches(self) -> Batches:
+        """Reads the next batch in another thread, while the caller works on this one."""
+        with closing(self._batches()) as batches, ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(next, batches, None)
+            while (batch := coming.result()) is not None:
+                coming = pool.submit(next, batches, None)
+                yield batch
+
+    def _batches(self) -> Generator[pa.RecordBatch, None, None]:
         self._given: Columns | None = None
         self._must_start_over = False
-        held: list[Piece] = []  # so that a small file is known whole before its first batch
-        count = 0
+        held: list[Piece] = []
+        held_bytes = count = 0
         for piece in self.pieces():
-            if piece.row_count and count:
+            if held_bytes >= limits.BATCH_BYTES:
                 yield from self._batches_of(held)
-                held = []
+                held, held_bytes = [], 0
             held.append(piece)
+            held_bytes += piece.size()
             count += piece.row_count
-        yield from self._batches_of(held)
+        last = self._batches_of(held)
         self._check_names(has_rows=count > 0)
         if self._must_start_over:
             self.quoted.clear()
             self.pointed.clear()
             self.has_renamed = True
             raise WidenedError
-        if not count:
+        yield from last
+        if not any(piece.row_count for piece in held):  # its columns must be told all the same
             yield _batch({name: pa.nulls(0, pa.string()) for name in self._finder.columns()}, 0)
 
-    def piece_of(self, nodes: list[Any], level: int, ancestors: tuple[Ancestor, ...] = ()) -> Piece:
+    def piece_of(self, nodes: list[Any], level: int, ancestors: Ancestors = ()) -> Piece:
         """The rows among or below whole nodes, which stand `level` steps down the path of the rows."""
-        levels: list[tuple[Fields, Owners]] = []
+        levels: Levels = []
         while nodes:
             levels.append((self.fields(nodes, self.rows[:level]), None))
             if level == len(self.rows):
@@ -134,11 +156,14 @@ class Document(RawTable):
             self._count_childless(len(nodes) - int(np.count_nonzero(np.diff(parents, prepend=-1))), level)
             levels = [(fields, owners_of(parents, owners)) for fields, owners in levels]
             nodes, level = members, level + 1
+        return self.piece_below(ancestors, len(nodes), levels)
+
+    def piece_below(self, ancestors: Ancestors, row_count: int, levels: Levels) -> Piece:
         if levels and ancestors:
             ancestors[-1].has_members = True
-        return Piece(len(nodes), levels, self.refreshed(ancestors))
+        return Piece(row_count, levels, self.refreshed(ancestors))
 
-    def refreshed(self, ancestors: tuple[Ancestor, ...]) -> tuple[Ancestor, ...]:
+    def refreshed(self, ancestors: Ancestors) -> Ancestors:
         for ancestor in ancestors:
             known = self._late_fields.get(ancestor.number)
             ancestor.fields = known or self.fields([ancestor.node], ancestor.path)
@@ -170,10 +195,12 @@ class Document(RawTable):
         for fields in every:
             for path in fields.keys() & names.keys():
                 self._note_storage(names[path], fields[path])
-        for piece, of_piece in zip(pieces, levels, strict=True):
-            yield from _joined(piece.row_count, of_piece, columns)
+        pairs = zip(pieces, levels, strict=True)
+        return _merged(
+            batch for piece, of_piece in pairs for batch in _joined(piece.row_count, of_piece, columns)
+        )
 
-    def _levels_of(self, piece: Piece) -> list[tuple[Fields, Owners]]:
+    def _levels_of(self, piece: Piece) -> Levels:
         for ancestor in piece.ancestors:
             if piece.row_count and ancestor.first_given is None:
                 ancestor.first_given = ancestor.fields
@@ -244,13 +271,13 @@ class Document(RawTable):
         )
 
 
-def _joined(count: int, levels: list[tuple[Fields, Owners]], columns: Columns) -> Batches:
+def _joined(count: int, levels: Levels, columns: Columns) -> Batches:
     """Gives every row every column. A long outer field, or very many columns, makes the batches shorter."""
     sources = {path: (cells, owners) for fields, owners in levels for path, cells in fields.items()}
     row_bytes = 4 * len(columns) + sum(
         cells.longest() for cells, owners in sources.values() if owners is not None
     )
-    size = max(4 * limits.BATCH_BYTES // max(row_bytes, 1), 1)
+    size = max(2 * limits.BATCH_BYTES // max(row_bytes, 1), 1)
     for start in range(0, count, size):
         rows = np.arange(start, min(start + size, count))
         arrays = {}
@@ -261,6 +288,20 @@ def _joined(count: int, levels: list[tuple[Fields, Owners]], columns: Columns) -
             else:
                 arrays[name] = cells.of_nodes(rows if owners is None else owners[rows])
         yield _batch(arrays, len(rows))
+
+
+def _merged(batches: Batches) -> Batches:
+    """Joins small batches, since each batch costs the caller some time whatever its size."""
+    group: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.nbytes
+        if size >= 2 * limits.BATCH_BYTES:
+            yield pa.concat_batches(group)
+            group, size = [], 0
+    if group:
+        yield pa.concat_batches(group)
 
 
 def _batch(arrays: dict[str, pa.Array], count: int) -> pa.RecordBatch:

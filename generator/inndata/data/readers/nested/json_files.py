@@ -3,8 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.readers.nested.documents import Ancestor, Piece
+from inndata.data.readers.nested.documents import Ancestor, Ancestors, Piece
 from inndata.data.readers.nested.fields import Fields
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
 from inndata.data.readers.nested.json_rows import outline, paths_of_runs, skip
@@ -25,8 +24,7 @@ from inndata.data.text import decoding, encoding_of, without_mark
 # The start of a whole column: a list of plain values, or an object with row numbers for keys.
 _COLUMN = re.compile(r'\[\s*[^\s{\[\]]|\{\s*"[0-9]+"\s*:')
 _SAMPLE_CHARACTERS = 32 * limits.KIB  # Python's parser reads this much first, to learn the types for Arrow
-
-Ancestors = tuple[Ancestor, ...]
+_RUNS_IN_BATCH = 4  # Arrow takes at most 1 MB as one list
 
 
 class Json(Objects):
@@ -122,28 +120,11 @@ class Json(Objects):
 
     def _group(self, scanner: Scanner, in_list: bool, level: int, ancestors: Ancestors) -> Iterator[Piece]:
         """Reads the members of a list, or the values at the top. They stand at this level of the path."""
-        holds_rows = level == len(self.rows)
-        ready: list[Piece] = []
-        with ThreadPoolExecutor(1) as pool:
-            for _ in scanner.runs(in_list):
-                if holds_rows and self._row_type == pa.null():
-                    self._learn_types(scanner.values_ahead(in_list, _SAMPLE_CHARACTERS)[0])
-                is_for_arrow = (
-                    holds_rows and self._row_type is not None and pa.types.is_struct(self._row_type)
-                )
-                text = scanner.likely_run(in_list, limits.BATCH_BYTES) if is_for_arrow else ""
-                # Arrow parses this run while the caller works on the previous one.
-                parsing = pool.submit(self._read_with_arrow, text, in_list)
-                yield from ready
-                ready = []
-                if parsed := parsing.result():
-                    scanner.advance(len(text))
-                    if ancestors:
-                        ancestors[-1].has_members = True
-                    ready = [Piece(parsed[0], [(parsed[1], None)], self.refreshed(ancestors))]
-                else:
-                    yield from self._read_with_python(scanner, in_list, level, ancestors)
-        yield from ready
+        for _ in scanner.runs(in_list):
+            if level == len(self.rows) and (piece := self._read_with_arrow(scanner, in_list, ancestors)):
+                yield piece
+            else:
+                yield from self._read_with_python(scanner, in_list, level, ancestors)
 
     def _learn_types(self, rows: list[Any]) -> None:
         try:
@@ -151,16 +132,25 @@ class Json(Objects):
         except UnsuitedError:
             self._row_type = None
 
-    def _read_with_arrow(self, text: str, in_list: bool) -> tuple[int, Fields] | None:
-        if text:
-            with suppress(UnsuitedError):
-                return ArrowRun(text, in_list, self.selection).read(self._row_type, self.rows)
-        return None
+    def _read_with_arrow(self, scanner: Scanner, in_list: bool, ancestors: Ancestors) -> Piece | None:
+        if self._row_type == pa.null():
+            self._learn_types(scanner.values_ahead(in_list, _SAMPLE_CHARACTERS)[0])
+        if self._row_type is None or not pa.types.is_struct(self._row_type):
+            return None
+        text = scanner.likely_run(in_list, limits.BATCH_BYTES // _RUNS_IN_BATCH)
+        if len(text) <= limits.BATCH_BYTES // 64:
+            return None  # Python's parser is quicker for so little
+        try:
+            count, fields = ArrowRun(text, in_list, self.selection).read(self._row_type, self.rows)
+        except UnsuitedError:
+            return None
+        scanner.advance(len(text))
+        return self.piece_below(ancestors, count, [(fields, None)])
 
     def _read_with_python(
         self, scanner: Scanner, in_list: bool, level: int, ancestors: Ancestors
     ) -> Iterator[Piece]:
-        values, length = scanner.values_ahead(in_list, limits.BATCH_BYTES)
+        values, length = scanner.values_ahead(in_list, limits.BATCH_BYTES // _RUNS_IN_BATCH)
         if not values:
             yield from self._one_member(scanner, level, ancestors)
             return
