@@ -18,7 +18,7 @@ from inndata.data.keys import new_keyset
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
-from inndata.state.releases import Shelf
+from inndata.state.releases import ReleaseStore
 from tests.support.cloud import Cloud, Instance
 from tests.support.repos import EXAMPLE, generate
 
@@ -52,7 +52,7 @@ def buildah(*arguments):
 def send_samples(cloud, in_container, source):
     settings = cloud.settings
     bundle = source_bundle(FolderTree(EXAMPLE), source)
-    Shelf(cloud.store, settings.scripts_bucket, source.stored_name).release(bundle, "", source.config)
+    ReleaseStore(cloud.store, settings.scripts_bucket, source.stored_name).release(bundle, "", source.config)
     variables = {k: v for k, v in cloud.environment().items() if not k.startswith(OF_THIS_MACHINE)}
     variables |= settings.variables() | {
         "PORT": "0",

@@ -12,8 +12,9 @@ from inndata.checks import rules
 from inndata.checks.findings import Rule
 from inndata.checks.scripts.image import image_versions
 from inndata.contract import limits, names
+from inndata.contract.behaviour import Behaviour
 from inndata.contract.resources import SCHEMAS, TEMPLATES
-from inndata.contract.settings import SourceConfig
+from inndata.contract.settings import Infrastructure
 from tests.support.repos import EXAMPLE
 
 
@@ -32,11 +33,11 @@ def test_the_import_list_is_that_of_the_pinned_requirements():
 
 
 def test_the_schemas_state_the_defaults_that_the_code_uses():
-    settings = schema("config")["properties"]
+    settings = schema("import")["properties"] | schema("config")["properties"]
     assert {
-        key: tuple(v.get("default", ())) if v["type"] == "array" else v.get("default", MISSING)
+        key: tuple(v.get("default", ())) if "array" in v["type"] else v.get("default", MISSING)
         for key, v in settings.items()
-    } == {field.name: field.default for field in fields(SourceConfig)}
+    } == {field.name: field.default for field in (*fields(Infrastructure), *fields(Behaviour))}
     length = schema("inndata")["properties"]["max_name_length"]
     assert (length["default"], length["maximum"]) == (limits.SOURCE_NAME_LENGTH, limits.LONGEST_SOURCE_NAME)
     assert schema("inndata")["definitions"]["region"]["default"] == names.DEFAULT_REGION

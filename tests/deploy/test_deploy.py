@@ -2,7 +2,7 @@ import pytest
 
 from inndata.deploy import shipping
 from inndata.repo.git import Git
-from inndata.state.releases import Shelf
+from inndata.state.releases import ReleaseStore
 from tests.support.cloud import SCRIPTS
 from tests.support.repos import IMPORTS, PROD, SCRIPT, generate
 from tests.support.stories import TEAM_SETTINGS
@@ -45,13 +45,13 @@ def test_a_rebase_merge_of_several_commits_is_deployed(story):
 def test_new_packages_are_rolled_out_before_a_pointer_is_flipped(story, monkeypatch):
     name = "run/v2/projects/obr-p-ab/locations/europe-north1/services/source-a-processor"
     story.google.resources[name] = {"template": {"containers": [{"image": "old"}]}}
-    images, release = [], Shelf.release
+    images, release = [], ReleaseStore.release
 
     def noting(*arguments):
         images.append(story.google.resources[name]["template"]["containers"][0]["image"])
         return release(*arguments)
 
-    monkeypatch.setattr(Shelf, "release", noting)
+    monkeypatch.setattr(ReleaseStore, "release", noting)
     story.merge(
         approved(
             story,
@@ -97,15 +97,15 @@ def test_an_older_run_that_starts_late_changes_nothing(story):
 def test_an_older_run_that_finishes_late_cannot_undo_a_revert(story, monkeypatch):
     story.merge(first := approved(story, script("two")), is_lost=True)
     story.merge(approved(story, lambda repo: repo.source("a")), is_lost=True)
-    release = Shelf.release
+    release = ReleaseStore.release
 
     def overtaken(*arguments):
-        monkeypatch.setattr(Shelf, "release", release)
+        monkeypatch.setattr(ReleaseStore, "release", release)
         version = shipping.Version.at(Git(story.repo.root), story.hub.tip(), "obr-iac")
         shipping.deploy(version, version.repo.environments[0], lambda last, commit: None, print)
         return release(*arguments)
 
-    monkeypatch.setattr(Shelf, "release", overtaken)
+    monkeypatch.setattr(ReleaseStore, "release", overtaken)
     assert "a newer deploy has been here" in story.pushed(first.merged_as[0]).stdout
     assert story.deployed() == SCRIPT
 

@@ -186,7 +186,7 @@ def test_a_slow_script_gets_no_second_run_beside_it(bench, cloud):
 
 
 def test_a_file_waits_for_its_configs_script_and_uses_no_attempt(bench, cloud):
-    cloud.settings = settings_with(memory_size=2)
+    cloud.deploy("# one", folder_prefix="a/old/").settings = settings_with()
     push = cloud.upload("a/x")
     assert bench.handle(push) is bench.handle(push) is Verdict.SETTLED
     assert (bench.states(), bench.runs, len(cloud.steps("a/x"))) == ([("waiting", 0)], [], 1)
@@ -199,7 +199,7 @@ def test_a_file_waits_for_its_configs_script_and_uses_no_attempt(bench, cloud):
 
 
 def test_a_file_that_is_overwritten_while_it_waits_is_not_forgotten(bench, cloud):
-    cloud.settings = settings_with(memory_size=2)
+    cloud.deploy("# one", folder_prefix="a/old/").settings = settings_with()
     bench.handle(cloud.upload("a/x", b"first"))
     bench.handle(cloud.upload("a/x", b"second"))
     assert (bench.states(), len(bench.alerts())) == ([("superseded", 0), ("waiting", 0)], 1)

@@ -12,12 +12,13 @@ import psutil
 import requests
 
 from inndata.contract.access import processor_grants
-from inndata.contract.settings import ProcessorSettings, SourceConfig
+from inndata.contract.behaviour import Behaviour
+from inndata.contract.settings import Infrastructure, ProcessorSettings
 from inndata.gateway.folder_store import FolderStore
 from inndata.gateway.server import StorageServer
 from inndata.local.environment import isolated_environment, storage_variables
 from inndata.state.ledger import Ledger
-from inndata.state.releases import Bundle, Shelf
+from inndata.state.releases import Bundle, ReleaseStore
 from inndata.state.status import file_statuses
 from tests.support.identity import with_check_digits
 from tests.support.pubsub import notification
@@ -37,11 +38,19 @@ sys.exit(main(sys.argv[1:]))
 
 
 def settings_with(**config):
-    return ProcessorSettings("a", "prod", SOURCE, PRODUCT, LEDGER, SCRIPTS, SourceConfig("a/", **config))
+    return ProcessorSettings(
+        "a",
+        "prod",
+        SOURCE,
+        PRODUCT,
+        LEDGER,
+        SCRIPTS,
+        Infrastructure.from_config({"folder_prefix": "a/", **config}),
+    )
 
 
-def bundle_of(script):
-    return Bundle.of({"process_source_data.py": dedent(script).encode()})
+def bundle_of(script, **config):
+    return Bundle.of({"process_source_data.py": dedent(script).encode()}, Behaviour.from_config(config))
 
 
 def eventually(condition, seconds=60):
@@ -69,8 +78,8 @@ class Cloud(ExitStack):
 
     def deploy(self, script, **config):
         self.settings = settings_with(**config) if config else self.settings
-        shelf = Shelf(self.store, self.settings.scripts_bucket, self.settings.source)
-        shelf.release(bundle_of(script), "c0ffee", self.settings.config)
+        releases = ReleaseStore(self.store, self.settings.scripts_bucket, self.settings.source)
+        releases.release(bundle_of(script, **config), "c0ffee", self.settings.config)
         return self
 
     def upload(self, name, content=b"x"):
@@ -79,8 +88,12 @@ class Cloud(ExitStack):
         return notification(self.settings.source_bucket, self.store.stat(self.settings.source_bucket, name))
 
     def steps(self, name):
-        own = self.settings
-        return Ledger(self.store, own.ledger_bucket, own.source, own.source_bucket).history(name).steps[::-1]
+        settings = self.settings
+        return (
+            Ledger(self.store, settings.ledger_bucket, settings.source, settings.source_bucket)
+            .history(name)
+            .steps[::-1]
+        )
 
     def statuses(self):
         return file_statuses(self.settings, self.store, self.store.list(self.settings.source_bucket, ""))

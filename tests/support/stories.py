@@ -12,7 +12,7 @@ from google.oauth2.credentials import Credentials
 
 from inndata.contract.access import Grant
 from inndata.contract.names import ACCOUNTS, WORKFLOWS
-from inndata.state.releases import Shelf
+from inndata.state.releases import ReleaseStore
 from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, Cloud
 from tests.support.github import REPO, REPOSITORY, REPOSITORY_ID, FakeGitHub, PullRequest, user
 from tests.support.github_schemas import made
@@ -88,8 +88,8 @@ class Story(ExitStack):
         return generate("bootstrap", self.repo.root, "--yes")
 
     def deployed(self, source="a"):
-        shelf = Shelf(self.cloud.store, SCRIPTS, source)
-        return shelf.fetch(release.script).code().decode() if (release := shelf.current()) else None
+        releases = ReleaseStore(self.cloud.store, SCRIPTS, source)
+        return releases.fetch(release.script).code().decode() if (release := releases.current()) else None
 
     def built(self):
         return (self.folder / "bin/docker.log").read_text().split().count("build")

@@ -13,7 +13,7 @@ from inndata.contract.settings import ProcessorSettings
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
-from inndata.state.releases import Shelf
+from inndata.state.releases import ReleaseStore
 from inndata.terraform.hcl import hcl
 from tests.support.repos import EXAMPLE, PROD, SETTINGS, generate
 from tests.support.terraform import PROGRAMS, Planned, run
@@ -119,7 +119,7 @@ def test_the_runtime_works_with_exactly_the_rendered_variables_and_grants(prod, 
 
     tree = FolderTree(EXAMPLE)
     source = load_repo(tree, "example-iac").repo.environments[0].sources[2]
-    Shelf(cloud.store, SCRIPTS, "boligpris").release(source_bundle(tree, source), "", source.config)
+    ReleaseStore(cloud.store, SCRIPTS, "boligpris").release(source_bundle(tree, source), "", source.config)
     instance = cloud.start(container["args"], variables, grants, [sys.executable, "-m", "inndata.runtime"])
     sample = (EXAMPLE / "samples/boligpris/2026-11.csv").read_bytes()
     assert instance.push(cloud.upload("bolig/omsetninger/a.csv", sample)) == 204
@@ -262,7 +262,7 @@ def test_unusual_settings_and_text_reach_the_provider_as_typed(repo, tmp_path, p
     assert json.loads(odd.removeprefix("hasPrefix(attributes.objectId, ").removesuffix(")")) == f"{prefix}/"
     (container,) = planned.one("cloud_run_v2_service", "odd-one")["template"][0]["containers"]
     variables = {variable["name"]: variable["value"] for variable in container["env"]}
-    assert (variables["INNDATA_FOLDER_PREFIX"], variables["INNDATA_INCLUDE"]) == (f"{prefix}/", '["${x}"]')
+    assert (variables["INNDATA_FOLDER_PREFIX"], variables.get("INNDATA_INCLUDE")) == (f"{prefix}/", None)
     assert planned.one("pubsub_topic", "odd-one")["name"] == "update-Odd-One"
 
     assert planned.all("pubsub_subscription", "for")[0]["filter"] is None

@@ -9,6 +9,7 @@ import click
 
 from inndata.cli.check_gate import Chosen
 from inndata.contract import names
+from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import InndataError, UsageError
 from inndata.contract.escape import printable
 from inndata.contract.settings import ProcessorSettings
@@ -42,11 +43,17 @@ def local_buckets(location: Location, folder: str, must_exist: bool = True) -> I
             click.echo(f"Warning: {message} Put a plain copy there.", err=True)
 
 
-def local_statuses(store: "FolderStore", settings: ProcessorSettings) -> list[FileStatus]:
+def local_statuses(
+    store: "FolderStore", settings: ProcessorSettings, behaviour: Behaviour | None = None
+) -> list[FileStatus]:
     from inndata.local.lease_holders import has_died
 
     return file_statuses(
-        settings, store, store.list(settings.source_bucket, settings.config.folder_prefix), has_died
+        settings,
+        store,
+        store.list(settings.source_bucket, settings.config.folder_prefix),
+        has_died,
+        behaviour=behaviour,
     )
 
 

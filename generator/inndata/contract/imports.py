@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 
-from inndata.contract.settings import SourceConfig, variable_name
+from inndata.contract.settings import Infrastructure, variable_name
 
 FORMAT = 1
 
@@ -30,7 +30,7 @@ LOG_COLUMNS = {
 }
 
 # BigQuery queues only 20 statements that change one table.
-DEFAULTS = SourceConfig("", memory_size=1, max_instances=10)
+DEFAULTS = Infrastructure("", memory_size=1, max_instances=10)
 SCRIPT = b"from inndata.data.fileimport.main import main\n"
 
 _LETTERS = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa", "ß": "ss", "đ": "d", "ŋ": "n", "ŧ": "t"})

@@ -16,12 +16,12 @@ class Record:
         self._generation = 0
 
     def read(self) -> dict[str, Any]:
-        """Empty if there is none."""
+        """The values, which are empty if there is no such object. An older format is read as it is."""
         content = self._store.read(*self._place)
         if content is None:
             return {}
         values: dict[str, Any] = json.loads(content)
-        if (version := values.pop("format")) != self._version:
+        if (version := values.pop("format")) > self._version:
             raise NewerFormatError("gs://{}/{}".format(*self._place), version)
         return values
 

@@ -2,10 +2,8 @@
 
 import json
 import math
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
-from fnmatch import fnmatchcase
 from typing import Any
 
 from inndata.contract import limits
@@ -13,16 +11,13 @@ from inndata.contract.errors import InndataError
 
 
 @dataclass(frozen=True)
-class SourceConfig:
-    """A valid config.yaml. Each prefix is empty or ends in a slash."""
+class Infrastructure:
+    """The part of config.yaml that goes to Terraform. Each prefix is empty or ends in a slash."""
 
     folder_prefix: str
     memory_size: float = 0.5
     timeout_seconds: int = limits.PUSH_SCRIPT_SECONDS
-    max_attempts: int = 3
     max_instances: int = 100
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
     read_prefixes: tuple[str, ...] = ()
 
     @property
@@ -38,23 +33,9 @@ class SourceConfig:
         return tuple(sorted({self.folder_prefix, *self.read_prefixes}))
 
     @classmethod
-    def from_json(cls, values: Mapping[str, Any]) -> "SourceConfig":
-        """A setting that is newer than the stored values gets its default."""
-        known = {field.name: values[field.name] for field in fields(cls) if field.name in values}
-        lists: dict[str, Any] = {key: tuple(value) for key, value in known.items() if isinstance(value, list)}
-        return cls(**known | lists)
-
-    def reason_to_skip(self, name: str) -> str | None:
-        """Why an object below the prefix is not one to process."""
-        if name.endswith(("/", "_$folder$")):
-            return "It marks a folder."
-        if not (self.include or self.exclude):
-            return None
-        path = unicodedata.normalize("NFC", name.removeprefix(self.folder_prefix)).lower()
-        if self.include and not any(fnmatchcase(path, pattern.lower()) for pattern in self.include):
-            return "It matches nothing under `include`."
-        excluded = any(fnmatchcase(path, pattern.lower()) for pattern in self.exclude)
-        return "It matches `exclude`." if excluded else None
+    def from_config(cls, config: Mapping[str, Any]) -> "Infrastructure":
+        """Takes its own keys from a valid config.yaml, and ignores those of the behaviour."""
+        return cls(**known_values(cls, config))
 
 
 @dataclass(frozen=True)
@@ -65,7 +46,7 @@ class ProcessorSettings:
     product_bucket: str
     ledger_bucket: str
     scripts_bucket: str
-    config: SourceConfig
+    config: Infrastructure
 
     def variables(self) -> dict[str, str]:
         values = vars(self) | vars(self.config)
@@ -77,10 +58,11 @@ class ProcessorSettings:
 
     @classmethod
     def from_variables(cls, variables: Mapping[str, str]) -> "ProcessorSettings":
-        return cls(**_read(cls, variables), config=SourceConfig.from_json(_read(SourceConfig, variables)))
+        infrastructure = Infrastructure.from_config(_read_variables(Infrastructure, variables))
+        return cls(**_read_variables(cls, variables), config=infrastructure)
 
 
-def _read(kind: type, variables: Mapping[str, str]) -> dict[str, Any]:
+def _read_variables(kind: type, variables: Mapping[str, str]) -> dict[str, Any]:
     values = {}
     for field in fields(kind):
         text = variables.get(variable_name(field.name))
@@ -92,6 +74,12 @@ def _read(kind: type, variables: Mapping[str, str]) -> dict[str, Any]:
                 "Terraform sets it on each processor: run `generate apply`.",
             )
     return values
+
+
+def known_values(kind: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that the dataclass has a field for, with lists as tuples."""
+    known = {field.name: values[field.name] for field in fields(kind) if field.name in values}
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in known.items()}
 
 
 def variable_name(setting: str) -> str:

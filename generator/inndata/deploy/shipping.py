@@ -1,8 +1,8 @@
 """Ships one commit's scripts, and the image that they need, to an environment.
 
-`deployed.json` in the script bucket says what is out, so that one read finds what has changed. A deploy
-first takes a turn there, and blanks the entries that it is about to change. If it is slow or dies, the
-next one therefore does those again, and no pointer accepts a turn that is earlier than its own.
+`deployed.json` in the script bucket says what is deployed, so that one read finds what has changed. A deploy
+first takes the next deploy number there, and blanks the entries that it is about to change. If it is slow
+or dies, the next deploy therefore ships those again. No pointer accepts a lower number than the one it has.
 """
 
 import hashlib
@@ -25,16 +25,15 @@ from inndata.repo.git import Git
 from inndata.repo.loading import load_repo
 from inndata.repo.model import Environment, Repo, Source
 from inndata.repo.tree import Tree
-from inndata.state.releases import Shelf
+from inndata.state.releases import ReleaseStore
 from inndata.state.status import file_statuses
 from inndata.state.trigger import events_for, send
 
-FORMAT = 1
+FORMAT = 2
 
 Say = Callable[[str], None]
-Verify = Callable[
-    [str | None, str], None
-]  # given the last deployed commit and this one, raises unless approved
+# Takes the last deployed commit and the new one, and raises unless all between them is approved.
+Verify = Callable[[str | None, str], None]
 
 
 class Version(NamedTuple):
@@ -62,7 +61,7 @@ class _OvertakenError(Exception):
     """A later deploy has taken over."""
 
 
-def _record(store: Store, environment: Environment) -> Record:
+def _deployed_record(store: Store, environment: Environment) -> Record:
     return Record(store, environment.buckets["scripts"], "deployed.json", FORMAT)
 
 
@@ -76,76 +75,83 @@ def deploy(version: Version, environment: Environment, verify: Verify, say: Say,
 
 def _deploy(version: Version, environment: Environment, verify: Verify, say: Say, again: str) -> None:
     store = CloudStorage()
-    record, context = _record(store, environment), image_context(version.repo.packages)
+    record, context = _deployed_record(store, environment), image_context(version.repo.packages)
     sources = {source.slug: source for source in environment.sources}
     bundles = {slug: source_bundle(version.tree, source) for slug, source in sources.items()}
     wanted: dict[str, Any] = {
         "image": context_tag(context),
-        "sources": {slug: [bundles[slug].digest, _hash(source)] for slug, source in sources.items()},
+        "sources": {slug: [bundles[slug].digest, _prefixes_hash(source)] for slug, source in sources.items()},
     }
     while True:
-        was = record.read_to_change()
-        last, out = was.get("commit"), was.get("sources", {})
-        if last and last != version.commit and version.git.is_ancestor(version.commit, last):
+        stored = record.read_to_change()
+        last_commit, deployed = stored.get("commit"), stored.get("sources", {})
+        if last_commit not in (None, version.commit) and version.git.is_ancestor(version.commit, last_commit):
             raise _OvertakenError
-        verify(last, version.commit)
-        changed = [s for s in sources if out.get(s) != wanted["sources"][s] or sources[s].path == again]
-        removed = [slug for slug in out if slug not in sources]
-        new_image = was.get("image") != wanted["image"]
-        turn = was.get("turn", 0) + 1
-        begun = {
-            "image": None if new_image else was["image"],
-            "sources": out | dict.fromkeys(changed + removed),
+        verify(last_commit, version.commit)
+        changed = [
+            slug
+            for slug, source in sources.items()
+            if deployed.get(slug) != wanted["sources"][slug] or source.path == again
+        ]
+        removed = [slug for slug in deployed if slug not in sources]
+        needs_image = stored.get("image") != wanted["image"]
+        deploy_number = stored.get("turn", 0) + 1  # `turn` is its stored name
+        in_progress = {
+            "image": None if needs_image else stored["image"],
+            "sources": deployed | dict.fromkeys(changed + removed),
         }
-        if record.replace({"commit": version.commit, "turn": turn, **begun}):
+        if record.replace({"commit": version.commit, "turn": deploy_number, **in_progress}):
             break
 
-    def still_ours() -> None:
-        if record.read_to_change()["turn"] != turn:
+    def stop_if_overtaken() -> None:
+        if record.read_to_change()["turn"] != deploy_number:
             raise _OvertakenError
 
-    if new_image:
+    # The image comes first: a new image reads old pointers, but an old image cannot read new ones.
+    if needs_image:
         say("building and rolling out the runtime image ...")
-        CloudRun().roll_out(ensure_image(environment, context), _cloud_run_names(environment), still_ours)
-    for slug in changed + removed:
-        shelf = Shelf(store, environment.buckets["scripts"], slug)
-        source = sources.get(slug)
-        if not (
-            shelf.release(bundles[slug], version.commit, source.config, turn)
-            if source
-            else shelf.retire(turn)
-        ):
+        image = ensure_image(environment, context)
+        CloudRun().roll_out(image, _cloud_run_names(environment), stop_if_overtaken)
+    for slug in changed:
+        releases = ReleaseStore(store, environment.buckets["scripts"], slug)
+        if not releases.release(bundles[slug], version.commit, sources[slug].config, deploy_number):
             raise _OvertakenError
-        say(f"deployed {source.stored_name}." if source else f"retired {slug}.")
-    # Files wait only while the config differs, so a script alone has none to replay.
-    replay_waiting(
-        environment, [sources[s] for s in changed if (out.get(s) or [0, 0])[1] != _hash(sources[s])], say
-    )
-    still_ours()
-    if not record.replace({"commit": version.commit, "turn": turn, **wanted}):
+        say(f"deployed {sources[slug].stored_name}.")
+    for slug in removed:
+        if not ReleaseStore(store, environment.buckets["scripts"], slug).retire(deploy_number):
+            raise _OvertakenError
+        say(f"retired {slug}.")
+    # Files wait only for a new source or new prefixes, so the other sources' ledgers need not be listed.
+    old_prefixes = {slug: entry[1] for slug, entry in deployed.items() if entry}
+    moved = [sources[slug] for slug in changed if old_prefixes.get(slug) != _prefixes_hash(sources[slug])]
+    replay_waiting(environment, moved, say)
+    stop_if_overtaken()
+    if not record.replace({"commit": version.commit, "turn": deploy_number, **wanted}):
         raise _OvertakenError
-    if not (changed or removed or new_image):
+    if not (changed or removed or needs_image):
         say("nothing to deploy.")
 
 
-def _hash(source: Source) -> str:
-    return hashlib.sha256(json.dumps(vars(source.config)).encode()).hexdigest()[:16]
+def _prefixes_hash(source: Source) -> str:
+    prefixes = [source.config.folder_prefix, source.config.read_prefixes]
+    return hashlib.sha256(json.dumps(prefixes).encode()).hexdigest()[:16]
 
 
 def _cloud_run_names(environment: Environment) -> list[str]:
     place = f"projects/{environment.project_id}/locations/{environment.region}"
-    own = [(source, names.source_names(source.stored_name)) for source in environment.sources]
+    named = [(source, names.source_names(source.stored_name)) for source in environment.sources]
     # A job first: the service that hands it files must never be the newer of the two.
-    jobs = [f"{place}/jobs/{each.job}" for source, each in own if source.config.needs_job]
-    return jobs + [f"{place}/services/{each.service}" for _, each in own]
+    jobs = [f"{place}/jobs/{each.job}" for source, each in named if source.config.needs_job]
+    return jobs + [f"{place}/services/{each.service}" for _, each in named]
 
 
 def replay_waiting(environment: Environment, sources: Iterable[Source], say: Say) -> None:
+    """Sends each source's waiting files to it again, if its deployed script can now run."""
     store = CloudStorage()
     for source in sources:
         settings = environment.processor_settings(source)
-        release = Shelf(store, settings.scripts_bucket, source.stored_name).current()
-        if release is None or release.config != source.config:
+        release = ReleaseStore(store, settings.scripts_bucket, source.stored_name).current()
+        if release is None or not release.can_run_on(source.config):
             continue
         objects = store.list(settings.source_bucket, source.config.folder_prefix)
         files = file_statuses(settings, store, objects, threads=8)
@@ -157,11 +163,14 @@ def replay_waiting(environment: Environment, sources: Iterable[Source], say: Say
 
 
 def roll_back(environment: Environment, source: Source, say: Say) -> None:
-    """It holds until the source changes in the repo, since `deployed.json` still names the repo's script."""
+    """Goes back one release, until the source changes in the repo.
+
+    Other deploys leave it alone, because `deployed.json` still names the repo's bundle.
+    """
     store = CloudStorage()
-    shelf = Shelf(store, environment.buckets["scripts"], source.stored_name)
-    done = shelf.roll_back(_record(store, environment).read().get("turn", 0))
-    if not done or (release := shelf.current()) is None:
+    releases = ReleaseStore(store, environment.buckets["scripts"], source.stored_name)
+    done = releases.roll_back(_deployed_record(store, environment).read().get("turn", 0))
+    if not done or (release := releases.current()) is None:
         raise InndataError(
             f"{source.stored_name} is being deployed just now.", "Try again when that has ended."
         )

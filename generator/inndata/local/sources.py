@@ -10,7 +10,7 @@ from inndata.contract.settings import ProcessorSettings
 from inndata.gateway.folder_store import FolderStore
 from inndata.repo.layout import is_ignored
 from inndata.repo.model import Source
-from inndata.state.releases import Bundle, Shelf
+from inndata.state.releases import Bundle, ReleaseStore
 
 
 class LocalSource(NamedTuple):
@@ -43,7 +43,9 @@ def deploy(store: FolderStore, source: LocalSource, commit: str) -> None:
         (settings.product_bucket, ""),
     ):
         (store.root / bucket / folder).mkdir(parents=True, exist_ok=True)
-    Shelf(store, settings.scripts_bucket, settings.source).release(source.bundle, commit, settings.config)
+    ReleaseStore(store, settings.scripts_bucket, settings.source).release(
+        source.bundle, commit, settings.config
+    )
 
 
 def _named(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:

@@ -150,9 +150,9 @@ def _source_values(environment: Environment | None, source: Source | None) -> di
         "cpus": limits.cpus_for(config.memory_size),
         "runs_as": "job" if config.needs_job else "service",
     }
-    values = {"name": source.folder_name, **vars(config), **derived}
+    values = {"name": source.folder_name, **vars(config), **vars(source.behaviour), **derived}
     values["exclude"] = tuple(
-        pattern for pattern in config.exclude if pattern not in source.kind.always_excluded
+        pattern for pattern in source.behaviour.exclude if pattern not in source.kind.always_excluded
     )
     if not source.is_import:
         return values
@@ -186,12 +186,12 @@ def _source_changes(
             yield change._replace(action="add", warnings=tuple(_rename_warnings(predecessor)))
         else:
             files = _changed_files(folders_before[slug], new_source, changed_paths)
-            if details:
+            if any(detail.setting not in vars(new_source.behaviour) for detail in details):
                 warnings = tuple(_drops(old_source, new_source))
                 if any(detail.setting == "bucket" and detail.old for detail in details):
                     warnings += (_NEW_BUCKET,)
                 yield change._replace(files=files, warnings=warnings)
-            elif files:
+            elif details or files:
                 yield change._replace(action="script", files=files)
 
 

@@ -56,6 +56,7 @@ def headline(change: Change) -> str:
             "add": f"Add the import {name}, with its bucket, datasets and uploader.",
             "change": f"Change the import {name}.",
             "remove": f"Remove the import {name}, with its service and accounts. Its files and tables stay.",
+            "script": f"Update the import {name}. This is script-only, and needs no Terraform.",
         }[change.action]
     return {
         "add": f"Add the source {name}.",
@@ -68,6 +69,8 @@ def headline(change: Change) -> str:
 def shown(detail: Detail, value: Any) -> str:
     if value is None:
         return "not set"
+    if isinstance(value, bool):
+        return json.dumps(value)
     if isinstance(value, tuple):
         return ", ".join(shown(detail, item) for item in value)
     return "the whole bucket" if value == "" else f"{value}{_UNITS.get(detail.setting, '')}"

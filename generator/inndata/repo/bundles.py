@@ -14,7 +14,7 @@ def source_bundle(tree: Tree, source: Source) -> Bundle:
     contents = {name: tree.read(path) for name, path in source.files.items()}
     if source.kind.built_in_script:
         contents[names.SCRIPT_FILE] = source.kind.built_in_script
-    return Bundle.of(contents)
+    return Bundle.of(contents, source.behaviour)
 
 
 def working_commits(location: Location, sources: Sequence[Source]) -> list[str]:

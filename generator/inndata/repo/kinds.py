@@ -11,7 +11,7 @@ class SourceKind(NamedTuple):
     schema: str  # the JSON Schema of its config.yaml
     required_files: Mapping[str, str]  # each file's name, and the least that it must hold
     built_in_script: bytes | None = None  # runs in place of a script from the repo
-    config_defaults: Mapping[str, Any] = {}  # where they differ from those of SourceConfig
+    config_defaults: Mapping[str, Any] = {}  # where they differ from those of Infrastructure
     always_excluded: tuple[str, ...] = ()  # patterns that are added to `exclude`
     service_accounts: int = 1
 

@@ -4,14 +4,13 @@ Loading never fails on a user's mistake: it leaves out what cannot be used, and 
 the checks can say what is wrong. It runs no rule.
 """
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from inndata.contract import names
-from inndata.contract.settings import SourceConfig
-from inndata.repo.kinds import SourceKind
+from inndata.contract.behaviour import Behaviour
+from inndata.contract.settings import Infrastructure
 from inndata.repo.layout import EnvironmentFolder, environment_folders, source_folders
 from inndata.repo.model import Environment, Repo, Source, SourceFolder
 from inndata.repo.schema import YamlFile, read_yaml_file
@@ -70,25 +69,20 @@ def _load_source(tree: Tree, folder: SourceFolder) -> LoadedSource:
     if folder.entries.get(names.CONFIG_FILE) is not EntryType.FILE:
         return LoadedSource(folder, None, None)
     file = read_yaml_file(tree, folder.config_path, folder.kind.schema)
-    config = _source_config(folder.kind, file.valid.data) if file.valid else None
-    return LoadedSource(folder, file, Source(**vars(folder), config=config) if config else None)
+    return LoadedSource(folder, file, _source(folder, file.valid.data) if file.valid else None)
 
 
-def _source_config(kind: SourceKind, written: Mapping[str, Any]) -> SourceConfig | None:
-    """Fill in the defaults, and give each value one spelling. Without a prefix there is no config."""
-    values = {**kind.config_defaults, **written}
+def _source(folder: SourceFolder, written: Mapping[str, Any]) -> Source | None:
+    """Fill in the defaults, and give each value one spelling. Without a prefix there is no source."""
+    values = {**folder.kind.config_defaults, **written}
     if "folder_prefix" not in values:
         return None
     values["folder_prefix"] = names.as_folder(values["folder_prefix"])
-    values["read_prefixes"] = tuple(sorted(set(map(names.as_folder, values.get("read_prefixes", ())))))
-    values["include"] = _normalised_patterns(values.get("include", ()))
-    values["exclude"] = _normalised_patterns([*values.get("exclude", ()), *kind.always_excluded])
-    return SourceConfig(**values)
-
-
-def _normalised_patterns(patterns: Sequence[str]) -> tuple[str, ...]:
-    # File names are compared in NFC, where a letter and its accent are one character.
-    return tuple(unicodedata.normalize("NFC", pattern) for pattern in sorted(set(patterns)))
+    values["read_prefixes"] = sorted(set(map(names.as_folder, values.get("read_prefixes", ()))))
+    values["exclude"] = [*values.get("exclude", ()), *folder.kind.always_excluded]
+    return Source(
+        **vars(folder), config=Infrastructure.from_config(values), behaviour=Behaviour.from_config(values)
+    )
 
 
 def _environments_with_folders(

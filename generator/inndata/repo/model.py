@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from inndata.contract import names
-from inndata.contract.settings import ProcessorSettings, SourceConfig
+from inndata.contract.behaviour import Behaviour
+from inndata.contract.settings import Infrastructure, ProcessorSettings
 from inndata.repo import kinds
 from inndata.repo.kinds import SourceKind
 from inndata.repo.tree import EntryType
@@ -55,7 +56,8 @@ class SourceFolder:
 
 @dataclass(frozen=True)
 class Source(SourceFolder):
-    config: SourceConfig
+    config: Infrastructure
+    behaviour: Behaviour
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def read_yaml_file(tree: Tree, path: str, schema_name: str) -> YamlFile:
         return YamlFile(path, schema_name, size, syntax_error=error)
 
     unprintable: list[KeyPath] = []
-    written = parsed._replace(data=_convert_numbers(parsed.data, load_schema(schema_name), (), unprintable))
+    written = parsed._replace(data=_convert_text(parsed.data, load_schema(schema_name), (), unprintable))
     violations = tuple(islice(_find_violations(written.data, schema_name), _MOST_VIOLATIONS))
     invalid = [*unprintable, *(violation.keys for violation in violations)]
     valid: Document | None = written
@@ -121,20 +121,22 @@ def _keys_at_fault(error: "ValidationError") -> Iterator[KeyPath]:
         yield keys
 
 
-def _convert_numbers(value: Any, schema: Schema, keys: KeyPath, unprintable: list[KeyPath]) -> Any:
-    """Turn text into a number wherever the schema wants one, and add odd text to `unprintable`."""
+def _convert_text(value: Any, schema: Schema, keys: KeyPath, unprintable: list[KeyPath]) -> Any:
+    """Turn text into numbers and booleans where the schema wants them, and add odd text to `unprintable`."""
     if isinstance(value, dict):
         known, other = schema.get("properties", {}), schema.get("additionalProperties") or {}
         return {
-            key: _convert_numbers(item, known.get(key, other), (*keys, key), unprintable)
+            key: _convert_text(item, known.get(key, other), (*keys, key), unprintable)
             for key, item in value.items()
         }
     if isinstance(value, list):
         return [
-            _convert_numbers(item, schema.get("items", {}), (*keys, index), unprintable)
+            _convert_text(item, schema.get("items", {}), (*keys, index), unprintable)
             for index, item in enumerate(value)
         ]
     wanted_type = schema.get("type", ())
+    if value and "boolean" in wanted_type and "string" not in wanted_type:
+        return {"true": True, "false": False}.get(value.lower(), value)
     if value and wanted_type in ("number", "integer") and _NUMBER.fullmatch(value):
         number = float(value)
         return int(number) if number.is_integer() else number

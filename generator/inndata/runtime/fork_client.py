@@ -25,7 +25,7 @@ _LONGEST_LINE = 4 * limits.MIB
 Report = dict[str, Any]
 
 
-class Nursery:
+class ForkClient:
     def __init__(self, modules: Sequence[str], environment: Mapping[str, str]) -> None:
         marker = secrets.token_hex(16)
         self._process = subprocess.Popen(

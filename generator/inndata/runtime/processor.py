@@ -1,4 +1,4 @@
-"""Takes one event as far as it can go: decides, claims, runs, and records the result."""
+"""Handles one event: gathers what decision.py needs, carries out its decision, and records the step."""
 
 import time
 from collections.abc import Callable
@@ -7,24 +7,26 @@ from enum import Enum
 from typing import NamedTuple, Protocol
 
 from inndata.contract import limits, names
+from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import InndataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
 from inndata.contract.store import Store, StoredObject
+from inndata.runtime.decision import (
+    Action,
+    Situation,
+    decide,
+    step_after_attempt,
+    superseded_cause,
+    superseded_generation,
+    superseded_step,
+)
 from inndata.runtime.runner import Attempt, Failure
 from inndata.state.events import Event
 from inndata.state.import_log import ImportLog
 from inndata.state.ledger import History, Ledger, OvertakenError, Step
-from inndata.state.logs import Log, shortened
-from inndata.state.releases import Bundle, Release, Shelf
-
-ABANDONED = (
-    "The processor stopped in mid-file. If that happens again, memory is the likely cause: "
-    "raise memory_size in config.yaml."
-)
-NOT_DEPLOYED = "It waits for the script that belongs with this config to be deployed."
-_HANDED_OFF = "It waits for its Cloud Run job to start."
-_JOB_START_SECONDS = 600
+from inndata.state.logs import Log
+from inndata.state.releases import Bundle, Deployed, ReleaseStore, reason_to_skip
 
 
 class Verdict(Enum):
@@ -53,112 +55,99 @@ class Processor:
     log: Log
     holder: str  # no other processor has this name
     has_died: Callable[[str], bool] = lambda holder: False  # where that is known before its lease ends
-    hand_off: Callable[[Event], None] | None = None
+    hand_off: Callable[[Event], None] | None = None  # starts a Cloud Run job for the file
     bigquery_project: str | None = None
 
     def __post_init__(self) -> None:
         settings = self.settings
         self._ledger = Ledger(self.store, settings.ledger_bucket, settings.source, settings.source_bucket)
-        self._shelf = Shelf(self.store, settings.scripts_bucket, settings.source)
+        self._releases = ReleaseStore(self.store, settings.scripts_bucket, settings.source)
 
     def warm_up(self) -> None:
-        if (release := self._release()) and not self.hand_off:
-            self.runner.prepare(self._shelf.fetch(release.script))
+        if (deployed := self._releases.deployed()) and not self.hand_off:
+            self.runner.prepare(deployed.bundle)
 
     def handle(self, event: Event) -> Outcome:
         log = self.log.about(object=mask(event.name), attempt=0)
-        own = f"{self.settings.source_bucket}/{self.settings.config.folder_prefix}"
-        if not f"{event.bucket}/{event.name}".startswith(own):
-            log.write("WARNING", f"Skipped. It is not in gs://{own}, which this source takes.")
+        folder = f"{self.settings.source_bucket}/{self.settings.config.folder_prefix}"
+        if not f"{event.bucket}/{event.name}".startswith(folder):
+            log.write("WARNING", f"Skipped. It is not in gs://{folder}, which this source takes.")
             return Outcome(Verdict.SETTLED)
         try:
-            return self._advance(event, log)
+            history = self._ledger.history(event.name)
+            while (outcome := self._take_step(event, history, log)) is None:
+                pass
         except OvertakenError:
             return Outcome(Verdict.BUSY)
+        return outcome
 
-    def _advance(self, event: Event, log: Log) -> Outcome:
-        # In this order: whatever generation the history names is then no newer than the live one.
-        history = self._ledger.history(event.name)
+    def _take_step(self, event: Event, history: History, log: Log) -> Outcome | None:
+        """Carries out one decision. Returns None if another must follow."""
+        # The history was read first, so no generation in it is newer than the live one.
         live = self.store.stat(event.bucket, event.name)
         generation = event.generation or (live.generation if live else None)
         if generation is None:
             log.write("WARNING", "Skipped. It is no longer in the bucket.")
             return Outcome(Verdict.SETTLED)
-        log = log.about(generation=str(generation))
-        last = history.latest().get(generation)
-        is_live = live is not None and live.generation == generation
-        asked = is_live and bool(event.request) and all(s.request != event.request for s in history.steps)
-        if last and last.is_final and not asked:
-            return Outcome(Verdict.SETTLED, last)
+        event, log = event._replace(generation=generation), log.about(generation=str(generation))
+        deployed = self._releases.deployed()
+        situation = self._situation(event.name, history, live, deployed)
 
-        if history.steps and (claim := history.steps[0]).state == "running":
-            if time.time() < claim.lease_until and not self.has_died(claim.holder):
-                # A job is restarted by Cloud Run, so no message need be kept for it, for hours on end.
-                covered = self.settings.config.needs_job and claim.generation == generation and not asked
-                return Outcome(Verdict.SETTLED if covered else Verdict.BUSY, claim)
-            self._finish(history, claim, Failure(ABANDONED), log)
-            return self._advance(event, log)
-        for other in history.latest().values():
-            # No message may be left that would close it.
-            if other.state == "waiting" and other.generation != (live.generation if live else None):
-                self._supersede(history, other, live, log)
-
-        step = Step(mask(event.name), generation, size=event.size, checksum=event.checksum)
-        if live and is_live:
-            step = step._replace(size=live.size, checksum=live.checksum)
-        if last and not asked:
-            step = step._replace(attempts=last.attempts, request=last.request)
-        elif asked:
-            step = step._replace(request=event.request)
-        step = step._replace(holder=self.holder)
-
-        if reason := self.settings.config.reason_to_skip(event.name):
-            log.write("INFO", f"Skipped. {reason}")
-            if last is None or last.state == "waiting":
-                history.add(step._replace(state="skipped", error=reason))
-        elif is_live:
-            return self._start(event._replace(generation=generation), history, step, log)
-        elif last is None or last.state == "skipped":
-            self._supersede(history, step, live, log)
+        match decide(history.steps, event, situation):
+            case Action.TRY_LATER, _:
+                return Outcome(Verdict.BUSY, history.steps[0])
+            case Action.END_ATTEMPT, Step() as step:
+                self._record_failure(history, step, Failure(step.error), situation.max_attempts, log)
+                return None
+            case Action.SUPERSEDE, Step() as step:
+                self._record_superseded(history, step, live, log)
+                return None
+            case Action.WAIT_FOR_DEPLOY, Step() as step:
+                log.write("WARNING", self._record(history, step).error)
+                # Read the pointer again. A deploy sets it and then looks for waiting files, so either we
+                # see its script or it sees this step.
+                return None
+            case Action.SKIP, skipped:
+                log.write("INFO", f"Skipped. {situation.reason_to_skip}")
+                if skipped:
+                    self._record(history, skipped)
+            case Action.START_JOB, Step() as step:
+                assert self.hand_off
+                # First the job, then the record: a crash between them starts a second job, and loses nothing.
+                self.hand_off(event)
+                log.write("INFO", self._record(history, step).error)
+            case Action.RUN, Step() as step:
+                assert deployed
+                return self._run(event, history, step, deployed, log)
         return Outcome(Verdict.SETTLED, history.latest()[generation])
 
-    def _release(self) -> Release | None:
-        release = self._shelf.current()
-        return release if release and release.config == self.settings.config else None
+    def _situation(
+        self, name: str, history: History, live: StoredObject | None, deployed: Deployed | None
+    ) -> Situation:
+        newest = history.steps[0] if history.steps else None
+        return Situation(
+            now=time.time(),
+            live=live,
+            max_attempts=(deployed.behaviour if deployed else Behaviour()).max_attempts,
+            reason_to_skip=reason_to_skip(name, deployed),
+            has_script=deployed is not None
+            and name.startswith(deployed.release.folder_prefix)
+            and deployed.release.can_run_on(self.settings.config),
+            holder_has_died=newest is not None and newest.state == "running" and self.has_died(newest.holder),
+            runs_as_job=self.settings.config.needs_job,
+            starts_jobs=self.hand_off is not None,
+        )
 
-    def _start(self, event: Event, history: History, step: Step, log: Log) -> Outcome:
-        last = history.latest().get(step.generation)
-        waits_for = last.error if last and last.state == "waiting" and last.request == step.request else None
-        release = self._release()
-        if release is None:
-            if waits_for != NOT_DEPLOYED:
-                last = history.add(step._replace(error=NOT_DEPLOYED))
-                log.write("WARNING", NOT_DEPLOYED)
-            # A deploy flips the pointer and then looks for waiting files, so one of us sees the other.
-            if (release := self._release()) is None:
-                return Outcome(Verdict.SETTLED, last)
-        if self.hand_off is None:
-            return self._attempt(event, history, step, release, log)
-        if not (last and waits_for == _HANDED_OFF and time.time() < last.time + _JOB_START_SECONDS):
-            # First the job, then the record: a crash between them starts a second job, and loses nothing.
-            self.hand_off(event)
-            last = history.add(step._replace(error=_HANDED_OFF))
-            log.write("INFO", _HANDED_OFF)
-        return Outcome(Verdict.SETTLED, last)
-
-    def _attempt(self, event: Event, history: History, step: Step, release: Release, log: Log) -> Outcome:
-        bundle = self._shelf.fetch(release.script)
+    def _run(self, event: Event, history: History, claim: Step, deployed: Deployed, log: Log) -> Outcome:
+        release, bundle, behaviour = deployed.release, deployed.bundle, deployed.behaviour
         self.runner.prepare(bundle)
         started = round(time.time(), 3)
-        claim = history.add(
-            step._replace(
-                state="running",
-                attempts=step.attempts + 1,
-                started=started,
-                lease_until=started + self.settings.config.timeout_seconds + limits.LEASE_MARGIN_SECONDS,
-                script=release.script,
-                commit=release.commit,
-            )
+        lease_until = started + self.settings.config.timeout_seconds + limits.LEASE_MARGIN_SECONDS
+        claim = self._record(
+            history,
+            claim._replace(
+                started=started, lease_until=lease_until, script=release.script, commit=release.commit
+            ),
         )
         log = log.about(attempt=claim.attempts)
         variables = {
@@ -167,57 +156,56 @@ class Processor:
         }
         # However long the claim took to write, the script must be gone before the lease is.
         deadline = claim.lease_until - limits.LEASE_MARGIN_SECONDS / 2
-        failure = self.runner.run(Attempt(bundle, event.bucket, event.name, variables, deadline), log)
+        failure = self.runner.run(
+            Attempt(bundle, event.bucket, event.name, variables, deadline, behaviour), log
+        )
         claim = claim._replace(seconds=round(time.time() - started, 3))
+
         live = self.store.stat(event.bucket, event.name)
         if live is None or live.generation != claim.generation:
-            return Outcome(Verdict.SETTLED, self._supersede(history, claim, live, log))
-        end = self._finish(history, claim, failure, log)
-        return Outcome(Verdict.SETTLED if end.is_final else Verdict.RETRY, end)
-
-    def _finish(self, history: History, claim: Step, failure: Failure | None, log: Log) -> Step:
-        log = log.about(attempt=claim.attempts, generation=str(claim.generation))
-        step = claim._replace(holder=self.holder, lease_until=0)
-        if failure is None:
-            step = history.add(step._replace(state="done"))
+            step = self._record_superseded(history, superseded_step(claim, live), live, log)
+        elif failure:
+            step = step_after_attempt(claim, failure, behaviour.max_attempts)
+            step = self._record_failure(history, step, failure, behaviour.max_attempts, log)
+        else:
+            step = self._record(history, step_after_attempt(claim, None, behaviour.max_attempts))
             log.write("INFO", f"Done in {step.seconds:.2f} s.")
-            return step
-        attempts = claim.attempts if failure.counts else claim.attempts - 1
-        most = self.settings.config.max_attempts
-        is_last = failure.is_final or (failure.counts and attempts >= most)
-        error = shortened(mask(failure.cause), limits.LEDGER_ERROR_CHARACTERS)
-        if is_last and names.split_stored_name(self.settings.source)[0] == "import":
-            self._log_failed_import(step, error, log)
-        step = history.add(
-            step._replace(state="failed" if is_last else "waiting", attempts=attempts, error=error)
-        )
-        verdict = f"Attempt {claim.attempts} of {most} failed" + (
-            ", and it was the last." if is_last else "."
-        )
-        verdict = "The file is refused." if failure.is_final else verdict
-        log.write("ERROR" if is_last else "WARNING", f"{verdict}\n{failure.details or failure.cause}")
+        return Outcome(Verdict.SETTLED if step.is_final else Verdict.RETRY, step)
+
+    def _record(self, history: History, step: Step) -> Step:
+        return history.add(step._replace(holder=self.holder))
+
+    def _record_failure(
+        self, history: History, step: Step, failure: Failure, max_attempts: int, log: Log
+    ) -> Step:
+        attempt = history.steps[0].attempts  # the claim's count, which includes an attempt that is given back
+        log = log.about(attempt=attempt, generation=str(step.generation))
+        if step.is_final and names.split_stored_name(self.settings.source)[0] == "import":
+            self._log_failed_import(step, log)
+        step = self._record(history, step)
+        if failure.is_final:
+            summary = "The file is refused."
+        elif step.is_final:
+            summary = f"Attempt {attempt} of {max_attempts} failed, and it was the last."
+        else:
+            summary = f"Attempt {attempt} of {max_attempts} failed."
+        log.write("ERROR" if step.is_final else "WARNING", f"{summary}\n{failure.details or failure.cause}")
         return step
 
-    def _log_failed_import(self, step: Step, error: str, log: Log) -> None:
-        """Here, since a child that ran out of time or memory can log nothing."""
+    def _log_failed_import(self, step: Step, log: Log) -> None:
+        """The processor writes this row, since a child that ran out of time or memory can write nothing."""
+        import_log = ImportLog(self.settings, self.store, self.bigquery_project)
         try:
-            ImportLog(self.settings, self.store, self.bigquery_project).add(
-                step.object, step.generation, None, error
-            )
-        except InndataError as trouble:
-            log.write("ERROR", str(trouble))
+            import_log.add(step.object, step.generation, error=step.error)
+        except InndataError as error:
+            log.write("ERROR", str(error))
 
-    def _supersede(self, history: History, step: Step, live: StoredObject | None, log: Log) -> Step:
-        """Only content that was never processed is worth an alert."""
-        same = (
-            live is not None
-            and bool(step.checksum)
-            and (live.checksum, live.size) == (step.checksum, step.size)
+    def _record_superseded(self, history: History, step: Step, live: StoredObject | None, log: Log) -> Step:
+        step = self._record(history, step)
+        has_same_content = live and step.checksum and (live.checksum, live.size) == (step.checksum, step.size)
+        # Only content that will never be processed is worth an alert.
+        severity = "INFO" if has_same_content or step.size == 0 else "ERROR"
+        log.about(generation=str(step.generation)).write(
+            severity, f"Superseded. {superseded_cause(live)}", unmasked=superseded_generation(step)
         )
-        cause = f"It was {'overwritten' if live else 'deleted'} before it had been processed."
-        which = f" This concerns generation {step.generation}, which a versioned bucket still holds."
-        step = step._replace(state="superseded", error=cause + which, holder=self.holder, lease_until=0)
-        step = history.add(step)
-        severity = "INFO" if same or step.size == 0 else "ERROR"
-        log.about(generation=str(step.generation)).write(severity, f"Superseded. {cause}", which)
         return step

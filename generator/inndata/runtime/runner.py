@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import psutil
 
 from inndata.contract import limits
+from inndata.contract.behaviour import FILE_VARIABLE, Behaviour
 from inndata.contract.settings import ProcessorSettings
-from inndata.runtime.fork_client import Nursery
+from inndata.runtime.fork_client import ForkClient
 from inndata.runtime.libraries import SETTINGS, worth_preloading
 from inndata.state.logs import Log
 from inndata.state.releases import Bundle
@@ -30,16 +31,17 @@ class Attempt(NamedTuple):
     name: str
     variables: Mapping[str, str]
     deadline: float
+    behaviour: Behaviour = Behaviour()
 
 
 class Failure(NamedTuple):
     cause: str
     details: str = ""  # the traceback
-    counts: bool = True  # False where the script is not to blame
+    uses_attempt: bool = True  # False where the script is not to blame
     is_final: bool = False
 
 
-_SHUT_DOWN = Failure("The processor was told to stop, so the file will run again.", counts=False)
+_SHUT_DOWN = Failure("The processor was told to stop, so the file will run again.", uses_attempt=False)
 
 
 class ScriptRunner:
@@ -55,18 +57,18 @@ class ScriptRunner:
         self._environment = {**environment, **SETTINGS, **dapla, **settings.variables()}
         self._config = settings.config
         self._shown_as = shown_as
-        self._nursery: Nursery | None = None
+        self._fork_server: ForkClient | None = None
         self._prepared = ""
         self._preparing = threading.Lock()
         self._stop_at = float("inf")
 
     def prepare(self, bundle: Bundle) -> None:
         with self._preparing:
-            if self._nursery is None or not self._nursery.is_alive or self._prepared != bundle.digest:
+            if self._fork_server is None or not self._fork_server.is_alive or self._prepared != bundle.digest:
                 self.close()
-                self._nursery = Nursery(worth_preloading(bundle.code()), self._environment)
+                self._fork_server = ForkClient(worth_preloading(bundle.code()), self._environment)
                 self._prepared = bundle.digest
-                self._nursery.wait_until_ready()
+                self._fork_server.wait_until_ready()
 
     def stop(self, grace_seconds: float = 0) -> None:
         """Ends the running attempt and all later ones. Any thread may call this."""
@@ -77,12 +79,12 @@ class ScriptRunner:
         return self._stop_at != float("inf")
 
     def close(self) -> None:
-        if self._nursery:
-            self._nursery.close()
-            self._nursery = None
+        if self._fork_server:
+            self._fork_server.close()
+            self._fork_server = None
 
     def run(self, attempt: Attempt, log: Log) -> Failure | None:
-        assert self._nursery, "prepare comes first"
+        assert self._fork_server, "prepare comes first"
         if time.time() >= min(self._stop_at, attempt.deadline):
             return _SHUT_DOWN
         # Each attempt gets its own copy of the files, so nothing that it leaves can reach the next.
@@ -91,23 +93,25 @@ class ScriptRunner:
             with attempt.bundle.open() as archive:
                 archive.extractall(folder)
             deadline = min(attempt.deadline, time.time() + self._config.timeout_seconds)
-            private = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
+            behaviour_file = Path(scratch, ".behaviour.json")
+            behaviour_file.write_bytes(attempt.behaviour.to_json())
+            temporary_folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
             task = {
                 "url": f"gs://{attempt.bucket}/{attempt.name}",
                 "folder": folder,
                 "shown_as": self._shown_as,
-                "variables": {**attempt.variables, **private},
+                "variables": {**attempt.variables, **temporary_folders, FILE_VARIABLE: str(behaviour_file)},
                 "deadline": deadline,
             }
-            self._nursery.begin(task)
-            return self._watch(self._nursery, deadline, Path(scratch), log.about(origin="script"))
+            self._fork_server.begin(task)
+            return self._watch(self._fork_server, deadline, Path(scratch), log.about(origin="script"))
 
-    def _watch(self, nursery: Nursery, deadline: float, scratch: Path, log: Log) -> Failure | None:
+    def _watch(self, fork_server: ForkClient, deadline: float, scratch: Path, log: Log) -> Failure | None:
         result: dict[str, Any] | None = None
         stopped: Failure | None = None
         lines: Counter[str] = Counter()
         next_look = time.time() + _WATCH_SECONDS
-        while (report := nursery.next_report(_WATCH_SECONDS)).get("kind") != "ended":
+        while (report := fork_server.next_report(_WATCH_SECONDS)).get("kind") != "ended":
             if report.get("kind") == "log":
                 severity = report["severity"]  # each is counted apart, so chatter cannot hide an error
                 lines[severity] += 1
@@ -119,8 +123,8 @@ class ScriptRunner:
                 result = report
             if time.time() >= next_look:
                 next_look = time.time() + _WATCH_SECONDS
-                if stopped := stopped or self._reason_to_stop(nursery.child, deadline, scratch):
-                    nursery.kill_child()
+                if stopped := stopped or self._reason_to_stop(fork_server.child, deadline, scratch):
+                    fork_server.kill_child()
         if result and not stopped:
             return (
                 Failure(result["cause"], result["details"], True, result["is_final"])

@@ -14,6 +14,7 @@ import hashlib
 import json
 import time
 from collections.abc import Iterable, Iterator
+from enum import StrEnum
 from itertools import groupby, islice
 from typing import Literal, NamedTuple
 
@@ -28,12 +29,30 @@ _FIRST = 999_999_999
 State = Literal["running", "waiting", "done", "failed", "skipped", "superseded"]
 
 
+class WaitReason(StrEnum):
+    RETRY = "retry"
+    DEPLOY = "deploy"
+    JOB = "job"
+
+
+_WAIT_SENTENCES = {
+    WaitReason.DEPLOY: "It waits for the script that belongs with this config to be deployed.",
+    WaitReason.JOB: "It waits for its Cloud Run job to start.",
+}
+
+# The steps of Inndata 0.1.0 have no `reason`, and say it only in these words.
+_REASONS_OF_OLDER_STEPS = {
+    "It waits for the script that belongs with this config to be deployed.": WaitReason.DEPLOY,
+    "It waits for its Cloud Run job to start.": WaitReason.JOB,
+}
+
+
 class Step(NamedTuple):
     object: str  # with identity numbers masked
     generation: int
     state: State = "waiting"
     attempts: int = 0  # since it was last asked for
-    error: str = ""  # or why it waits, or was skipped
+    error: str = ""  # for people: why it failed, waits or was skipped
     time: float = 0
     started: float = 0  # of the latest attempt
     seconds: float = 0
@@ -44,10 +63,14 @@ class Step(NamedTuple):
     lease_until: float = 0
     size: int | None = None
     checksum: str = ""
+    reason: str = ""  # a WaitReason, if it is waiting
 
     @property
     def is_final(self) -> bool:
         return self.state in ("done", "failed", "superseded")
+
+    def waiting_for(self, reason: WaitReason) -> "Step":
+        return self._replace(state="waiting", reason=reason, error=_WAIT_SENTENCES[reason])
 
 
 class OvertakenError(Exception):
@@ -70,13 +93,13 @@ class Ledger:
         # One page is enough: a file that is overwritten every hour must not get slower and slower.
         newest = list(islice(self._store.list(self._bucket, stem), limits.LISTING_PAGE))
         number = int(newest[0].name.split(".")[-2]) - 1 if newest else _FIRST
-        return History(self, stem, number, [self._step(item) for item in newest])
+        return History(self, stem, number, [self._read_step(item) for item in newest])
 
     def shard(self, digit: str) -> Iterator[tuple[str, list[Step]]]:
         """Each key that starts with the digit, and the last step of each generation, newest first."""
         listing = self._store.list(self._bucket, self._folder + digit)
         for key, items in groupby(listing, lambda item: item.name[len(self._folder) + 3 :][:32]):
-            yield key, _latest(map(self._step, items))
+            yield key, list(latest_steps(map(self._read_step, items)).values())
 
     def create(self, name: str, step: Step) -> None:
         values = {key: value for key, value in step._asdict().items() if value not in ("", None)}
@@ -84,19 +107,23 @@ class Ledger:
         if not self._store.write(self._bucket, name, text.encode(), 0, {"step": text}):
             raise OvertakenError
 
-    def _step(self, item: StoredObject) -> Step:
+    def _read_step(self, item: StoredObject) -> Step:
         # Some ways of copying a bucket drop the metadata.
         values = json.loads(item.metadata.get("step") or self._store.read(self._bucket, item.name) or "")
         if (version := values.pop("format")) != FORMAT:
             raise NewerFormatError(f"gs://{self._bucket}/{item.name}", version)
-        return Step(**values)
+        if values["state"] == "waiting" and "reason" not in values:
+            values["reason"] = _REASONS_OF_OLDER_STEPS.get(values.get("error", ""), WaitReason.RETRY)
+        # A later release may add fields without raising the format.
+        return Step(**{key: value for key, value in values.items() if key in Step._fields})
 
 
-def _latest(steps: Iterable[Step]) -> list[Step]:
+def latest_steps(steps: Iterable[Step]) -> dict[int, Step]:
+    """The last step of each generation, given steps that come newest first."""
     latest: dict[int, Step] = {}
     for step in steps:
         latest.setdefault(step.generation, step)
-    return list(latest.values())
+    return latest
 
 
 class History:
@@ -107,7 +134,7 @@ class History:
         self.steps = steps  # newest first
 
     def latest(self) -> dict[int, Step]:
-        return {step.generation: step for step in _latest(self.steps)}
+        return latest_steps(self.steps)
 
     def add(self, step: Step) -> Step:
         step = step._replace(time=round(time.time(), 3))

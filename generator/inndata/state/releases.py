@@ -8,31 +8,42 @@ import hashlib
 import io
 import zipfile
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from inndata.contract import limits, names
+from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import InndataError
 from inndata.contract.records import Record
-from inndata.contract.settings import SourceConfig
+from inndata.contract.settings import Infrastructure
 from inndata.contract.store import Store
 
-FORMAT = 1
+FORMAT = 2
+BEHAVIOUR_FILE = ".inndata/behaviour.json"  # in a bundle whose behaviour differs from the defaults
 
-Releases = list[dict[str, Any]]  # the one that runs, then those before it
+Entries = list[dict[str, Any]]  # a pointer's releases: the one that runs, then those before it
 
 
-class Bundle(NamedTuple):
+class DamagedBundleError(InndataError):
+    """The archive is missing, or its hash is not its name."""
+
+
+@dataclass(frozen=True)
+class Bundle:
     digest: str
     archive: bytes
 
     @classmethod
-    def of(cls, files: Mapping[str, bytes]) -> "Bundle":
+    def of(cls, files: Mapping[str, bytes], behaviour: Behaviour | None = None) -> "Bundle":
         """The same files give the same bytes on any machine, so nothing is compressed or dated."""
+        if behaviour and behaviour != Behaviour():
+            files = {**files, BEHAVIOUR_FILE: behaviour.to_json()}
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name in sorted(files):
                 entry = zipfile.ZipInfo(name)
-                entry.create_system = 3
+                entry.create_system = 3  # Unix, on Windows too
                 archive.writestr(entry, files[name])
         return cls(hashlib.sha256(buffer.getvalue()).hexdigest(), buffer.getvalue())
 
@@ -40,26 +51,68 @@ class Bundle(NamedTuple):
         return zipfile.ZipFile(io.BytesIO(self.archive))
 
     def code(self) -> bytes:
+        """All its Python files, joined."""
         with self.open() as archive:
             return b"\n".join(archive.read(name) for name in archive.namelist() if name.endswith(".py"))
+
+    @cached_property
+    def behaviour(self) -> Behaviour:
+        with self.open() as archive:
+            if BEHAVIOUR_FILE not in archive.namelist():
+                return Behaviour()
+            return Behaviour.from_json(archive.read(BEHAVIOUR_FILE), f"The bundle {self.digest[:12]}")
 
 
 class Release(NamedTuple):
     script: str  # the bundle's hash
     commit: str
-    config: SourceConfig  # what it was written for; a service with another config does not run it
+    folder_prefix: str  # the prefixes that the script was written for
+    read_prefixes: tuple[str, ...]
+    older_behaviour: Behaviour | None = None  # format 1 kept it in the pointer, and not in the bundle
+
+    @classmethod
+    def from_entry(cls, entry: Mapping[str, Any]) -> "Release":
+        """An entry of format 1 has the whole `config`. It stays so in a newer pointer, for a rollback."""
+        config = entry.get("config")
+        prefixes = config or entry
+        return cls(
+            entry["script"],
+            entry["commit"],
+            prefixes["folder_prefix"],
+            tuple(prefixes["read_prefixes"]),
+            Behaviour.from_config(config) if config else None,
+        )
+
+    def can_run_on(self, infrastructure: Infrastructure) -> bool:
+        """Whether the service may read every folder that the script was written to read."""
+        readable = infrastructure.readable_folders
+        return all(folder.startswith(readable) for folder in (self.folder_prefix, *self.read_prefixes))
 
 
-def _release(values: Mapping[str, Any] | None) -> Release | None:
-    return (
-        Release(values["script"], values["commit"], SourceConfig.from_json(values["config"]))
-        if values
-        else None
-    )
+class Deployed(NamedTuple):
+    """The release that runs, with its bundle."""
+
+    release: Release
+    bundle: Bundle
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return self.release.older_behaviour or self.bundle.behaviour
 
 
-class Shelf:
-    """One source's folder in the script bucket."""
+def reason_to_skip(name: str, deployed: Deployed | None) -> str | None:
+    """Why a file is not one to process. A script's patterns say nothing about files outside its prefix."""
+    if deployed and name.startswith(deployed.release.folder_prefix):
+        return deployed.behaviour.reason_to_skip(name, deployed.release.folder_prefix)
+    return Behaviour().reason_to_skip(name, "")
+
+
+class ReleaseStore:
+    """One source's folder in the script bucket.
+
+    Each change takes a `deploy_number`, which is a fencing token: an environment's deploys are numbered,
+    and a change returns False, and does nothing, if a deploy with a higher number has set the pointer.
+    """
 
     def __init__(self, store: Store, bucket: str, source: str) -> None:
         self._store = store
@@ -67,58 +120,83 @@ class Shelf:
         self._source = source
         self._folder = names.source_names(source).folder
         self._pointer = Record(store, bucket, f"{self._folder}current.json", FORMAT)
-        self._fetched: Bundle | None = None
+        self._last_fetched: Bundle | None = None
 
     def current(self) -> Release | None:
-        return _release(next(iter(self._pointer.read().get("releases", ())), None))
+        entries = self._pointer.read().get("releases")
+        return Release.from_entry(entries[0]) if entries else None
+
+    def deployed(self) -> Deployed | None:
+        release = self.current()
+        return Deployed(release, self.fetch(release.script)) if release else None
 
     def fetch(self, digest: str) -> Bundle:
-        bundle = self._fetched
+        bundle = self._last_fetched
         if bundle is None or bundle.digest != digest:
-            name = self._archive(digest)
+            name = self._archive_name(digest)
             content = self._store.read(self._bucket, name) or b""
             if hashlib.sha256(content).hexdigest() != digest:
-                raise InndataError(
+                raise DamagedBundleError(
                     f"gs://{self._bucket}/{name} is missing, or is not what was deployed.",
                     "Deploy the source again.",
                 )
-            bundle = self._fetched = Bundle(digest, content)
+            bundle = self._last_fetched = Bundle(digest, content)
         return bundle
 
-    def release(self, bundle: Bundle, commit: str, config: SourceConfig, turn: int = 0) -> bool:
-        """`turn` numbers the environment's deploys. False where a later one has been here."""
-        self._store.write(self._bucket, self._archive(bundle.digest), bundle.archive, if_generation=0)
-        new = {"script": bundle.digest, "commit": commit, "config": vars(config)}
+    def release(
+        self, bundle: Bundle, commit: str, infrastructure: Infrastructure, deploy_number: int = 0
+    ) -> bool:
+        """Uploads the bundle, and makes it the one that runs."""
+        self._store.write(self._bucket, self._archive_name(bundle.digest), bundle.archive, if_generation=0)
+        entry = {
+            "script": bundle.digest,
+            "commit": commit,
+            "folder_prefix": infrastructure.folder_prefix,
+            "read_prefixes": infrastructure.read_prefixes,
+        }
 
-        def on_top(releases: Releases) -> Releases:
-            top = _release(releases[0]) if releases else None
-            repeats = top is not None and (top.script, top.config) == (bundle.digest, config)
-            return [new, *releases[repeats : limits.ROLLBACKS]]
+        def push(entries: Entries) -> Entries:
+            earlier = entries[: limits.ROLLBACKS]
+            if earlier and _is_same_release(Release.from_entry(earlier[0]), Release.from_entry(entry)):
+                earlier = earlier[1:]  # or a rollback would change nothing
+            return [entry, *earlier]
 
-        return self._flip(turn, on_top)
+        return self._change_pointer(deploy_number, push)
 
-    def retire(self, turn: int) -> bool:
-        """So that a source that is added again waits for its own script."""
-        return self._flip(turn, lambda releases: [])
+    def retire(self, deploy_number: int) -> bool:
+        """Empties the pointer, so that a source that is added again waits for its new script."""
+        return self._change_pointer(deploy_number, lambda entries: [])
 
-    def roll_back(self, turn: int) -> bool:
-        def popped(releases: Releases) -> Releases:
-            if len(releases) < 2:
+    def roll_back(self, deploy_number: int) -> bool:
+        def pop(entries: Entries) -> Entries:
+            if len(entries) < 2:
                 raise InndataError(f"{self._source} has no earlier script.", "Deploy a corrected one.")
-            if SourceConfig.from_json(releases[0]["config"]) != SourceConfig.from_json(releases[1]["config"]):
+            now, earlier = map(Release.from_entry, entries[:2])
+            if (now.folder_prefix, now.read_prefixes) != (earlier.folder_prefix, earlier.read_prefixes):
                 raise InndataError(
-                    f"The earlier script of {self._source} belongs with another config.",
+                    f"The earlier script of {self._source} belongs with another config: its prefixes differ.",
                     "Revert the pull request that changed them, so that both go back together.",
                 )
-            return releases[1:]
+            return entries[1:]
 
-        return self._flip(turn, popped)
+        return self._change_pointer(deploy_number, pop)
 
-    def _flip(self, turn: int, change: Callable[[Releases], Releases]) -> bool:
-        while (pointer := self._pointer.read_to_change()).get("turn", 0) <= turn:
-            if self._pointer.replace({"turn": turn, "releases": change(pointer.get("releases", []))}):
+    def _change_pointer(self, deploy_number: int, change: Callable[[Entries], Entries]) -> bool:
+        while True:
+            pointer = self._pointer.read_to_change()
+            if pointer.get("turn", 0) > deploy_number:  # `turn` is the stored name of the deploy's number
+                return False
+            if self._pointer.replace(
+                {"turn": deploy_number, "releases": change(pointer.get("releases", []))}
+            ):
                 return True
-        return False
 
-    def _archive(self, digest: str) -> str:
+    def _archive_name(self, digest: str) -> str:
         return f"{self._folder}bundles/{digest}.zip"
+
+
+def _is_same_release(old: Release, new: Release) -> bool:
+    """Whether they differ in nothing but the commit."""
+    if old.older_behaviour == Behaviour():
+        old = old._replace(older_behaviour=None)
+    return old._replace(commit=new.commit) == new

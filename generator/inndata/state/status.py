@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
+from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import ProcessorSettings
 from inndata.contract.store import Store, StoredObject
-from inndata.state.ledger import SHARDS, Ledger, Step
+from inndata.state.ledger import SHARDS, Ledger, Step, WaitReason
+from inndata.state.releases import DamagedBundleError, ReleaseStore, reason_to_skip
 
 STATES = ("done", "failed", "running", "waiting", "missing", "skipped", "superseded")
 
@@ -23,6 +26,7 @@ class FileStatus(NamedTuple):
     seconds: float = 0
     script: str = ""
     commit: str = ""
+    reason: str = ""  # a WaitReason, if it is waiting
 
 
 def file_statuses(
@@ -31,39 +35,52 @@ def file_statuses(
     objects: Iterable[StoredObject],
     has_died: Callable[[str], bool] = lambda holder: False,
     threads: int = 1,
+    behaviour: Behaviour | None = None,
 ) -> list[FileStatus]:
-    """`objects` is the listing of the source's prefix. Superseded generations come before the live one."""
+    """The status of each file, by name. Superseded generations come before the live one.
+
+    `objects` is the listing of the source's prefix. `behaviour` tells which files are skipped, and the
+    default is the one that is deployed.
+    """
     ledger = Ledger(store, settings.ledger_bucket, settings.source, settings.source_bucket)
-    live = {ledger.key(item.name): item for item in objects}
+    unmatched = {ledger.key(item.name): item for item in objects}
     now = time.time()
+    if behaviour:
+        why_skipped = partial(behaviour.reason_to_skip, folder_prefix=settings.config.folder_prefix)
+    else:
+        try:
+            deployed = ReleaseStore(store, settings.scripts_bucket, settings.source).deployed()
+        except DamagedBundleError:  # the processor reports that, and the ledger is still worth showing
+            deployed = None
+        why_skipped = partial(reason_to_skip, deployed=deployed)
 
-    def recorded(step: Step, name: str, arrived: float | None) -> FileStatus:
-        state, error = step.state, step.error
+    def status_of_step(step: Step, name: str, arrived: float | None) -> FileStatus:
+        state, error, reason = step.state, step.error, step.reason
         if state == "running" and (now >= step.lease_until or has_died(step.holder)):
-            state, error = "waiting", "The processor stopped in mid-file."
-        facts = (step.time, step.seconds, step.script, step.commit)
-        return FileStatus(name, step.generation, state, step.attempts, error, arrived, *facts)
+            state, error, reason = "waiting", "The processor stopped in mid-file.", WaitReason.RETRY
+        last_attempt = (step.time, step.seconds, step.script, step.commit)
+        return FileStatus(name, step.generation, state, step.attempts, error, arrived, *last_attempt, reason)
 
-    def current(item: StoredObject, step: Step | None) -> FileStatus:
+    def status_of_object(item: StoredObject, step: Step | None) -> FileStatus:
         if step and step.state != "skipped":
-            return recorded(step, item.name, item.created)
-        # Whether it is skipped follows the config as it is now.
-        reason = settings.config.reason_to_skip(item.name)
-        return FileStatus(
-            item.name, item.generation, "skipped" if reason else "missing", 0, reason or "", item.created
-        )
+            return status_of_step(step, item.name, item.created)
+        # A file that was skipped once is missing if today's patterns take it.
+        why = why_skipped(item.name) or ""
+        return FileStatus(item.name, item.generation, "skipped" if why else "missing", 0, why, item.created)
 
-    def shard(digit: str) -> Iterator[FileStatus]:
+    def statuses_in_shard(digit: str) -> Iterator[FileStatus]:
         for key, steps in ledger.shard(digit):
-            item = live.pop(key, None)
-            own = next((step for step in steps if item and step.generation == item.generation), None)
+            item = unmatched.pop(key, None)
+            live_step = next((step for step in steps if item and step.generation == item.generation), None)
             for step in reversed(steps):
-                if step is not own and (step.state == "superseded" or (item is None and step is steps[0])):
-                    yield recorded(step, item.name if item else step.object, None)
+                is_last_of_unlisted_file = item is None and step is steps[0]
+                if step is not live_step and (step.state == "superseded" or is_last_of_unlisted_file):
+                    yield status_of_step(step, item.name if item else step.object, None)
             if item:
-                yield current(item, own)
+                yield status_of_object(item, live_step)
 
     with ThreadPoolExecutor(threads) as pool:
-        rows = [row for part in pool.map(lambda digit: list(shard(digit)), SHARDS) for row in part]
-    rows += (current(item, None) for item in live.values())
+        shards = pool.map(lambda digit: list(statuses_in_shard(digit)), SHARDS)
+        rows = [row for shard in shards for row in shard]
+    rows += (status_of_object(item, None) for item in unmatched.values())
     return sorted(rows, key=lambda row: row.object)

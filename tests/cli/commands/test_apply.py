@@ -74,8 +74,8 @@ def test_a_change_that_is_reverted_after_the_plan_is_not_applied(work, google):
 
 def test_a_plan_that_somebody_has_overtaken_is_refused(work, tmp_path):
     other = TeamRepo(shutil.copytree(work.root, tmp_path / "other/obr-iac"))
-    resources(work.source("a", "folder_prefix: a\nmax_attempts: 1"))
-    generate("apply", other.source("b", "folder_prefix: b\nmax_attempts: 2").root, input="y\n")
+    resources(work.source("a", "folder_prefix: a\nmax_instances: 1"))
+    generate("apply", other.source("b", "folder_prefix: b\nmax_instances: 2").root, input="y\n")
     assert "Plan again" in generate("apply", work.root, "--yes", code=1).stderr
 
 

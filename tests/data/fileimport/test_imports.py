@@ -18,7 +18,7 @@ from inndata.data.fileimport.staging import column_names
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
-from inndata.state.releases import Shelf
+from inndata.state.releases import ReleaseStore
 from tests.support.bigquery import PROJECT, local_bigquery
 from tests.support.cloud import Cloud
 from tests.support.repos import GENERATE, IMPORTS, SETTINGS, TeamRepo, generate
@@ -47,7 +47,7 @@ class InBigQuery:
         self.repo, self.cloud, tree = repo, cloud, FolderTree(repo.root)
         (environment,) = load_repo(tree, "obr-iac").repo.environments
         settings = cloud.settings = environment.processor_settings(source := environment.sources[0])
-        Shelf(cloud.store, settings.scripts_bucket, source.stored_name).release(
+        ReleaseStore(cloud.store, settings.scripts_bucket, source.stored_name).release(
             source_bundle(tree, source), "", source.config
         )
         url, self.client = cloud.enter_context(

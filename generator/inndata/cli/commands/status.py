@@ -8,7 +8,7 @@ from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output import status as report
 from inndata.repo.bundles import source_bundle
 from inndata.repo.location import locate
-from inndata.state.releases import Shelf
+from inndata.state.releases import ReleaseStore
 from inndata.state.status import STATES
 
 
@@ -37,12 +37,13 @@ def status(path: Path, local: str | None, states: tuple[str, ...], everything: b
         cloud = CloudStorage()
         files = [cloud_statuses(cloud, each, must_list=False) for each in chosen]
         releases = (
-            Shelf(cloud, each.settings.scripts_bucket, each.source.stored_name).current() for each in chosen
+            ReleaseStore(cloud, each.settings.scripts_bucket, each.source.stored_name).current()
+            for each in chosen
         )
         scripts = [release.script if release else None for release in releases]
     else:
         with local_buckets(location, local) as store:
-            files = [local_statuses(store, each.settings) for each in chosen]
+            files = [local_statuses(store, each.settings, each.source.behaviour) for each in chosen]
         scripts = [source_bundle(location.tree, each.source).digest for each in chosen]
     sources = [
         report.SourceStatus(

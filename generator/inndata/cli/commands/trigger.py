@@ -13,7 +13,7 @@ from inndata.contract.escape import counted, printable
 from inndata.repo.bundles import source_bundle
 from inndata.repo.location import Location, locate
 from inndata.state.events import Event
-from inndata.state.releases import Shelf
+from inndata.state.releases import ReleaseStore
 from inndata.state.status import FileStatus
 from inndata.state.trigger import Selection, events_for, is_under, send
 
@@ -82,7 +82,8 @@ def _in_the_cloud(chosen: Sequence[Chosen], selection: Selection, dry_run: bool)
 
     projects, store = [project_of(each) for each in chosen], CloudStorage()
     releases = [
-        Shelf(store, each.settings.scripts_bucket, each.source.stored_name).current() for each in chosen
+        ReleaseStore(store, each.settings.scripts_bucket, each.source.stored_name).current()
+        for each in chosen
     ]
     found = [
         (cloud_statuses(store, each, must_list=True), release.script if release else None)
@@ -101,7 +102,11 @@ def _locally(
 ) -> bool:
     with local_buckets(location, folder) as store:
         found: Found = [
-            (local_statuses(store, c.settings), source_bundle(location.tree, c.source).digest) for c in chosen
+            (
+                local_statuses(store, c.settings, c.source.behaviour),
+                source_bundle(location.tree, c.source).digest,
+            )
+            for c in chosen
         ]
         events = _select(chosen, found, selection, dry_run)
         if not any(events):

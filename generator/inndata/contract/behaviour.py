@@ -1,0 +1,79 @@
+"""The part of config.yaml that travels in the bundle with the script, and so needs no Terraform.
+
+To add a key, give it an entry in the schema and a field in `Behaviour`. The checks, the plan, the bundle
+and `running_behaviour` then carry it.
+"""
+
+import json
+import os
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from inndata.contract.errors import InndataError, NewerFormatError
+from inndata.contract.settings import known_values, variable_name
+
+FORMAT = 1
+FILE_VARIABLE = variable_name("behaviour_file")
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """A field holds JSON values, with tuples for lists.
+
+    Defaults are not stored, so that a new key changes no bundle's hash. A default must therefore never
+    change: it would change what deployed bundles do.
+    """
+
+    max_attempts: int = 3
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    allow_identity_numbers: tuple[str, ...] | bool = ()  # the names of columns, or True for all of them
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Behaviour":
+        """Takes its own keys from a valid config.yaml, and ignores those of the infrastructure."""
+        values = known_values(cls, config)
+        for key in ("include", "exclude"):
+            patterns = {unicodedata.normalize("NFC", pattern) for pattern in values.get(key, ())}
+            values[key] = tuple(sorted(patterns))
+        values["allow_identity_numbers"] = values.get("allow_identity_numbers") or ()
+        return cls(**values)
+
+    def to_json(self) -> bytes:
+        defaults = vars(Behaviour())
+        changed = {key: value for key, value in vars(self).items() if value != defaults[key]}
+        return json.dumps({"format": FORMAT, **changed}).encode()
+
+    @classmethod
+    def from_json(cls, content: bytes, place: str) -> "Behaviour":
+        """Refuses a key that it does not know, since to ignore one would give a wrong result."""
+        values = json.loads(content)
+        if (version := values.pop("format")) != FORMAT:
+            raise NewerFormatError(place, version)
+        if unknown := values.keys() - {field.name for field in fields(cls)}:
+            raise InndataError(
+                f"{place} has the setting `{min(unknown)}`, which this version of Inndata does not know.",
+                "Upgrade Inndata.",
+            )
+        return cls(**known_values(cls, values))
+
+    def reason_to_skip(self, name: str, folder_prefix: str) -> str | None:
+        """Why an object below the prefix is not one to process, or None if it is."""
+        if name.endswith(("/", "_$folder$")):
+            return "It marks a folder."
+        path = unicodedata.normalize("NFC", name.removeprefix(folder_prefix)).lower()
+        if self.include and not any(fnmatchcase(path, pattern.lower()) for pattern in self.include):
+            return "It matches nothing under `include`."
+        if any(fnmatchcase(path, pattern.lower()) for pattern in self.exclude):
+            return "It matches `exclude`."
+        return None
+
+
+def running_behaviour() -> Behaviour:
+    """The behaviour of the bundle that this process runs. Outside a processor, the defaults."""
+    path = os.environ.get(FILE_VARIABLE)
+    return Behaviour.from_json(Path(path).read_bytes(), path) if path else Behaviour()

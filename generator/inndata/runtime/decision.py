@@ -1,0 +1,130 @@
+"""What a processor does next, as pure functions. docs/ledger.md has the same rules as tables."""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from inndata.contract import limits
+from inndata.contract.identity import mask
+from inndata.contract.store import StoredObject
+from inndata.runtime.runner import Failure
+from inndata.state.events import Event
+from inndata.state.ledger import Step, WaitReason, latest_steps
+from inndata.state.logs import shortened
+
+JOB_START_SECONDS = 600  # a job that has not claimed its file by then is started again
+
+_ABANDONED = Failure(
+    "The processor stopped in mid-file. If that happens again, memory is the likely cause: "
+    "raise memory_size in config.yaml."
+)
+
+
+class Action(Enum):
+    ACKNOWLEDGE = "acknowledge"  # nothing is left to do for this message
+    TRY_LATER = "try later"
+    END_ATTEMPT = "end the attempt"  # of a processor that is gone
+    SUPERSEDE = "supersede"
+    SKIP = "skip"
+    WAIT_FOR_DEPLOY = "wait for a deploy"
+    START_JOB = "start a job"
+    RUN = "run"
+
+
+class Situation(NamedTuple):
+    """All that a decision depends on, apart from the history and the event."""
+
+    now: float
+    live: StoredObject | None  # the file as it is in the bucket
+    max_attempts: int
+    reason_to_skip: str | None = None
+    has_script: bool = True  # whether a script is deployed that may see this file
+    holder_has_died: bool = False  # whether the writer of the newest step is known to be gone
+    runs_as_job: bool = False  # whether the source's files run as Cloud Run jobs
+    starts_jobs: bool = False  # whether this processor is the service that starts those jobs
+
+
+class Decision(NamedTuple):
+    action: Action
+    step: Step | None = None  # what to add to the history
+
+
+def decide(steps: Sequence[Step], event: Event, situation: Situation) -> Decision:
+    """The next step for an event that names a generation. `steps` is the history, newest first."""
+    assert event.generation is not None
+    live_generation = situation.live.generation if situation.live else None
+    is_live = event.generation == live_generation
+    latest = latest_steps(steps)
+    last = latest.get(event.generation)
+    is_new_request = is_live and bool(event.request) and all(step.request != event.request for step in steps)
+
+    if last and last.is_final and not is_new_request:
+        return Decision(Action.ACKNOWLEDGE)
+
+    if steps and (claim := steps[0]).state == "running":
+        if situation.now >= claim.lease_until or situation.holder_has_died:
+            return Decision(Action.END_ATTEMPT, step_after_attempt(claim, _ABANDONED, situation.max_attempts))
+        # Cloud Run restarts a job that dies, so its message need not be kept for hours.
+        if situation.runs_as_job and claim.generation == event.generation and not is_new_request:
+            return Decision(Action.ACKNOWLEDGE)
+        return Decision(Action.TRY_LATER)
+
+    for waiting in latest.values():
+        # Close the older generation now, since its own message may never come.
+        if waiting.state == "waiting" and waiting.generation != live_generation:
+            return Decision(Action.SUPERSEDE, superseded_step(waiting, situation.live))
+
+    step = Step(mask(event.name), event.generation, size=event.size, checksum=event.checksum)
+    if situation.live and is_live:
+        step = step._replace(size=situation.live.size, checksum=situation.live.checksum)
+    if is_new_request:
+        step = step._replace(request=event.request)
+    elif last:
+        step = step._replace(attempts=last.attempts, request=last.request)
+
+    if situation.reason_to_skip:
+        if last and last.state != "waiting":
+            return Decision(Action.SKIP)
+        return Decision(Action.SKIP, step._replace(state="skipped", error=situation.reason_to_skip))
+    if not is_live:
+        return Decision(Action.SUPERSEDE, superseded_step(step, situation.live))
+    return _decide_how_to_start(step, None if is_new_request else last, situation)
+
+
+def _decide_how_to_start(step: Step, last: Step | None, situation: Situation) -> Decision:
+    if not situation.has_script:
+        if last and last.reason == WaitReason.DEPLOY:
+            return Decision(Action.ACKNOWLEDGE)
+        return Decision(Action.WAIT_FOR_DEPLOY, step.waiting_for(WaitReason.DEPLOY))
+    if situation.starts_jobs:
+        if last and last.reason == WaitReason.JOB and situation.now < last.time + JOB_START_SECONDS:
+            return Decision(Action.ACKNOWLEDGE)
+        return Decision(Action.START_JOB, step.waiting_for(WaitReason.JOB))
+    return Decision(Action.RUN, step._replace(state="running", attempts=step.attempts + 1))
+
+
+def step_after_attempt(claim: Step, failure: Failure | None, max_attempts: int) -> Step:
+    """The step that ends the attempt which `claim` began."""
+    step = claim._replace(lease_until=0)
+    if failure is None:
+        return step._replace(state="done")
+    step = step._replace(error=shortened(mask(failure.cause), limits.LEDGER_ERROR_CHARACTERS))
+    if not failure.uses_attempt:
+        step = step._replace(attempts=claim.attempts - 1)
+    if failure.is_final or (failure.uses_attempt and claim.attempts >= max_attempts):
+        return step._replace(state="failed")
+    return step._replace(state="waiting", reason=WaitReason.RETRY)
+
+
+def superseded_step(step: Step, live: StoredObject | None) -> Step:
+    """The step that closes a generation which is no longer the live one."""
+    error = superseded_cause(live) + superseded_generation(step)
+    return step._replace(state="superseded", error=error, reason="", lease_until=0)
+
+
+def superseded_cause(live: StoredObject | None) -> str:
+    return f"It was {'overwritten' if live else 'deleted'} before it had been processed."
+
+
+def superseded_generation(step: Step) -> str:
+    return f" This concerns generation {step.generation}, which a versioned bucket still holds."

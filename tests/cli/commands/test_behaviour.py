@@ -1,0 +1,75 @@
+"""The keys of config.yaml that travel in the bundle, from the plan to the script."""
+
+import pytest
+
+from inndata.contract.behaviour import Behaviour, running_behaviour
+from inndata.contract.errors import InndataError
+from inndata.repo.bundles import source_bundle
+from inndata.repo.loading import load_repo
+from inndata.repo.tree import FolderTree
+from inndata.terraform.render import render_root
+from tests.support.repos import IMPORTS, SETTINGS, generate
+
+PRINT_BEHAVIOUR = """
+from inndata.contract.behaviour import running_behaviour
+
+def main(source_file):
+    print(running_behaviour().include, running_behaviour().max_attempts)
+"""
+
+
+def terraform_and_bundle(repo):
+    tree = FolderTree(repo.root)
+    (environment,) = load_repo(tree, "obr-iac").repo.environments
+    return render_root(environment), source_bundle(tree, environment.sources[0])
+
+
+@pytest.mark.parametrize("line", ["include: ['*.csv']", "exclude: [x]", "max_attempts: 5"])
+def test_a_change_of_behaviour_is_script_only(repo, line):
+    terraform, bundle = terraform_and_bundle(repo.write("inndata.yaml", SETTINGS).source().commit().branch())
+    new_terraform, new_bundle = terraform_and_bundle(repo.source(config=f"folder_prefix: a\n{line}"))
+    assert (new_terraform == terraform, new_bundle == bundle) == (True, False)
+    (change,) = repo.plan()["changes"]
+    assert (change["action"], change["details"][0]["setting"]) == ("script", line.partition(":")[0])
+
+
+@pytest.mark.parametrize("line", ["memory_size: 2", "timeout_seconds: 60", "max_instances: 5"])
+def test_a_change_of_size_needs_terraform_and_keeps_the_bundle(repo, line):
+    terraform, bundle = terraform_and_bundle(repo.write("inndata.yaml", SETTINGS).source().commit().branch())
+    new_terraform, new_bundle = terraform_and_bundle(repo.source(config=f"folder_prefix: a\n{line}"))
+    assert (new_terraform == terraform, new_bundle == bundle) == (False, True)
+    assert repo.changes() == [("change", "source", "a")]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"), [("true", True), ("True", True), ("false", ()), ("[fnr, 0301]", ("fnr", "0301"))]
+)
+def test_an_imports_bundle_holds_the_columns_that_may_have_identity_numbers(repo, written, meant):
+    repo.write(f"{IMPORTS}/a/config.yaml", "{}").commit().branch()
+    repo.write(f"{IMPORTS}/a/config.yaml", f"allow_identity_numbers: {written}")
+    assert terraform_and_bundle(repo)[1].behaviour.allow_identity_numbers == meant
+    assert ("Update the import a. This is script-only" in generate("plan", repo.root).stdout) == bool(meant)
+
+
+def test_a_column_name_outside_a_list_is_refused_with_an_example(repo):
+    finding = repo.write(f"{IMPORTS}/a/config.yaml", "allow_identity_numbers: fnr").finding()
+    assert '`allow_identity_numbers: ["fnr"]`' in finding["remedy"]
+
+
+def test_a_script_reads_its_behaviour_and_a_change_makes_its_files_stale(repo):
+    repo.source(config="folder_prefix: a\ninclude: ['*.csv']\nmax_attempts: 2", script=PRINT_BEHAVIOUR)
+    repo.write("x.csv").write("y.txt")
+    assert "('*.csv',) 2" in repo.local("run", repo / "x.csv", repo / "y.txt").stderr
+    assert repo.states() == {"a/x.csv": "done", "a/y.txt": "skipped"}
+    repo.source(script=PRINT_BEHAVIOUR)
+    assert (repo.files()["a/x.csv"]["stale"], repo.states()["a/y.txt"]) == (True, "missing")
+
+
+def test_outside_a_processor_the_behaviour_is_the_default():
+    assert running_behaviour() == Behaviour()
+
+
+@pytest.mark.parametrize("content", [b'{"format": 2}', b'{"format": 1, "from_a_later_release": 1}'])
+def test_a_behaviour_from_a_later_release_is_refused(content):
+    with pytest.raises(InndataError, match="Upgrade Inndata"):
+        Behaviour.from_json(content, "The bundle")
