@@ -15,6 +15,7 @@ BENCHMARKS = [
     "guard",
     "file_import",
     "documents",
+    "formats",
     "commands",
     "parquedit",
 ]

@@ -62,6 +62,7 @@ COLUMNS = 10_000  # BigQuery's own limit
 DOCUMENT_BYTES = 256 * MIB  # JSON, XML and Excel files, which are held whole, once unpacked
 STREAMING_MEMORY_BYTES = 320 * MIB  # of memory_size: the runtime, the libraries and the batches on their way
 LEAST_ALLOWANCE_BYTES = 32 * MIB  # what a reader may hold whole, however small memory_size is
+STATISTICAL_PARTS = 40  # how many times a SAS or SPSS file may be read from the top, for one part each
 ZIP_RATIO = 250  # how many times its packed size a large file in a zip may be
 ZIP_RATIO_FROM_BYTES = 256 * MIB
 DOCUMENT_DEPTH = 50

@@ -1,6 +1,6 @@
 """Between NumPy and Arrow, by their buffers. Arrow's own conversions import pandas, which takes 0.3 s."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,12 @@ def array_of(kind: pa.DataType, values: Vector, is_null: Vector | None = None) -
 def texts_of(offsets: Vector, content: Any, is_null: Vector | None = None) -> pa.Array:
     buffers = [validity(is_null), pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(content)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def string_array(texts: Sequence[str]) -> pa.Array:
+    """Makes an Arrow array of texts, none of which is None."""
+    encoded = [text.encode() for text in texts]
+    return texts_of(np.cumsum([0, *map(len, encoded)]), b"".join(encoded))
 
 
 def parts_of(texts: pa.Array) -> tuple[Vector, Vector]:

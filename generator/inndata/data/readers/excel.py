@@ -1,100 +1,221 @@
-"""One sheet of a spreadsheet."""
+"""One sheet of a spreadsheet, as a table."""
 
-import re
 import zipfile
 from collections.abc import Iterator
-from itertools import chain, islice, tee, zip_longest
-from typing import IO, Any
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import IO
 
+import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.files import read_whole
+from inndata.contract.identity import mask
+from inndata.data.columns import folded, is_in_processor
 from inndata.data.parquet import Batches
-from inndata.data.readers.cells import as_text, as_texts
 from inndata.data.readers.header import find_header
 from inndata.data.readers.raw import RawTable, distinct
+from inndata.data.readers.sheets import values
+from inndata.data.readers.sheets.calamine import calamine_workbook, locked
+from inndata.data.readers.sheets.cells import Cells, DamagedWorkbookError, Workbook, column_letters, take
+from inndata.data.readers.sheets.ods import Ods
+from inndata.data.readers.sheets.xlsx import Xlsx, is_xlsx
+from inndata.data.readers.signatures import OFFICE_SIGNATURE, SEND_AGAIN, START_BYTES, wrong_content
+from inndata.data.readers.zips import DAMAGED_ZIP, ENCRYPTED_FLAG
 
-_AS_CSV = "Save the sheet as CSV."
-_PADDED = r"00+(?:\.0+)?"
-_BATCH_CELLS = 250_000
+_SAMPLE_ROWS = 200  # with content; they show where the table's left and right edges are
+_ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
 
 
 class Excel(RawTable):
     is_grid = True
+    stores_numbers = True
 
     def batches(self) -> Batches:
-        content = read_whole(self.path, limits.DOCUMENT_BYTES, _AS_CSV)
-        try:
-            rows = self._rows(content)
-        except (CalamineError, zipfile.BadZipFile) as error:
-            raise DataError(
-                f"{self.path} cannot be read as a spreadsheet: {error}.", "Save it again, with no password."
-            ) from error
-        rows, sample = tee(rows)
-        header, start = find_header(([as_text(_whole(cell)) or "" for cell in row] for row in sample), self)
-        del sample
-        self.check_width(header)
-        names, rest = list(distinct(header)), islice(rows, start, None)
-        part = None
-        while part is None or part:
-            part = list(islice(rest, _BATCH_CELLS // len(names)))
-            columns = zip(names, header, chain(zip_longest(*part), [()] * len(names)), strict=False)
-            used = {name: cells for name, given, cells in columns if given.strip() or set(cells) - {"", None}}
-            self.pointed.update(
-                name for name, own in used.items() if any(type(c) is float and c % 1 for c in own)
-            )
-            values = (list(map(_whole, cells)) for cells in used.values())
-            yield pa.RecordBatch.from_arrays(
-                [as_texts(own, set(map(type, own))) for own in values], list(used)
-            )
+        with self._workbook() as book:
+            top = _Top(book.cells(self._chosen_sheet(book)), max(self.options.header_rows, default=0))
+            if not top.pieces:
+                raise self.empty()
+            self.check_width(top.columns)
+            headings, first_row = find_header(top.rows(), self)
+            yield from _Body(self, headings, top.columns.start).batches(top.all_pieces(), first_row)
 
-    def _rows(self, content: IO[bytes]) -> Iterator[list[Any]]:
-        pads_numbers = zipfile.is_zipfile(content) and self._pads_numbers(content)
-        content.seek(0)
-        book = CalamineWorkbook.from_filelike(content)
-        shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        wanted = self.options.sheet
-        names = (
-            [name for name in book.sheet_names if name.casefold() == wanted.casefold()] if wanted else shown
+    @contextmanager
+    def _workbook(self) -> Iterator[Workbook]:
+        """The content tells the format, since an .xlsx is often named .xls, and the other way round."""
+        with self.file.open_for_random_access() as stream, ExitStack() as stack:
+            start = stream.read(START_BYTES)
+            if not start.startswith((b"PK\x03\x04", OFFICE_SIGNATURE)):
+                raise wrong_content(self.path, start, "a spreadsheet")
+            try:
+                book = (
+                    self._xml_workbook(stack.enter_context(zipfile.ZipFile(stream)))
+                    if start.startswith(b"PK")
+                    else None
+                )
+                yield book or stack.enter_context(calamine_workbook(stream, self.path))
+            except (DamagedWorkbookError, NotImplementedError, *DAMAGED_ZIP):
+                if start.startswith(OFFICE_SIGNATURE) and _is_encrypted(stream):
+                    raise locked(self.path) from None
+                raise DataError(  # with no cause attached, since a parser's message may quote a cell
+                    f"{self.path} cannot be read as a spreadsheet: it is cut short or damaged.", SEND_AGAIN
+                ) from None
+
+    def _xml_workbook(self, archive: zipfile.ZipFile) -> Workbook | None:
+        """Gives None for an .xlsb, whose parts are binary."""
+        names = archive.namelist()
+        if any(entry.flag_bits & ENCRYPTED_FLAG for entry in archive.infolist()):
+            raise locked(self.path)
+        if "META-INF/manifest.xml" in names and b"encryption-data" in archive.read("META-INF/manifest.xml"):
+            raise locked(self.path)
+        if "content.xml" in names:
+            return Ods(archive, self.path)
+        if is_xlsx(archive):
+            return Xlsx(archive, self.path)
+        if "xl/workbook.bin" in names:
+            return None
+        raise DataError(
+            f"{self.path} cannot be read as a spreadsheet: it is a zip, or another kind of document.",
+            'Read a file in a zip with the option `member`, such as "*.csv".',
         )
-        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-        sheets = [sheet for sheet in sheets if sheet.height]
-        if len(sheets) > 1 or (wanted and not names):
-            cause = f"has no sheet {wanted!r}" if wanted else "has several sheets with content"
-            raise DataError(
-                f"{self.path} {cause}.", f"Choose one with the option `sheet`: {', '.join(shown)}."
+
+    def _chosen_sheet(self, book: Workbook) -> str:
+        if wanted := self.options.sheet:
+            for sheet in sorted(book.sheets, key=lambda sheet: sheet.name != wanted):
+                if folded(sheet.name) == folded(wanted):
+                    return sheet.name
+            raise _choose_sheet(
+                f"{self.path} has no sheet {wanted!r}.", [sheet.name for sheet in book.sheets]
             )
-        if not sheets:
-            raise self.empty()
-        return _as_shown(content, sheets[0]) if pads_numbers else sheets[0].iter_rows()
-
-    def _pads_numbers(self, content: IO[bytes]) -> bool:
-        with zipfile.ZipFile(content) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > 4 * limits.DOCUMENT_BYTES:
-                raise DataError(f"{self.path} is over 1 GiB once it is unpacked.", _AS_CSV)
-            styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
-            return bool(re.search(f'formatCode="{_PADDED}"'.encode(), styles))
-
-
-def _as_shown(content: IO[bytes], sheet: CalamineSheet) -> Iterator[list[Any]]:
-    """The number 301 in the format 0000 is the code 0301. Only openpyxl, which is slow, sees formats."""
-    from openpyxl import load_workbook
-
-    height, width = (last + 1 for last in sheet.end or (0, 0))  # the size that the file states may be wrong
-    cells = load_workbook(content, read_only=True, data_only=True)[sheet.name]
-    return (list(map(_shown, row)) for row in cells.iter_rows(1, height, 1, width))
+        visible = [sheet.name for sheet in book.sheets if sheet.is_visible]
+        filled = [name for name in visible if book.has_content(name)]
+        if len(filled) > 1:
+            raise _choose_sheet(f"{self.path} has several sheets with content.", filled)
+        if filled:
+            return filled[0]
+        if hidden := [
+            sheet.name for sheet in book.sheets if not sheet.is_visible and book.has_content(sheet.name)
+        ]:
+            raise _choose_sheet(f"{self.path} has content only in hidden sheets.", hidden)
+        raise DataError(
+            f"{self.path} is empty: no sheet has a filled cell.", "Ask the supplier for the data."
+        )
 
 
-def _shown(cell: Any) -> Any:
-    if type(cell.value) in (int, float) and re.fullmatch(_PADDED, form := cell.number_format):
-        text = f"{cell.value:0{len(form)}.{len(form.partition('.')[2])}f}"
-        return text if float(text) == cell.value else cell.value
-    return None if cell.data_type == "e" else cell.value
+def _choose_sheet(problem: str, names: list[str]) -> DataError:
+    if is_in_processor():  # a sheet may be named for a person
+        return DataError(problem, "Name one with the option `sheet`. The supplier can tell you their names.")
+    return DataError(problem, mask(f"Choose one with the option `sheet`: {', '.join(names)}."))
 
 
-def _whole(cell: Any) -> Any:
-    """A spreadsheet has one kind of number, with 15 digits."""
-    return f"{cell:.15g}" if isinstance(cell, float) else cell
+def _is_encrypted(stream: IO[bytes]) -> bool:
+    """An .xlsx with a password lies inside an Office document of the older kind."""
+    stream.seek(0)
+    return any(_ENCRYPTED_PACKAGE in block for block in iter(lambda: stream.read(limits.MIB), b""))
+
+
+class _Top:
+    """The first rows of a sheet, which are kept while the header is looked for."""
+
+    def __init__(self, pieces: Iterator[Cells], header_row: int) -> None:
+        self._rest = pieces
+        self.pieces: list[Cells] = []
+        rows_left, columns = _SAMPLE_ROWS, set[int]()
+        for piece in pieces:
+            self.pieces.append(piece)
+            rows = np.unique(piece.rows[piece.rows >= header_row - 1])
+            end = rows[rows_left] if len(rows) > rows_left else piece.rows[-1] + 1
+            columns.update(np.unique(piece.between(0, end).columns).tolist())
+            rows_left -= len(rows)
+            if rows_left <= 0:
+                break
+        self.columns = range(min(columns, default=0), max(columns, default=0) + 1)
+
+    def rows(self) -> Iterator[list[str]]:
+        """Yields every row from the sheet's first, so that their numbers are those that Excel shows."""
+        done, width = 0, len(self.columns)
+        for piece in chain(list(self.pieces), self._more_pieces()):
+            for row in range(done, piece.rows[-1] + 1):
+                texts, cells = [""] * width, piece.between(row, row + 1)
+                for column, kind, text in zip(
+                    cells.columns.tolist(), cells.kinds, cells.texts.to_pylist(), strict=True
+                ):
+                    if column in self.columns and kind != values.ERROR:
+                        texts[column - self.columns.start] = text
+                yield texts
+            done = piece.rows[-1] + 1
+
+    def _more_pieces(self) -> Iterator[Cells]:
+        for piece in self._rest:
+            self.pieces.append(piece)
+            yield piece
+
+    def all_pieces(self) -> Iterator[Cells]:
+        while self.pieces:
+            yield self.pieces.pop(0)
+        yield from self._rest
+
+
+class _Body:
+    """The rows below the header. A column with no heading appears once it has a value."""
+
+    def __init__(self, table: RawTable, headings: list[str], first_column: int) -> None:
+        self._table, self._first_column = table, first_column
+        self._names = dict(enumerate(distinct(headings), first_column))
+        self._shown = {column for column, heading in enumerate(headings, first_column) if heading.strip()}
+
+    def batches(self, pieces: Iterator[Cells], first_row: int) -> Batches:
+        done = first_row
+        for piece in pieces:
+            self._require_calculated(piece.between(max(first_row - 1, 0), piece.rows[-1] + 1))
+            while done <= piece.rows[-1]:
+                width = len(self._shown.union(np.flatnonzero(np.bincount(piece.columns)).tolist()))
+                end = min(done + max(limits.BATCH_BYTES // 4 // width, 1), int(piece.rows[-1]) + 1)
+                yield self._batch(piece.between(done, end), range(done, end))
+                done = end
+        if done == first_row:
+            yield self._batch(piece.between(0, 0), range(0))
+
+    def _batch(self, cells: Cells, rows: range) -> pa.RecordBatch:
+        self._add_columns(np.flatnonzero(np.bincount(cells.columns)).tolist())
+        self._take_note(cells)
+        columns = sorted(self._shown)
+        positions = np.full((len(columns), len(rows)), -1)
+        sources = np.where(cells.kinds == values.ERROR, -1, np.arange(len(cells.rows)))
+        sources[cells.kinds == values.UNCALCULATED] = -1
+        positions[np.searchsorted(columns, cells.columns), cells.rows - rows.start] = sources
+        arrays = [take(cells.texts, column) for column in positions]
+        return pa.RecordBatch.from_arrays(arrays, [self._names[column] for column in columns])
+
+    def _add_columns(self, columns: list[int]) -> None:
+        for column in columns:
+            if column not in self._names:
+                place = column - self._first_column + 1
+                name = f"column_{place if place > 0 else column_letters(column)}"
+                *_, self._names[column] = distinct([*self._names.values(), name])
+        self._shown.update(columns)
+        self._table.check_width(self._shown)
+
+    def _take_note(self, cells: Cells) -> None:
+        table = self._table
+        for column in np.flatnonzero(np.bincount(cells.columns[cells.kinds == values.FRACTION])).tolist():
+            table.pointed.add(self._names[column])
+        errors = np.bincount(cells.columns[cells.kinds == values.ERROR])
+        for column in np.flatnonzero(errors).tolist():
+            if table.wanted.keeps(self._names[column]):
+                table.counts.add("error cells read as null", int(errors[column]), self._names[column])
+
+    def _require_calculated(self, cells: Cells) -> None:
+        table = self._table
+        uncalculated = np.flatnonzero(cells.kinds == values.UNCALCULATED)
+        columns, firsts = np.unique(cells.columns[uncalculated], return_index=True)
+        self._add_columns(columns.tolist())
+        for column, row in zip(columns.tolist(), cells.rows[uncalculated[firsts]].tolist(), strict=True):
+            if table.wanted.keeps(self._names[column]):
+                raise DataError(
+                    f"{table.path}, cell {column_letters(column)}{row + 1}: the formula has never been "
+                    "calculated, so the file does not hold its value.",
+                    "Ask the supplier to open the workbook in Excel and save it, or leave the column out "
+                    "with the option `keep`.",
+                )

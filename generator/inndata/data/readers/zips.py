@@ -24,7 +24,7 @@ _DOCUMENT_ENDINGS = (
 )
 _PACKED_ENDINGS = (".zip", ".gz", ".tgz", ".tar", ".7z", ".rar", ".bz2", ".xz")
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
-_ENCRYPTED_FLAG = 0x1
+ENCRYPTED_FLAG = 0x1
 _UTF8_FLAG = 0x800
 _SEND_AGAIN = "Ask the supplier to pack it and send it again."
 
@@ -126,7 +126,7 @@ def _contents(files: list[zipfile.ZipInfo]) -> str:
 
 
 def _require_readable(path: str, entry: zipfile.ZipInfo) -> None:
-    if entry.flag_bits & _ENCRYPTED_FLAG:
+    if entry.flag_bits & ENCRYPTED_FLAG:
         raise DataError(f"{path} is locked with a password.", "Ask the supplier to send it with no password.")
     if entry.filename.lower().endswith(_PACKED_ENDINGS):
         raise DataError(

@@ -1,0 +1,1 @@
+"""Spreadsheets. `excel.py` in the package above turns their cells into a table."""

@@ -1,0 +1,87 @@
+"""The filled cells of a sheet. Only these are held, so that a stray cell far away costs nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+from lxml import etree
+
+from inndata.data.arrays import Vector, array_of, string_array
+
+
+class Cells(NamedTuple):
+    """Whole rows, in order. Each field has one entry for each cell, and positions count from 0."""
+
+    rows: Vector
+    columns: Vector
+    kinds: Vector  # as named in values.py
+    texts: pa.Array
+
+    def select(self, positions: Vector) -> "Cells":
+        return Cells(
+            self.rows[positions], self.columns[positions], self.kinds[positions], take(self.texts, positions)
+        )
+
+    def between(self, first_row: int, end_row: int) -> "Cells":
+        start, end = np.searchsorted(self.rows, [first_row, end_row])
+        return Cells(
+            self.rows[start:end], self.columns[start:end], self.kinds[start:end], self.texts[start:end]
+        )
+
+
+class Sheet(NamedTuple):
+    name: str
+    is_visible: bool
+
+
+class Workbook(Protocol):
+    sheets: list[Sheet]  # without chart sheets
+
+    def has_content(self, name: str) -> bool: ...
+
+    def cells(self, name: str) -> Iterator[Cells]:
+        """Yields a sheet from the top, in pieces that are never empty."""
+
+
+class DamagedWorkbookError(Exception):
+    """Its parts do not fit the format."""
+
+
+@contextmanager
+def expecting_the_format() -> Iterator[None]:
+    """Turns what goes wrong with a part that breaks the format into `DamagedWorkbookError`."""
+    try:
+        yield
+    except (etree.XMLSyntaxError, LookupError, OverflowError, pa.ArrowInvalid) as error:
+        raise DamagedWorkbookError from error
+    except ValueError as error:
+        if type(error) is not ValueError:  # such as our own DataError
+            raise
+        raise DamagedWorkbookError from error
+
+
+def gathered_cells(cells: Sequence[tuple[int, int, int, str]]) -> Cells:
+    """Takes the row, column, kind and text of each cell."""
+    rows, columns, kinds, texts = zip(*cells, strict=True)
+    return Cells(np.array(rows), np.array(columns), np.array(kinds, np.uint8), string_array(texts))
+
+
+def take(texts: pa.Array, positions: Vector) -> pa.Array:
+    """A negative position gives null."""
+    return texts.take(array_of(pa.int64(), positions.astype(np.int64), positions < 0))
+
+
+def replaced(texts: pa.Array, changes: Sequence[tuple[Vector, pa.Array]]) -> pa.Array:
+    """Each change gives positions, and the texts to put there."""
+    sources, count = np.arange(len(texts)), len(texts)
+    for positions, new_texts in changes:
+        sources[positions] = np.arange(count, count + len(new_texts))
+        count += len(new_texts)
+    return take(pa.concat_arrays([texts, *(new_texts for _, new_texts in changes)]), sources)
+
+
+def column_letters(column: int) -> str:
+    before, last = divmod(column, 26)
+    return (column_letters(before - 1) if before else "") + chr(ord("A") + last)

@@ -1,0 +1,160 @@
+"""Writing rows as a workbook of each format. Each function takes a path and the sheets by name."""
+
+import struct
+import zipfile
+from datetime import date, datetime
+
+import openpyxl
+import xlsxwriter
+import xlwt
+from odf import opendocument, table, text
+
+_LIBREOFFICE = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"
+_RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+
+
+def _filled(rows):
+    """`rows` is a list of lists, or a mapping from (row, column) to the value."""
+    if not isinstance(rows, dict):
+        rows = {(row, column): value for row, cells in enumerate(rows) for column, value in enumerate(cells)}
+    return [(*place, value) for place, value in sorted(rows.items()) if value is not None]
+
+
+def with_openpyxl(path, sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row, column, value in _filled(rows):
+            sheet.cell(row + 1, column + 1, value)
+    book.save(path)
+
+
+def with_xlsxwriter(path, sheets, **options):
+    """Like Excel, it keeps the texts in a shared table."""
+    with xlsxwriter.Workbook(path, {"default_date_format": "dd.mm.yyyy hh:mm", **options}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for cell in _filled(rows):
+                sheet.write(*cell)
+
+
+def as_xls(path, sheets):
+    book, dated = xlwt.Workbook(), xlwt.easyxf(num_format_str="yyyy-mm-dd")
+    for name, rows in sheets.items():
+        sheet = book.add_sheet(name)
+        for row, column, value in _filled(rows):
+            if value == "#REF!":
+                sheet.row(row).set_cell_error(column, value)
+            else:
+                sheet.write(
+                    row, column, value, dated if isinstance(value, date) else xlwt.Style.default_style
+                )
+    book.save(path)
+
+
+def as_ods(path, sheets):
+    document = opendocument.OpenDocumentSpreadsheet()
+    for name, rows in sheets.items():
+        document.spreadsheet.addElement(sheet := table.Table(name=name))
+        for cells in rows:
+            sheet.addElement(row := table.TableRow())
+            for value in cells:
+                row.addElement(_ods_cell(value))
+    document.save(str(path))
+
+
+def _ods_cell(value):
+    if value is None:
+        return table.TableCell()
+    if isinstance(value, bool):
+        return table.TableCell(valuetype="boolean", booleanvalue=str(value).lower())
+    if isinstance(value, date):
+        return table.TableCell(valuetype="date", datevalue=value.isoformat())
+    if not isinstance(value, str):
+        return table.TableCell(valuetype="float", value=repr(value))
+    if value == "#REF!":  # as LibreOffice writes an error
+        cell = table.TableCell(valuetype="string", stringvalue="")
+        cell.attributes[_LIBREOFFICE, "value-type"] = "error"
+        cell.get_nsprefix(_LIBREOFFICE)
+        return cell
+    if value.startswith("="):
+        return table.TableCell(formula=f"of:{value}")
+    cell = table.TableCell(valuetype="string")
+    cell.addElement(text.P(text=value))
+    return cell
+
+
+def _record(kind, content=b""):
+    """Both the kind and the length are written seven bits at a time."""
+    header = bytearray()
+    for number in (kind, len(content)):
+        while number > 127:
+            header.append(number & 127 | 128)
+            number >>= 7
+        header.append(number)
+    return bytes(header) + content
+
+
+def _wide(value):
+    encoded = value.encode("utf-16-le")
+    return struct.pack("<I", len(encoded) // 2) + encoded
+
+
+def _xlsb_cell(column, value):
+    start = struct.pack("<II", column, isinstance(value, date))  # the second style is for dates
+    if value == "#REF!":
+        return _record(3, start + b"\x17")
+    if isinstance(value, str):
+        return _record(6, start + _wide(value))
+    if isinstance(value, bool):
+        return _record(4, start + bytes([value]))
+    if isinstance(value, date):
+        value = (datetime.fromisoformat(value.isoformat()) - datetime(1899, 12, 30)).total_seconds() / 86_400
+    return _record(5, start + struct.pack("<d", value))
+
+
+def as_xlsb(path, sheets):
+    """Writes only the records that a reader needs. A sheet whose rows are None is a chart sheet."""
+    listing, relations = b"", ""
+    with zipfile.ZipFile(path, "w") as archive:
+        for number, (name, rows) in enumerate(sheets.items(), 1):
+            kind = "chartsheet" if rows is None else "worksheet"
+            listing += _record(156, struct.pack("<II", 0, number) + _wide(f"rId{number}") + _wide(name))
+            relations += (
+                f'<Relationship Id="rId{number}" Type="{_RELATIONS}/{kind}" Target="{kind}s/{number}.bin"/>'
+            )
+            content = b""
+            if rows is not None:
+                content = _record(148, bytes(16)) + _record(145)
+                for row, column, value in _filled(rows):
+                    content += _record(0, struct.pack("<I", row) + bytes(21)) + _xlsb_cell(column, value)
+                content += _record(146)
+            archive.writestr(f"xl/{kind}s/{number}.bin", _record(129) + content + _record(130))
+        styles = b"".join(_record(47, struct.pack("<HH", 0, form) + bytes(12)) for form in (0, 14))
+        archive.writestr("xl/styles.bin", _record(617, struct.pack("<I", 2)) + styles + _record(618))
+        archive.writestr(
+            "xl/workbook.bin", _record(131) + _record(143) + listing + _record(144) + _record(132)
+        )
+        archive.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{relations}</Relationships>")
+        main = f'<Relationship Id="rId1" Type="{_RELATIONS}/officeDocument" Target="xl/workbook.bin"/>'
+        archive.writestr("_rels/.rels", f"<Relationships>{main}</Relationships>")
+
+
+def rewrite(path, part, change):
+    """Changes one part of a workbook. `change` takes its text and returns text or bytes."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    parts[part] = change(parts[part].decode())
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+
+
+WRITERS = {
+    "inline.xlsx": with_openpyxl,
+    "shared.xlsx": with_xlsxwriter,
+    "a.xls": as_xls,
+    "a.xlsb": as_xlsb,
+    "a.ods": as_ods,
+}
