@@ -1,4 +1,4 @@
-"""Google's rules for names and amounts. Terraform accepts most breaches, and the apply then fails."""
+"""Google's rules for names and amounts. Terraform's plan misses most breaches, and the apply fails."""
 
 import re
 from collections.abc import Iterator, Sequence

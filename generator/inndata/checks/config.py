@@ -48,6 +48,7 @@ def _check_prefix(document: Document, prefix: str, bucket: str | None, *keys: st
 
 
 def _spelling_fault(prefix: str, bucket: str | None) -> str | None:
+    """Say why no object's name would start with this prefix, or return None."""
     parts = prefix.removesuffix("/").split("/")
     if not prefix:
         return None

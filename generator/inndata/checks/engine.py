@@ -9,7 +9,7 @@ from inndata.checks.cloud import check_cloud_limits
 from inndata.checks.config import check_config, check_prefix_overlaps
 from inndata.checks.findings import Finding
 from inndata.checks.parallel import check_source_folders
-from inndata.checks.scripts.folder import script_context
+from inndata.checks.scripts.engine import script_context
 from inndata.checks.settings import check_settings
 from inndata.checks.source_folder import SourceTask
 from inndata.contract import limits, names

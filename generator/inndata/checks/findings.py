@@ -1,4 +1,4 @@
-"""The one kind of result that every rule gives and every format shows."""
+"""A rule, and the finding that it gives when a repo breaks it."""
 
 from typing import Literal, NamedTuple
 
@@ -11,6 +11,7 @@ class Rule(NamedTuple):
     reason: str
 
     def at(self, path: str, line: int | None, message: str, remedy: str, related: str = "") -> "Finding":
+        """Make a finding of this rule at a file and a line."""
         return Finding(self, path, line, message, remedy, related)
 
 
@@ -29,6 +30,6 @@ class Finding(NamedTuple):
 
 
 def quoted(text: object) -> str:
-    """A user's text, short enough to stand in a sentence."""
+    """Put a user's text in backticks, cut short enough to stand in a sentence."""
     text = str(text)
     return f"`{text}`" if len(text) <= 100 else f"`{text[:100]}...`"

@@ -56,20 +56,21 @@ def as_json(findings: Sequence[Finding]) -> str:
 
 
 def as_github(findings: Sequence[Finding], folder: str) -> str:
-    """`folder` leads from the top of the git repo, where GitHub's paths start, to the team's repo."""
+    """Format findings as annotations. `folder` is the path of the team's repo within the git repo."""
+    # GitHub shows only ten annotations of each kind, so errors go first.
+    errors_first = sorted(findings, key=lambda finding: not finding.is_error)
+    return "\n".join(_annotation(finding, folder) for finding in errors_first)
 
-    def data(*lines: str) -> str:
-        return "%0A".join(printable(line).replace("%", "%25") for line in lines if line)
 
-    def field(text: str) -> str:
-        return data(text).replace(":", "%3A").replace(",", "%2C")
+def _annotation(finding: Finding, folder: str) -> str:
+    excerpt = f"{finding.line} | {finding.excerpt}" if finding.excerpt else ""
+    text = "%0A".join(_escape_annotation(line) for line in (finding.message, excerpt, finding.remedy) if line)
+    file = _escape_annotation(folder + finding.path).replace(":", "%3A").replace(",", "%2C")
+    return f"::{finding.rule.severity} file={file},line={finding.line or 1},title={finding.rule.id}::{text}"
 
-    return "\n".join(
-        f"::{f.rule.severity} file={field(folder + f.path)},line={f.line or 1},title={f.rule.id}::"
-        + data(f.message, f.excerpt and f"{f.line} | {f.excerpt}", f.remedy)
-        # GitHub shows only ten annotations of each kind, so errors go first.
-        for f in sorted(findings, key=lambda finding: not finding.is_error)
-    )
+
+def _escape_annotation(text: str) -> str:
+    return printable(text).replace("%", "%25")
 
 
 def as_sarif(findings: Sequence[Finding], folder: str) -> str:

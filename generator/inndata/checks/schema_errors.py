@@ -16,7 +16,7 @@ from inndata.repo.spelling import closest
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-_KINDS = {
+_TYPE_NAMES = {
     "string": "a single value",
     "number": "a number",
     "integer": "a whole number",
@@ -32,7 +32,7 @@ _CAUSES = {
     "enum": "is not one of the choices",
     "pattern": "is not spelt as it must be",
 }
-# How people write an amount, and what one of that unit is in the setting's own.
+# The units that people write after an amount, each with its size in the unit of the setting.
 _UNITS: dict[str, Mapping[str, float]] = {
     "memory_size": {"": 1, "g": 1, "gb": 1, "gi": 1, "gib": 1}
     | dict.fromkeys(("m", "mb", "mi", "mib"), 1 / 1024),
@@ -79,38 +79,47 @@ def _missing_key(document: Document, keys: KeyPath, parent_schema: Any, parent: 
 
 
 def _invalid_value(document: Document, keys: KeyPath, error: "ValidationError", schema: Any) -> Finding:
-    key, described, part = "", schema, schema
+    # Find the innermost setting around the value that has an example, since the remedy shows it.
+    key, setting_schema, part = "", schema, schema
     for step in keys:
         if isinstance(step, int):
             part = part["items"]
             continue
         part = part.get("properties", {}).get(step) or part["additionalProperties"]
         if "examples" in part:
-            key, described = step, part
+            key, setting_schema = step, part
     value: Any = error.instance
-    subject = f"`{key}`" if keys and keys[-1] == key else f"An entry under `{key}`" if key else "The file"
+    if not key:
+        subject = "The file"
+    elif keys[-1] == key:
+        subject = f"`{key}`"
+    else:
+        subject = f"An entry under `{key}`"
     if value is None:
         message = f"{subject} has no value."
     elif error.validator == "type":
         wanted: Any = error.validator_value
-        shapes: dict[type, str] = {dict: _KINDS["object"], list: _KINDS["array"]}
+        shapes: dict[type, str] = {dict: _TYPE_NAMES["object"], list: _TYPE_NAMES["array"]}
         found = shapes.get(type(value)) or quoted(value)
-        message = (
-            f"{subject} must hold {_KINDS[wanted if isinstance(wanted, str) else wanted[0]]}, not {found}."
-        )
+        type_name = _TYPE_NAMES[wanted if isinstance(wanted, str) else wanted[0]]
+        message = f"{subject} must hold {type_name}, not {found}."
     else:
         shown = "" if isinstance(value, list) or value == "" else f", {quoted(value)},"
         message = f"{subject}{shown} {_CAUSES[str(error.validator)].format(error.validator_value)}."
     if not key:
         remedy = "Write one `key: value` per line, with an ordinary space after the colon."
     else:
-        meant = _value_meant(key, value, described)
-        start = f"Did you mean {_example(key, {'examples': [meant]})}?" if meant else None
-        remedy = f"{start or f'Write it as in {_example(key, described)}.'} {described['description']}"
+        meant = _value_meant(key, value, setting_schema)
+        if meant:
+            advice = f"Did you mean {_example(key, {'examples': [meant]})}?"
+        else:
+            advice = f"Write it as in {_example(key, setting_schema)}."
+        remedy = f"{advice} {setting_schema['description']}"
     return rules.VALUE_INVALID.at(document.path, document.line(*keys), message, remedy)
 
 
 def _value_meant(key: str, value: Any, schema: dict[str, Any]) -> object:
+    """Guess the value from a list written as text, or from an amount written with a unit."""
     if schema["type"] == "array" and isinstance(value, str) and "pattern" not in schema.get("items", {}):
         return [item.strip() for item in value.split(",")] if len(value) < 200 else None
     amount = re.fullmatch(r"(-?[0-9]{1,9}(?:[.,][0-9]{1,9})?) *([a-z]*)", str(value).lower())

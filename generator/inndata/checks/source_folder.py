@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from inndata.checks import structure
 from inndata.checks.findings import Finding
-from inndata.checks.scripts.folder import ScriptContext, check_scripts
+from inndata.checks.scripts.engine import ScriptContext, check_scripts
 from inndata.contract import limits
 from inndata.repo.model import SourceFolder
 from inndata.repo.tree import Tree

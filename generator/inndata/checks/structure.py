@@ -34,7 +34,7 @@ def too_large(path: str, size: int, limit: int, remedy: str) -> Finding:
 
 
 def check_top_level(tree: Tree) -> Iterator[Finding]:
-    """Check the top of the repo and automation/. Other tools keep folders there too, which are let be."""
+    """Check the top of the repo and automation/. Other tools keep folders there too, which are allowed."""
     for name in tree.entries(""):
         if name != names.SETTINGS_FILE and name.lower() in ("inndata.yaml", "inndata.yml"):
             message = f"{quoted(name)} is not read."

@@ -16,11 +16,11 @@ class Baseline(NamedTuple):
     git: "Git"
     name: str  # of the base branch
     tip: str  # its newest commit
-    fork: str  # the merge base
+    merge_base: str  # the commit at which this branch left it
 
 
 def find_baseline(location: Location, ref: str | None) -> Baseline | None:
-    """None where there is no git repo or no main branch, and so all is new."""
+    """Find the base branch. Return None if there is no git repo or no main branch: then all is new."""
     if location.git_root is None:
         if ref:
             raise UsageError(
@@ -35,31 +35,30 @@ def find_baseline(location: Location, ref: str | None) -> Baseline | None:
 
 
 def locate_with_history(path: Path, ref: str | None) -> Location:
-    """Also finds a repo whose last source was just removed, which takes automation/ with it."""
+    """Find a repo as `locate` does, even if automation/ has gone with the removal of its last source."""
 
     def had_automation(folder: Path) -> bool:
+        if not (folder.is_dir() and Location(folder).git_root):
+            return False
         baseline = find_baseline(Location(folder), ref)
-        return baseline is not None and names.AUTOMATION in baseline.git.tree(baseline.fork).entries("")
+        return baseline is not None and names.AUTOMATION in baseline.git.tree(baseline.merge_base).entries("")
 
     try:
         return locate(path, has_automation)
     except UsageError:
-        return locate(
-            path,
-            lambda folder: folder.is_dir() and bool(Location(folder).git_root) and had_automation(folder),
-        )
+        return locate(path, had_automation)
 
 
 def merged_tree(location: Location, baseline: Baseline) -> Tree:
-    """The working tree, with what the base branch has gained since this branch left it.
+    """Return the working tree, with what the base branch has gained since this branch left it.
 
     Terraform compares with the cloud, so without this it would remove every source merged since.
     """
     git, ours = baseline.git, location.tree
-    changed_here = git.changed_paths(baseline.fork)
-    ancestor, theirs = git.tree(baseline.fork), git.tree(baseline.tip)
+    changed_here = git.changed_paths(baseline.merge_base)
+    ancestor, theirs = git.tree(baseline.merge_base), git.tree(baseline.tip)
     files: dict[str, bytes | None] = {}
-    for path in git.changed_paths(baseline.fork, baseline.tip):
+    for path in git.changed_paths(baseline.merge_base, baseline.tip):
         their_text = _content(theirs, path)
         if path not in changed_here:
             files[path] = their_text

@@ -25,24 +25,27 @@ def as_markdown(plan: Plan, ending: str = "") -> str:
         return "\n\n".join(blocks)
     sections = list(plan.by_environment()) or [(environment, []) for environment in plan.environments]
     for environment, changes in sections:
-        blocks += [f"### {code_span(environment.name)}", _flow(environment, changes)]
+        blocks += [f"### {code_span(environment.name)}", _flowchart(environment, changes)]
         if kept := [change for change in changes if change.action != "remove"]:
-            blocks.append("\n".join(line for change in kept for line in _change(change)))
+            blocks.append("\n".join(line for change in kept for line in _change_lines(change)))
         if removed := [change for change in changes if change.action == "remove"]:
-            blocks += ["#### Removals", "\n".join(line for change in removed for line in _change(change))]
-    blocks += (block for real in plan.terraform for block in _terraform(real))
+            blocks += [
+                "#### Removals",
+                "\n".join(line for change in removed for line in _change_lines(change)),
+            ]
+    blocks += (block for terraform_plan in plan.terraform for block in _terraform_blocks(terraform_plan))
     blocks += (f"> {markdown_sentence(note)}" for note in plan.notes)
     return "\n\n".join([*blocks, markdown_sentence(ending or conclusion(plan))])
 
 
-def _value(detail: Detail, value: object) -> str:
+def _format_value(detail: Detail, value: object) -> str:
     return f"*{shown(detail, value)}*" if value in (None, "") else code_span(shown(detail, value))
 
 
-def _change(change: Change) -> Iterator[str]:
+def _change_lines(change: Change) -> Iterator[str]:
     yield f"- {markdown_sentence(headline(change))}"
     for detail in change.details:
-        old, new = _value(detail, detail.old), _value(detail, detail.new)
+        old, new = _format_value(detail, detail.old), _format_value(detail, detail.new)
         value = {"add": new, "remove": old}.get(change.action, f"{old} → {new}")
         yield f"  - {markdown_sentence(detail.setting)}: {value}"
     if change.files:
@@ -51,7 +54,7 @@ def _change(change: Change) -> Iterator[str]:
         yield f"  - **Warning:** {markdown_sentence(warning)}"
 
 
-def _flow(environment: Environment, changes: list[Change]) -> str:
+def _flowchart(environment: Environment, changes: list[Change]) -> str:
     """Draw where each source's files come from and go to. Changed sources come first, in colour."""
     actions = {change.source.stored_name: change.action for change in changes if change.source}
     sources: dict[str, SourceFolder] = {source.stored_name: source for source in environment.sources}
@@ -63,7 +66,7 @@ def _flow(environment: Environment, changes: list[Change]) -> str:
     ]
     drawn = sorted(sources, key=lambda name: (name not in actions, name))[:_MOST_DRAWN]
     for index, name in enumerate(drawn):
-        lines.append(_flow_line(environment, sources[name], actions.get(name), index))
+        lines.append(_flowchart_line(environment, sources[name], actions.get(name), index))
     if left_out := len(sources) - len(drawn):
         lines.append(f"  source --> more[{mermaid_label(counted(left_out, 'more source'))}] --> product")
     for action in sorted(set(actions.values())):
@@ -71,7 +74,7 @@ def _flow(environment: Environment, changes: list[Change]) -> str:
     return code_block("\n".join(lines), "mermaid")
 
 
-def _flow_line(environment: Environment, source: SourceFolder, action: str | None, index: int) -> str:
+def _flowchart_line(environment: Environment, source: SourceFolder, action: str | None, index: int) -> str:
     if action:
         node = f"s{index}[{mermaid_label(source.folder_name, action)}]:::{action}"
     else:
@@ -85,7 +88,7 @@ def _flow_line(environment: Environment, source: SourceFolder, action: str | Non
     return f"  source {arrow}|{mermaid_label(prefix or 'the whole bucket')}| {node} {arrow} product"
 
 
-def _terraform(plan: TerraformPlan) -> Iterator[str]:
+def _terraform_blocks(plan: TerraformPlan) -> Iterator[str]:
     yield f"### Terraform's plan for {code_span(plan.environment)}"
     lines = []
     for group, resources in plan.by_source():

@@ -15,11 +15,11 @@ from inndata.repo.tree import Tree
 
 
 def offline_plan(location: Location, baseline: Baseline | None) -> Plan:
-    # One source cannot be planned alone: its environment has one state.
+    # The whole environment is checked even for one source, since they share one Terraform state.
     head = checked_environment(location.tree, location)
     name = baseline.name if baseline else None
-    changed = baseline.git.changed_paths(baseline.fork) if baseline else set()
-    base = _at(location, baseline, baseline.fork) if baseline else Checked(Repo(), ())
+    changed = baseline.git.changed_paths(baseline.merge_base) if baseline else set()
+    base = _check_commit(location, baseline, baseline.merge_base) if baseline else Checked(Repo(), ())
     return plan_between(base, head, changed, name, location)
 
 
@@ -30,7 +30,7 @@ def checked_environment(tree: Tree, location: Location, scripts: bool = True) ->
     """
     loaded = load_repo(tree, location.root.name)
     scopes = {location.environment}
-    for environment in _chosen(loaded.repo, location):
+    for environment in _environments_at(loaded.repo, location):
         scopes |= {environment.path or environment.imports_path, environment.imports_path}
     return check_repo(loaded, scopes, scripts)
 
@@ -38,11 +38,11 @@ def checked_environment(tree: Tree, location: Location, scripts: bool = True) ->
 def plan_between(
     base: Checked, head: Checked, changed: set[str], name: str | None, location: Location
 ) -> Plan:
-    """`name` is that of the base. Of `location`, only the scope counts."""
+    """Compare two versions of a repo, within the scope of `location`. `name` names the base branch."""
     if head.has_errors:
         return Plan(name, head.findings)
     repo = with_retired(head.repo, base.repo)
-    environments = _chosen(repo, location)
+    environments = _environments_at(repo, location)
     chosen = {environment.name for environment in environments}
     changes = tuple(
         change
@@ -53,12 +53,12 @@ def plan_between(
     return Plan(name, head.findings, environments, changes, tuple(_notes(base, repo, environments)))
 
 
-def _at(location: Location, baseline: Baseline, commit: str) -> Checked:
+def _check_commit(location: Location, baseline: Baseline, commit: str) -> Checked:
     return check_repo(load_repo(baseline.git.tree(commit), location.root.name), scripts=False)
 
 
-def _chosen(repo: Repo, location: Location) -> tuple[Environment, ...]:
-    return tuple(e for e in repo.environments if e.is_at(location.environment))
+def _environments_at(repo: Repo, location: Location) -> tuple[Environment, ...]:
+    return tuple(environment for environment in repo.environments if environment.is_at(location.environment))
 
 
 def _notes(base: Checked, head: Repo, environments: tuple[Environment, ...]) -> Iterator[str]:
@@ -67,16 +67,16 @@ def _notes(base: Checked, head: Repo, environments: tuple[Environment, ...]) -> 
     if base.repo.environments and base.repo.data_admins != head.data_admins:
         old, new = (", ".join(repo.data_admins) or "nobody" for repo in (base.repo, head))
         yield f"Who may approve changes from `{old}` to `{new}`."
-    if closed := [e.name for e in environments if "data_admins" not in e.groups]:
+    if without_admins := [each.name for each in environments if "data_admins" not in each.groups]:
         yield (
-            f"No data-admins' group gets access or alerts in {', '.join(closed)}. "
+            f"No data-admins' group gets access or alerts in {', '.join(without_admins)}. "
             f"Name one under `groups` in {names.SETTINGS_FILE}."
         )
 
 
 def merged_environments(location: Location, baseline: Baseline | None, plan: Plan) -> tuple[Environment, ...]:
-    """The plan's environments as they will be after the merge."""
-    if baseline is None or baseline.tip == baseline.fork:
+    """Return the plan's environments as they will be after the merge."""
+    if baseline is None or baseline.tip == baseline.merge_base:
         return plan.environments
     merged = checked_environment(merged_tree(location, baseline), location, scripts=False)
     for finding in merged.findings:
@@ -85,4 +85,6 @@ def merged_environments(location: Location, baseline: Baseline | None, plan: Pla
                 f"Once merged with {baseline.name}, {finding.path} has an error: {finding.message}",
                 f"Run `git merge {baseline.name}`, then `generate check`.",
             )
-    return _chosen(with_retired(merged.repo, _at(location, baseline, baseline.tip).repo), location)
+    return _environments_at(
+        with_retired(merged.repo, _check_commit(location, baseline, baseline.tip).repo), location
+    )

@@ -15,26 +15,26 @@ _MARKS = {"add": ("+", "green"), "change": ("~", "yellow"), "remove": ("-", "red
 
 
 def as_text(plan: Plan) -> str:
-    blocks = [*map(finding_text, plan.findings), _words(heading(plan))]
+    blocks = [*map(finding_text, plan.findings), _plain(heading(plan))]
     if plan.has_errors:
         return "\n\n".join(blocks)
     for environment, changes in plan.by_environment():
-        lines = (line for change in changes for line in _change(change))
+        lines = (line for change in changes for line in _change_lines(change))
         blocks.append("\n".join([style(environment.name, bold=True), *lines]))
     if not plan.changes:
         blocks += map(_overview, plan.environments)
     blocks += map(terraform_text, plan.terraform)
-    blocks += (f"Note: {_words(note)}" for note in plan.notes)
+    blocks += (f"Note: {_plain(note)}" for note in plan.notes)
     return "\n\n".join([*blocks, conclusion(plan)])
 
 
-def _words(sentence: str) -> str:
+def _plain(sentence: str) -> str:
     return printable(sentence.replace("`", ""))
 
 
-def _change(change: Change) -> Iterator[str]:
+def _change_lines(change: Change) -> Iterator[str]:
     mark, colour = _MARKS[change.action]
-    yield f"  {style(f'{mark} {_words(headline(change))}', colour)}"
+    yield f"  {style(f'{mark} {_plain(headline(change))}', colour)}"
     width = max((len(detail.setting) for detail in change.details), default=0)
     for detail in change.details:
         old, new = shown(detail, detail.old), shown(detail, detail.new)
@@ -60,6 +60,6 @@ def _overview(environment: Environment) -> str:
 def terraform_text(plan: TerraformPlan) -> str:
     lines = [style(f"Terraform's plan for {plan.environment}", bold=True)]
     for group, resources in plan.by_source():
-        lines.append(f"  {_words(group)}: {counts(resources)}")
-        lines += (f"      {_words(sentence)}" for sentence in notable(resources))
+        lines.append(f"  {_plain(group)}: {counts(resources)}")
+        lines += (f"      {_plain(sentence)}" for sentence in notable(resources))
     return "\n".join(lines if plan.resources else [*lines, "  no changes"])

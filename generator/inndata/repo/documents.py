@@ -25,7 +25,7 @@ class Document(NamedTuple):
     repeated: list[tuple[str, int, int]]  # a key, its line, and the line where it first stood
 
     def line(self, *keys: str | int) -> int:
-        """The line of a value, or of the nearest one around it."""
+        """Return the line of a value. If the value is absent, return that of its nearest parent."""
         while keys and keys not in self.lines:
             keys = keys[:-1]
         return self.lines.get(keys, 1)
@@ -39,7 +39,7 @@ class DocumentError(InndataError):
 
 def parse_document(path: str, content: bytes) -> Document:
     try:
-        return _Builder(path, yaml.parse(content, _LOADER)).build()
+        return _DocumentBuilder(path, yaml.parse(content, _LOADER)).build()
     except yaml.reader.ReaderError as error:
         raise DocumentError(
             content.count(b"\n", 0, error.position) + 1,
@@ -47,10 +47,10 @@ def parse_document(path: str, content: bytes) -> Document:
             "Save it as plain text with the encoding UTF-8.",
         ) from error
     except yaml.MarkedYAMLError as error:
-        raise _explain(error, content) from error
+        raise _explain_syntax_error(error, content) from error
 
 
-def _explain(error: yaml.MarkedYAMLError, content: bytes) -> DocumentError:
+def _explain_syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> DocumentError:
     context = error.context or ""
     # An unclosed quote or a missing colon is noticed further down than where it is.
     noticed_later = ("scanning" in context or "flow" in context) and "tab" not in (error.problem or "")
@@ -61,8 +61,8 @@ def _explain(error: yaml.MarkedYAMLError, content: bytes) -> DocumentError:
         remedy = _QUOTE_IT
     elif any(b"\t" in line for line in lines[index : index + 2]):
         remedy = "Indent with spaces: YAML does not allow tabs there."
-    elif pasted := [n + 1 for n, line in enumerate(lines) if "\u00a0".encode() in line.partition(b"#")[0]]:
-        remedy = f"Line {pasted[0]} holds a no-break space, as pasted text often does. Type it again."
+    elif no_break_lines := _lines_with_no_break_space(lines):
+        remedy = f"Line {no_break_lines[0]} holds a no-break space, as pasted text often does. Type it again."
     elif lines[index].startswith(b"```"):
         remedy = "Remove the lines of backticks: they are Markdown, copied along with the text."
     else:
@@ -73,14 +73,19 @@ def _explain(error: yaml.MarkedYAMLError, content: bytes) -> DocumentError:
     return DocumentError(index + 1, f"This is not valid YAML: {error.problem}.", remedy)
 
 
-class _Builder:
-    """Builds from the parser's events, which lets it stop at a limit before the rest is read."""
+def _lines_with_no_break_space(lines: list[bytes]) -> list[int]:
+    without_comments = (line.partition(b"#")[0] for line in lines)
+    return [number for number, line in enumerate(without_comments, 1) if "\u00a0".encode() in line]
+
+
+class _DocumentBuilder:
+    """Works from the parser's events, so that it can stop at a limit without reading the rest."""
 
     def __init__(self, path: str, events: Iterator[Any]) -> None:
         self._events = events
         self._document = Document(path, None, {}, [])
         self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+        self._value_count = 0
 
     def build(self) -> Document:
         data = None
@@ -98,14 +103,14 @@ class _Builder:
             if event.anchor not in self._anchors:
                 raise _error(event, f"YAML reads `*{event.anchor}` as a reference.", _QUOTE_IT)
             value, size = self._anchors[event.anchor]
-            self._count(event, size)
+            self._count_values(event, size)
             return value
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise _error(event, "YAML reads a value that starts with `!` as a tag.", _QUOTE_IT)
         if len(keys) > limits.YAML_DEPTH:
             raise _error(event, f"This is nested over {limits.YAML_DEPTH} levels deep.", "Flatten it.")
-        before = self._values
-        self._count(event, 1)
+        before = self._value_count
+        self._count_values(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             value = None if not event.style and event.value in _NULLS else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -113,7 +118,7 @@ class _Builder:
         else:
             value = self._mapping(keys)
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._values - before)
+            self._anchors[event.anchor] = (value, self._value_count - before)
         return value
 
     def _members(self) -> Iterator[Any]:
@@ -135,9 +140,9 @@ class _Builder:
             return merged | mapping
         return mapping
 
-    def _count(self, event: Any, values: int) -> None:
-        self._values += values
-        if self._values > limits.YAML_VALUES:
+    def _count_values(self, event: Any, values: int) -> None:
+        self._value_count += values
+        if self._value_count > limits.YAML_VALUES:
             raise _error(event, f"The file holds over {limits.YAML_VALUES:,} values.", "Remove some.")
 
 

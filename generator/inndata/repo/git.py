@@ -21,8 +21,8 @@ except ImportError as error:
         "Install git, or use --all to leave the history out.",
     ) from error
 
-_WATCHED = ("--", names.AUTOMATION, names.SETTINGS_FILE, names.PLATFORM_FILE)
-_POLICY = (":(top).github", ":(top)CODEOWNERS", ":(top)docs/CODEOWNERS")
+_DEPLOYED_PATHS = ("--", names.AUTOMATION, names.SETTINGS_FILE, names.PLATFORM_FILE)
+_POLICY_PATHS = (":(top).github", ":(top)CODEOWNERS", ":(top)docs/CODEOWNERS")
 _MAIN_BRANCHES = (
     "refs/remotes/origin/HEAD",
     "refs/remotes/origin/main",
@@ -39,13 +39,14 @@ class Git:
 
     @classmethod
     def empty(cls, top: Path, folder: str) -> "Git":
-        """A new repo in which nothing is ever checked out, seen from one of its folders."""
+        """Create a git repo at `top`, with nothing checked out. Paths are relative to `folder` in it."""
         (top / folder).mkdir(parents=True)
         cls(top)._run("init", "--quiet", "--template=")
         return cls(top / folder)
 
     def fetch(self, url: str, token: str, ref: str) -> str:
-        """Returns its commit. The token goes in a variable, which other users of the machine cannot see."""
+        """Fetch a ref, and return its commit."""
+        # The token goes in a variable, since other users of the machine can see a command's arguments.
         secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         header = {
             "COUNT": "1",
@@ -69,7 +70,7 @@ class Git:
         return str(output)
 
     def main_branch(self) -> tuple[str, str] | None:
-        """Its name and its commit."""
+        """Return the name and the commit of the main branch, or None if there is none."""
         listing = self._run("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *_MAIN_BRANCHES)
         refs = {
             ref: (commit, target)
@@ -81,7 +82,7 @@ class Git:
         return None
 
     def head(self) -> str:
-        """Empty before the first commit."""
+        """Return the current commit, or an empty string before the first commit."""
         return self._run("rev-parse", "--verify", "--quiet", "HEAD", may_fail=True)
 
     def commit_of(self, ref: str) -> str:
@@ -103,19 +104,23 @@ class Git:
         )
 
     def changed_paths(self, since: str, until: str | None = None) -> set[str]:
-        """Without `until`, up to the working tree and its untracked files."""
+        """List the files that differ. Without `until`, compare with the working tree and its new files."""
         commits = [since, until] if until else [since]
-        listing = self._run("diff", "--name-only", "-z", "--no-renames", "--relative", *commits, *_WATCHED)
+        listing = self._run(
+            "diff", "--name-only", "-z", "--no-renames", "--relative", *commits, *_DEPLOYED_PATHS
+        )
         if until is None:
-            listing += self._run("ls-files", "--others", "--exclude-standard", "-z", *_WATCHED)
+            listing += self._run("ls-files", "--others", "--exclude-standard", "-z", *_DEPLOYED_PATHS)
         return set(listing.split("\0")) - {""}
 
     def needs_approval(self, since: str, until: str) -> bool:
-        """Whether they differ in what is deployed, or in what decides who may deploy."""
-        return bool(self._run("diff", "--name-only", "--no-renames", since, until, *_WATCHED, *_POLICY))
+        """Whether two commits differ in what is deployed, or in what decides who may deploy."""
+        return bool(
+            self._run("diff", "--name-only", "--no-renames", since, until, *_DEPLOYED_PATHS, *_POLICY_PATHS)
+        )
 
     def merged(self, ours: str, theirs: str) -> str | None:
-        """The tree that a merge would give, or None if it has conflicts. Needs git 2.38."""
+        """Return the tree that a merge would give, or None if it has conflicts. This needs git 2.38."""
         output = self._run("merge-tree", "--write-tree", "--name-only", ours, theirs, may_fail=True)
         return output if len(output.split()) == 1 else None
 
@@ -123,17 +128,17 @@ class Git:
         return self._execute("merge-base", "--is-ancestor", older, newer)[0] == 0
 
     def line_between(self, since: str, until: str) -> list[tuple[str, str]]:
-        """Each commit of the branch's own line with its first parent, oldest first."""
+        """List each commit with its first parent, oldest first. Commits of merged branches are left out."""
         rows = self._run(
             "rev-list", "--first-parent", "--parents", "--reverse", f"{since}..{until}"
         ).splitlines()
         return [(row.split()[0], row.split()[1]) for row in rows]
 
     def tree(self, commit: str) -> "CommitTree":
-        return CommitTree(self._git, self._run("ls-tree", "-r", "--long", "-z", commit, *_WATCHED))
+        return CommitTree(self._git, self._run("ls-tree", "-r", "--long", "-z", commit, *_DEPLOYED_PATHS))
 
     def merged_text(self, ours: Path, ancestor: Path, theirs: Path) -> bytes | None:
-        """Git's three-way merge of one file, or None if the changes conflict."""
+        """Merge three versions of one file, or return None if the changes conflict."""
         status, output, _ = self._git.execute(
             ["git", "merge-file", "--stdout", str(ours), str(ancestor), str(theirs)],
             with_extended_output=True,
@@ -152,8 +157,8 @@ class CommitTree:
         self._folders: dict[str, dict[str, EntryType]] = {"": {}}
         self._blobs: dict[str, tuple[str, int]] = {}
         for row in filter(None, listing.split("\0")):
-            facts, _, path = row.partition("\t")
-            mode, _, blob, size = facts.split()
+            metadata, _, path = row.partition("\t")
+            mode, _, blob, size = metadata.split()
             kind = EntryType.FILE if mode.startswith("100") else EntryType.SPECIAL
             if kind is EntryType.FILE:
                 self._blobs[path] = (blob, int(size))

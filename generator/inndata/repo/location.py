@@ -1,4 +1,4 @@
-"""From the PATH that a user typed to a repo, and the part of it that they mean."""
+"""Turns the PATH that a user typed into a repo, and the part of that repo which they mean."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,10 +12,11 @@ from inndata.repo.tree import FolderTree
 class Location(NamedTuple):
     root: Path
     environment: str = ""  # its folder, relative to the root; empty for all of them
-    source: str = ""  # likewise
+    source: str = ""  # its folder, in the same way
 
     @property
     def scope(self) -> str:
+        """The narrowest folder that was named, or empty for the whole repo."""
         return self.source or self.environment
 
     @property
@@ -24,10 +25,11 @@ class Location(NamedTuple):
 
     @property
     def git_root(self) -> Path | None:
-        return next((f for f in (self.root, *self.root.parents) if (f / ".git").exists()), None)
+        folders = (self.root, *self.root.parents)
+        return next((folder for folder in folders if (folder / ".git").exists()), None)
 
     def work_folder(self) -> Path:
-        """What our commands keep between runs. Git ignores it, and only its owner may enter."""
+        """Create the folder that commands keep between runs. Git ignores it, and it is private."""
         folder = self.root / names.WORK_FOLDER
         if folder.is_symlink():
             raise UsageError(f"{folder} is a link, which could lead anywhere.", "Remove it.")
@@ -42,7 +44,7 @@ def has_automation(folder: Path) -> bool:
 
 
 def locate(path: Path, is_repo: Callable[[Path], bool] = has_automation) -> Location:
-    """The nearest repo at or above `path`."""
+    """Find the nearest repo at or above `path`."""
     if not path.exists():
         raise UsageError(f"{path} does not exist.", "Give the repo, or a folder in it.")
     path = path.resolve()

@@ -34,7 +34,7 @@ def settings_file(team: str, stages: Sequence[str], data_admins: Sequence[str]) 
 
 
 def github_files(action: str, data_admins: Sequence[str], folder: str) -> dict[str, bytes]:
-    """Relative to the top of the git repo, from which `folder` leads to the team's."""
+    """Render the workflows and CODEOWNERS. `folder` is the path of the team's repo within the git repo."""
     repository, _, ref = action.partition("@")
     inside = "" if folder == "." else f"{folder}/"
     values = {"repository": repository, "ref": ref, "path": json.dumps(folder), "inside": inside}
@@ -44,7 +44,7 @@ def github_files(action: str, data_admins: Sequence[str], folder: str) -> dict[s
 
 
 def environment_files(team: str, stage: str) -> dict[str, bytes]:
-    """A README, since git keeps no empty folder."""
+    """Render a README for an environment's folder, since git does not keep an empty folder."""
     return {
         f"{names.SOURCES_FOLDER}/{team}-{stage}/README.md": _render("environment.md", team=team, stage=stage)
     }

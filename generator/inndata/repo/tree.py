@@ -17,7 +17,7 @@ class Tree(Protocol):
     """Paths are relative to the repo and use `/`; the repo itself is the empty path."""
 
     def entries(self, folder: str) -> Mapping[str, EntryType]:
-        """What a folder holds, sorted by name."""
+        """Return what a folder holds, sorted by name."""
 
     def size(self, file: str) -> int: ...
 
@@ -25,12 +25,12 @@ class Tree(Protocol):
 
 
 def type_at(tree: Tree, path: str) -> EntryType | None:
-    """What is at a path. A link on the way there makes it special."""
+    """Return the type of what is at a path, or None. All that lies behind a link is special."""
     folder, _, name = path.rpartition("/")
-    above = type_at(tree, folder) if folder else EntryType.FOLDER
-    if above is EntryType.FOLDER:
+    parent_type = type_at(tree, folder) if folder else EntryType.FOLDER
+    if parent_type is EntryType.FOLDER:
         return tree.entries(folder).get(name)
-    return EntryType.SPECIAL if above is EntryType.SPECIAL else None
+    return EntryType.SPECIAL if parent_type is EntryType.SPECIAL else None
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -42,8 +42,8 @@ class FolderTree:
         self._root = str(root)
 
     def entries(self, folder: str) -> Mapping[str, EntryType]:
-        with os.scandir(f"{self._root}/{folder}") as found:
-            return dict(sorted((entry.name, _kind(entry)) for entry in found))
+        with os.scandir(f"{self._root}/{folder}") as entries:
+            return dict(sorted((entry.name, _entry_type(entry)) for entry in entries))
 
     def size(self, file: str) -> int:
         return os.stat(f"{self._root}/{file}").st_size
@@ -53,7 +53,7 @@ class FolderTree:
             return stream.readall()
 
 
-def _kind(entry: os.DirEntry[str]) -> EntryType:
+def _entry_type(entry: os.DirEntry[str]) -> EntryType:
     if entry.is_file(follow_symlinks=False):
         return EntryType.FILE
     return EntryType.FOLDER if entry.is_dir(follow_symlinks=False) else EntryType.SPECIAL
@@ -75,33 +75,33 @@ class EmptyTree:
 class OverlayTree:
     """A tree with some files added, replaced or, where the content is None, removed."""
 
-    def __init__(self, below: Tree, files: Mapping[str, bytes | None]) -> None:
-        self._below = below
+    def __init__(self, base: Tree, files: Mapping[str, bytes | None]) -> None:
+        self._base = base
         self._files = files
-        self._touched: dict[str, set[str]] = {}
+        self._changed_names: dict[str, set[str]] = {}  # the names that change in each folder
         for path in files:
             while path:
                 path, _, name = path.rpartition("/")
-                self._touched.setdefault(path, set()).add(name)
+                self._changed_names.setdefault(path, set()).add(name)
 
     def entries(self, folder: str) -> Mapping[str, EntryType]:
-        if folder not in self._touched:
-            return self._below.entries(folder)
-        exists = not folder or type_at(self._below, folder) is EntryType.FOLDER
-        found = dict(self._below.entries(folder)) if exists else {}
-        for name in self._touched[folder]:
+        if folder not in self._changed_names:
+            return self._base.entries(folder)
+        exists = not folder or type_at(self._base, folder) is EntryType.FOLDER
+        entries = dict(self._base.entries(folder)) if exists else {}
+        for name in self._changed_names[folder]:
             path = f"{folder}/{name}".lstrip("/")
-            found.pop(name, None)
+            entries.pop(name, None)
             if self._files.get(path) is not None:
-                found[name] = EntryType.FILE
-            elif path in self._touched and self.entries(path):
-                found[name] = EntryType.FOLDER
-        return dict(sorted(found.items()))
+                entries[name] = EntryType.FILE
+            elif path in self._changed_names and self.entries(path):
+                entries[name] = EntryType.FOLDER
+        return dict(sorted(entries.items()))
 
     def size(self, file: str) -> int:
         content = self._files.get(file)
-        return self._below.size(file) if content is None else len(content)
+        return self._base.size(file) if content is None else len(content)
 
     def read(self, file: str) -> bytes:
         content = self._files.get(file)
-        return self._below.read(file) if content is None else content
+        return self._base.read(file) if content is None else content

@@ -1,16 +1,16 @@
 """Pyflakes's messages as findings."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from pyflakes.checker import Builtin, Checker
+from pyflakes.checker import Checker
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding
-from inndata.checks.scripts.script import Script
+from inndata.checks.scripts.parsing import Script
 
 _DEFINE = "Define or import the name before this line, or correct its spelling."
-_FAILING = {
+# The messages about code that fails when it runs. All others are warnings.
+_ERROR_REMEDIES = {
     "UndefinedName": _DEFINE,
     "UndefinedLocal": _DEFINE,
     "UndefinedExport": _DEFINE,
@@ -33,7 +33,7 @@ _FAILING = {
     ),
     "Make the placeholders match the values, or use an f-string.",
 )
-_SUSPECT = {
+_WARNING_REMEDIES = {
     "UnusedImport": "Remove the import.",
     "UnusedVariable": "Remove the assignment, or use the variable.",
     "RedefinedWhileUnused": "Remove or rename one of the two.",
@@ -48,21 +48,15 @@ _SUSPECT = {
 _NEWER_BUILTINS = {"PythonFinalizationError"}  # in the image's Python, and perhaps not in ours
 
 
-class _Checker(Checker):
-    def addBinding(self, node: Any, value: Any) -> None:
-        # Built-in names clash with nothing, and searching for clashes is a third of a small file's time.
-        if type(value) is Builtin:
-            self.scopeStack[-1][value.name] = value
+def check_with_pyflakes(script: Script) -> Iterator[Finding]:
+    checker = Checker(script.module, script.path, builtins=_NEWER_BUILTINS, withDoctest=False)
+    for report in checker.messages:
+        kind = type(report).__name__
+        message = f"Pyflakes: {(report.message % report.message_args)[:300]}."
+        if kind in _ERROR_REMEDIES:
+            yield rules.PYFLAKES_ERROR.at(script.path, report.lineno, message, _ERROR_REMEDIES[kind])
         else:
-            super().addBinding(node, value)
-
-
-def pyflakes_findings(script: Script) -> Iterator[Finding]:
-    for found in _Checker(script.module, script.path, builtins=_NEWER_BUILTINS, withDoctest=False).messages:
-        kind = type(found).__name__
-        message = f"Pyflakes: {(found.message % found.message_args)[:300]}."
-        if kind in _FAILING:
-            yield rules.PYFLAKES_ERROR.at(script.path, found.lineno, message, _FAILING[kind])
-        else:
-            remedy = _SUSPECT.get(kind, "Correct or remove this line: it does not do what it seems to.")
-            yield rules.PYFLAKES_WARNING.at(script.path, found.lineno, message, remedy)
+            remedy = _WARNING_REMEDIES.get(
+                kind, "Correct or remove this line: it does not do what it seems to."
+            )
+            yield rules.PYFLAKES_WARNING.at(script.path, report.lineno, message, remedy)

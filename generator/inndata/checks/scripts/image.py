@@ -9,13 +9,13 @@ from inndata.contract.resources import TEMPLATES
 from inndata.repo.model import Package
 
 
-class Importable(NamedTuple):
+class ImportableModules(NamedTuple):
     standard: frozenset[str]
     installed: frozenset[str]  # real packages and modules, under which anything may exist
     namespaces: frozenset[str]  # such as google.cloud, which hold only what is installed into them
 
     def missing_part(self, module: str) -> str | None:
-        """The shortest start of a dotted name that does not exist."""
+        """Return the shortest start of a dotted name that the image lacks, or None if it has the module."""
         start = ""
         for part in module.split("."):
             start = f"{start}.{part}" if start else part
@@ -27,19 +27,24 @@ class Importable(NamedTuple):
 
 
 @cache
-def _listing() -> Mapping[str, Any]:
-    listing: Mapping[str, Any] = json.loads((TEMPLATES / "runtime" / "imports.json").read_bytes())
-    return listing
+def _image_contents() -> Mapping[str, Any]:
+    contents: Mapping[str, Any] = json.loads((TEMPLATES / "runtime" / "imports.json").read_bytes())
+    return contents
 
 
 def image_versions() -> dict[str, str]:
-    return {name: entry["version"] for name, entry in _listing()["distributions"].items()}
+    return {name: entry["version"] for name, entry in _image_contents()["distributions"].items()}
+
+
+def _parent_packages(module: str) -> list[str]:
+    parts = module.split(".")
+    return [".".join(parts[:length]) for length in range(1, len(parts))]
 
 
 @cache
-def importable(extras: tuple[Package, ...]) -> Importable:
-    installed = {name for entry in _listing()["distributions"].values() for name in entry["imports"]}
-    installed |= {"inndata", *(name for package in extras for name in package.imports)}
-    namespaces = {name.rsplit(".", n + 1)[0] for name in installed for n in range(name.count("."))}
-    standard = frozenset(_listing()["standard_library"]) | {"__main__"}
-    return Importable(standard, frozenset(installed), frozenset(namespaces))
+def importable_modules(extra_packages: tuple[Package, ...]) -> ImportableModules:
+    installed = {name for entry in _image_contents()["distributions"].values() for name in entry["imports"]}
+    installed |= {"inndata", *(name for package in extra_packages for name in package.imports)}
+    namespaces = {parent for name in installed for parent in _parent_packages(name)}
+    standard = frozenset(_image_contents()["standard_library"]) | {"__main__"}
+    return ImportableModules(standard, frozenset(installed), frozenset(namespaces))

@@ -1,4 +1,4 @@
-"""Parses a Python file, and notes for each node of interest the circumstances in which it runs."""
+"""Parses a Python file, and indexes the nodes that the rules look at, each with where it stands."""
 
 import ast
 import sys
@@ -13,7 +13,7 @@ from inndata.contract import limits
 N = TypeVar("N", bound=ast.AST)
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
-_NOTED = frozenset(
+_INDEXED_TYPES = frozenset(
     {ast.Import, ast.ImportFrom, ast.Call, ast.Raise, ast.Assign, ast.AnnAssign, ast.Name, ast.Constant}
     | {ast.FunctionDef, ast.AsyncFunctionDef, ast.Yield, ast.YieldFrom, ast.Expr}
 )
@@ -21,99 +21,96 @@ _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
 _VERSION = ".".join(map(str, limits.IMAGE_PYTHON))
 
 
-class Place(NamedTuple):
+class NodeContext(NamedTuple):
     function: Function | None = None  # the innermost one
     in_class: bool = False
-    optional: bool = False  # a failed import is caught here
-    runs: bool = True  # False under a `__main__` guard or TYPE_CHECKING
+    catches_import_errors: bool = False  # so an import here is optional
+    is_reachable: bool = True  # False under a `__main__` guard or TYPE_CHECKING
 
 
 class Script:
     def __init__(self, path: str, module: ast.Module) -> None:
         self.path = path
         self.module = module
-        self._noted: dict[type, list[tuple[Any, Place]]] = defaultdict(list)
-        self._visit(module, Place(), 0)
-        self._aliases = {
-            alias.asname or alias.name: f"{node.module}.{alias.name}"
-            for node, _ in self.nodes(ast.ImportFrom)
-            for alias in node.names
-        } | {
-            alias.asname: alias.name
-            for node, _ in self.nodes(ast.Import)
-            for alias in node.names
-            if alias.asname
-        }
+        self._nodes_by_type: dict[type, list[tuple[Any, NodeContext]]] = defaultdict(list)
+        self._visit(module, NodeContext(), 0)
+        self._aliases: dict[str, str] = {}
+        for from_import, _ in self.nodes(ast.ImportFrom):
+            for alias in from_import.names:
+                self._aliases[alias.asname or alias.name] = f"{from_import.module}.{alias.name}"
+        for plain_import, _ in self.nodes(ast.Import):
+            self._aliases |= {alias.asname: alias.name for alias in plain_import.names if alias.asname}
 
-    def nodes(self, kind: type[N]) -> list[tuple[N, Place]]:
-        """The nodes of one kind that a processor can reach."""
-        return self._noted[kind]
+    def nodes(self, kind: type[N]) -> list[tuple[N, NodeContext]]:
+        """Return the nodes of one type, except those in code that a processor never runs."""
+        return self._nodes_by_type[kind]
 
     def full_name(self, node: ast.expr) -> str:
-        """`stop` as `sys.exit`, after `from sys import exit as stop`."""
+        """Resolve imports in a name. After `from sys import exit as stop`, `stop` gives `sys.exit`."""
         if isinstance(node, ast.Attribute):
             return f"{self.full_name(node.value)}.{node.attr}"
         return self._aliases.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
 
-    def _visit(self, node: Any, place: Place, depth: int) -> None:
+    def _visit(self, node: Any, context: NodeContext, depth: int) -> None:
         if depth > limits.SCRIPT_DEPTH:
             raise RecursionError
         kind = type(node)
-        if kind in _NOTED and place.runs:
-            self._noted[kind].append((node, place))
+        if kind in _INDEXED_TYPES and context.is_reachable:
+            self._nodes_by_type[kind].append((node, context))
         if kind is ast.Name or kind is ast.Constant:
             return
         for field in kind._fields:
             value = getattr(node, field)
             if type(value) is list:
-                inner = _place_in(node, field, place) if field in ("body", "orelse") else place
+                inner = _context_inside(node, field, context) if field in ("body", "orelse") else context
                 for item in value:
                     if isinstance(item, ast.AST):
                         self._visit(item, inner, depth + 1)
             elif isinstance(value, ast.AST) and value._fields:
-                self._visit(value, _place_in(node, field, place) if kind is ast.Lambda else place, depth + 1)
+                self._visit(
+                    value, _context_inside(node, field, context) if kind is ast.Lambda else context, depth + 1
+                )
 
 
-def _place_in(node: ast.AST, field: str, place: Place) -> Place:
+def _context_inside(node: ast.AST, field: str, context: NodeContext) -> NodeContext:
     if isinstance(node, ast.If):
-        return place._replace(runs=False) if _dead_branch(node.test) == field else place
+        return context._replace(is_reachable=False) if _unreachable_branch(node.test) == field else context
     if field != "body":
-        return place
+        return context
     if isinstance(node, Function):
-        return Place(function=node, runs=place.runs)
+        return NodeContext(function=node, is_reachable=context.is_reachable)
     if isinstance(node, ast.ClassDef):
-        return place._replace(in_class=True)
-    if isinstance(node, ast.Try | ast.TryStar) and any(map(_survives_import_error, node.handlers)):
-        return place._replace(optional=True)
+        return context._replace(in_class=True)
+    if isinstance(node, ast.Try | ast.TryStar) and any(map(_handles_import_error, node.handlers)):
+        return context._replace(catches_import_errors=True)
     if isinstance(node, ast.With) and any(_suppresses_import_error(item.context_expr) for item in node.items):
-        return place._replace(optional=True)
-    return place
+        return context._replace(catches_import_errors=True)
+    return context
 
 
 def _last_name(node: ast.AST | None) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
-def _dead_branch(test: ast.expr) -> str | None:
-    """The branch of an `if` that a processor never takes."""
+def _unreachable_branch(test: ast.expr) -> str | None:
+    """Return the branch of an `if` that a processor never takes: "body", "orelse" or None."""
     if _last_name(test) == "TYPE_CHECKING":
         return "body"
     if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
-        return "body" if "body" in map(_dead_branch, test.values) else None
+        return "body" if "body" in map(_unreachable_branch, test.values) else None
     if isinstance(test, ast.Compare) and len(test.ops) == 1:
         sides = (test.left, test.comparators[0])
-        if "__name__" in map(_last_name, sides) and any(
-            getattr(s, "value", None) == "__main__" for s in sides
-        ):
+        values = [getattr(side, "value", None) for side in sides]
+        if "__name__" in map(_last_name, sides) and "__main__" in values:
             return "body" if isinstance(test.ops[0], ast.Eq) else "orelse"
     return None
 
 
-def _survives_import_error(handler: ast.ExceptHandler) -> bool:
+def _handles_import_error(handler: ast.ExceptHandler) -> bool:
     caught = set(
         map(_last_name, handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type])
     )
-    # A catch-all that logs and raises again, as many a main has, makes nothing optional.
+    # A catch-all that logs and raises again, as in many scripts, does not make an import optional.
     catches_all = handler.type is None or bool(caught & {"Exception", "BaseException"})
     return bool(caught & _IMPORT_ERRORS) or (catches_all and not isinstance(handler.body[-1], ast.Raise))
 

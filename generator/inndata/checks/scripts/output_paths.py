@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
-from inndata.checks.scripts.script import Script
+from inndata.checks.scripts.parsing import Script
 
 _USE_PRODUCT_PATH = 'Use `product_path(source_file, ".parquet")`, after `from inndata import product_path`.'
 _FORMATS = ("csv", "excel", "feather", "ipc", "json", "ndjson", "parquet", "pickle", "xml")
@@ -17,13 +17,12 @@ _WRITERS = {f"{verb}_{kind}": 0 for verb in ("to", "write", "sink") for kind in 
 _PATH_KEYWORDS = {"path", "path_or_buf", "file", "where", "gcs_path", "excel_writer", "path2", "rpath"}
 
 
-def replaced_word(script: Script) -> Iterator[Finding]:
+def check_replaced_word(script: Script) -> Iterator[Finding]:
     for call, _ in script.nodes(ast.Call):
-        is_replace = isinstance(call.func, ast.Attribute) and call.func.attr == "replace"
-        if is_replace and [getattr(argument, "value", None) for argument in call.args] == [
-            "kilde",
-            "produkt",
-        ]:
+        if not (isinstance(call.func, ast.Attribute) and call.func.attr == "replace"):
+            continue
+        arguments = [getattr(argument, "value", None) for argument in call.args]
+        if arguments == ["kilde", "produkt"]:
             yield rules.PATH_REPLACE.at(
                 script.path,
                 call.args[0].lineno,
@@ -32,20 +31,21 @@ def replaced_word(script: Script) -> Iterator[Finding]:
             )
 
 
-def constant_output(script: Script) -> Iterator[Finding]:
-    targets = [
-        (call, node) for call, place in script.nodes(ast.Call) if place.function and (node := _written(call))
-    ]
-    constants = _Constants(script) if targets else None
-    for call, target in targets:
-        path = constants.text_of(target) if constants else None
+def check_constant_output(script: Script) -> Iterator[Finding]:
+    constants: _Constants | None = None
+    for call, context in script.nodes(ast.Call):
+        target = _path_written_by(call) if context.function else None
+        if target is None:
+            continue
+        constants = constants or _Constants(script)
+        path = constants.text_of(target)
         # A scratch file is private to one run, and a folder gets files of many names.
         if path and not path.startswith(("/tmp/", "/dev/")) and not path.endswith("/"):
             message = f"Every file is written to {quoted(path)}, each over the one before."
             yield rules.OUTPUT_CONSTANT.at(script.path, call.lineno, message, _USE_PRODUCT_PATH)
 
 
-def _written(call: ast.Call) -> ast.expr | None:
+def _path_written_by(call: ast.Call) -> ast.expr | None:
     name = call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
     keywords = {keyword.arg: keyword.value for keyword in call.keywords}
     if name in ("open", "gcs_open"):
@@ -60,18 +60,24 @@ def _written(call: ast.Call) -> ast.expr | None:
 
 
 class _Constants:
-    """The names that are given a value exactly once, and the text that this makes."""
+    """Works out the text of an expression that is built from literals and from names assigned only once."""
 
     def __init__(self, script: Script) -> None:
-        stores = Counter(node.id for node, _ in script.nodes(ast.Name) if isinstance(node.ctx, ast.Store))
+        assignment_counts = Counter(
+            node.id for node, _ in script.nodes(ast.Name) if isinstance(node.ctx, ast.Store)
+        )
         for function, _ in script.nodes(ast.FunctionDef):
-            stores.update(
+            assignment_counts.update(
                 arg.arg
                 for arg in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
             )
         assigned = [(target, node.value) for node, _ in script.nodes(ast.Assign) for target in node.targets]
         assigned += [(node.target, node.value) for node, _ in script.nodes(ast.AnnAssign) if node.value]
-        self._values = {t.id: value for t, value in assigned if isinstance(t, ast.Name) and stores[t.id] == 1}
+        self._values = {
+            target.id: value
+            for target, value in assigned
+            if isinstance(target, ast.Name) and assignment_counts[target.id] == 1
+        }
 
     def text_of(self, node: ast.expr, depth: int = 0) -> str | None:
         if isinstance(node, ast.Constant):
@@ -87,21 +93,21 @@ class _Constants:
             parts = [node.left, node.right]
         else:
             return None
-        if depth > 8 or len(parts) > 8:  # no real path is built from more, and names can form a cycle
+        if depth > 8 or len(parts) > 8:  # real paths are simpler, and names can form a cycle
             return None
         texts = [self.text_of(part, depth + 1) for part in parts]
         return None if None in texts else "".join(map(str, texts))[:1024]
 
 
-def other_stage(script: Script, foreign_buckets: Mapping[str, str]) -> Iterator[Finding]:
-    """`foreign_buckets` gives the stage that each belongs to."""
+def check_other_stage_buckets(script: Script, stage_of_bucket: Mapping[str, str]) -> Iterator[Finding]:
+    """Find the names of other stages' buckets in a script's strings. Docstrings do not count."""
     texts = [(node, node.value) for node, _ in script.nodes(ast.Constant) if isinstance(node.value, str)]
     for node, text in texts:
-        bucket = next((name for name in foreign_buckets if name in text), None)
+        bucket = next((name for name in stage_of_bucket if name in text), None)
         if bucket and not any(statement.value is node for statement, _ in script.nodes(ast.Expr)):
             yield rules.BUCKET_OTHER_STAGE.at(
                 script.path,
                 node.lineno,
-                f"{quoted(bucket)} belongs to {foreign_buckets[bucket]}, where this source has no access.",
+                f"{quoted(bucket)} belongs to {stage_of_bucket[bucket]}, where this source has no access.",
                 f"Take the bucket from source_file, so that one script serves both. {_USE_PRODUCT_PATH}",
             )

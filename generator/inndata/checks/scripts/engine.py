@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from inndata.checks import structure
 from inndata.checks.findings import Finding
-from inndata.checks.scripts import entry, imports, paths
-from inndata.checks.scripts.flakes import pyflakes_findings
-from inndata.checks.scripts.image import importable
-from inndata.checks.scripts.script import Script, parse_script
+from inndata.checks.scripts import entry_point, imports, output_paths
+from inndata.checks.scripts.flakes import check_with_pyflakes
+from inndata.checks.scripts.image import importable_modules
+from inndata.checks.scripts.parsing import Script, parse_script
 from inndata.contract import limits, names
 from inndata.repo.model import Environment, Package, Repo, SourceFolder
 from inndata.repo.tree import Tree
@@ -46,7 +46,7 @@ def _other_stage_buckets(environment: Environment, repo: Repo) -> dict[str, str]
 def check_scripts(tree: Tree, source: SourceFolder, context: ScriptContext) -> Iterator[Finding]:
     # Pyflakes takes several stack frames for each level of nesting in a script.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10 * limits.SCRIPT_DEPTH))
-    image = importable(context.packages)
+    image = importable_modules(context.packages)
     modules = {name.removesuffix(".py"): path for name, path in source.files.items() if name.endswith(".py")}
     sizes = {module: tree.size(path) for module, path in modules.items()}
     total_size = sum(size for size in sizes.values() if size <= limits.SCRIPT_BYTES)
@@ -57,7 +57,7 @@ def check_scripts(tree: Tree, source: SourceFolder, context: ScriptContext) -> I
     scripts: dict[str, Script] = {}
     for module, path in modules.items():
         size = sizes[module]
-        yield from imports.shadowing(path, module, image)
+        yield from imports.check_module_name(path, module, image)
         if size > limits.SCRIPT_BYTES:
             yield structure.too_large(path, size, limits.SCRIPT_BYTES, "Move its data to a file beside it.")
         elif isinstance(parsed := parse_script(path, tree.read(path)), Script):
@@ -65,12 +65,12 @@ def check_scripts(tree: Tree, source: SourceFolder, context: ScriptContext) -> I
         else:
             yield parsed
     for script in scripts.values():
-        yield from pyflakes_findings(script)
-        yield from imports.missing_imports(script, modules, image)
-        yield from entry.exits(script)
-        yield from paths.replaced_word(script)
-        yield from paths.constant_output(script)
-        yield from paths.other_stage(script, context.other_stage_buckets)
+        yield from check_with_pyflakes(script)
+        yield from imports.check_imports_exist(script, modules, image)
+        yield from entry_point.check_exits(script)
+        yield from output_paths.check_replaced_word(script)
+        yield from output_paths.check_constant_output(script)
+        yield from output_paths.check_other_stage_buckets(script, context.other_stage_buckets)
     if main := scripts.get(names.SCRIPT_FILE.removesuffix(".py")):
-        yield from entry.main_shape(main, scripts)
-        yield from entry.main_called(main)
+        yield from entry_point.check_main_signature(main, scripts)
+        yield from entry_point.check_main_not_called(main)
