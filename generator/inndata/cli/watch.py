@@ -1,77 +1,73 @@
-"""`run --watch`: processes each file once it has stopped changing, and takes up edits of the script."""
+"""`run --watch`: processes each file once it has stopped changing, and deploys each edit of a source."""
 
 import time
-from contextlib import suppress
+from typing import NoReturn
 
 import click
 
-from inndata.cli.buckets import local_statuses
-from inndata.cli.check_gate import chosen_sources
-from inndata.cli.local_run import Terminal, deployed
-from inndata.contract import names
+from inndata.cli.backends.local import LocalBackend
+from inndata.cli.chosen_sources import choose_sources
 from inndata.contract.errors import InndataError
 from inndata.gateway.folder_store import FolderStore
-from inndata.local.sources import LocalSource
-from inndata.repo.layout import is_ignored
-from inndata.repo.location import Location
+from inndata.local.sources import LocalSource, local_file_statuses
+from inndata.repo.snapshot import Snapshot
 from inndata.state.events import Event
 from inndata.state.trigger import Selection, events_for
 
 _POLL_SECONDS = 0.3
-_QUIET_SECONDS = 1  # a file that is being copied in must not be read half way
+_QUIET_SECONDS = 1  # so that a file is not read while it is still being copied in
+
+_FileVersion = tuple[str, int]  # an object's name and generation
 
 
-class _Watched:
-    """It starts with all that is not done, failed files too, so an edit gives those another try."""
+class _WatchedSource:
+    """Starts with every file that is not done, so an edit of the script gives failed files another try."""
 
     def __init__(self, store: FolderStore, source: LocalSource) -> None:
         self.source = source
         self._store = store
-        files = local_statuses(store, source.settings)
+        files = local_file_statuses(store, source.settings, source.model.behaviour)
         due = [file for file in files if Selection(failed=True, missing=True).takes(file, None)]
-        self._due = {(e.name, e.generation): e for e in events_for(source.settings.source_bucket, due)}
+        events = events_for(source.settings.source_bucket, due)
+        self._due_at_start = {(event.name, event.generation): event for event in events}
         self._handled = {(file.object, file.generation) for file in set(files) - set(due)}
-        self._first_seen: dict[tuple[str, int], float] = {}
+        self._first_seen: dict[_FileVersion, float] = {}
 
-    def ripe_events(self) -> list[Event]:
+    def take_new_events(self) -> list[Event]:
+        """Return an event for each unhandled file that has been unchanged for a while."""
         bucket, now = self.source.settings.source_bucket, time.monotonic()
         listing = self._store.list(bucket, self.source.settings.config.folder_prefix)
-        new = {(item.name, item.generation) for item in listing} - self._handled
-        self._first_seen = {key: self._first_seen.get(key, now) for key in new}
-        ripe = sorted(key for key in new if now - self._first_seen[key] >= _QUIET_SECONDS)
-        self._handled.update(ripe)
-        return [self._due.pop(key, Event(bucket, *key)) for key in ripe]
+        unhandled = {(item.name, item.generation) for item in listing} - self._handled
+        self._first_seen = {version: self._first_seen.get(version, now) for version in unhandled}
+        ready = sorted(version for version in unhandled if now - self._first_seen[version] >= _QUIET_SECONDS)
+        self._handled.update(ready)
+        return [self._due_at_start.pop(version, Event(bucket, *version)) for version in ready]
 
 
-def _stamps(location: Location) -> dict[str, int]:
-    watched = location.root / (location.scope or names.AUTOMATION)
-    stamps = {}
-    for file in (location.root / names.SETTINGS_FILE, *watched.rglob("*")):
-        with suppress(OSError):
-            if file.is_file() and not any(map(is_ignored, file.relative_to(location.root).parts)):
-                stamps[str(file)] = file.stat().st_mtime_ns
-    return stamps
-
-
-def watch(location: Location, store: FolderStore, sources: list[LocalSource], shown: Terminal) -> None:
-    stamps, watched = _stamps(location), [_Watched(store, source) for source in sources]
-    for settings in (source.settings for source in sources):
-        click.echo(
-            f"Watching {store.root / settings.source_bucket / settings.config.folder_prefix}", err=True
-        )
+def watch_sources(backend: LocalBackend, sources: list[LocalSource]) -> NoReturn:
+    store = backend.store
+    snapshot = Snapshot(backend.location)
+    watched = [_WatchedSource(store, source) for source in sources]
+    for source in sources:
+        click.echo(f"Watching {source.input_folder(store)}", err=True)
     click.echo("Stop with Ctrl-C.", err=True)
     while True:
         started = time.monotonic()
-        work = [(each.source, each.ripe_events()) for each in watched]
+        work = [(watcher.source, watcher.take_new_events()) for watcher in watched]
+        # With large buckets, wait longer, so that listing them takes at most a third of the time.
         pause = max(_POLL_SECONDS, 2 * (time.monotonic() - started))
-        if any(events for _, events in work):
-            shown.process(work)
+        backend.process(work)
         time.sleep(pause)
-        if stamps != (stamps := _stamps(location)):
-            try:
-                sources = deployed(store, location, chosen_sources(location, to_run=True))
-                click.echo("The change is deployed.", err=True)
-            except InndataError as error:
-                sources = []  # files wait, rather than meet the old script
-                click.echo(str(error), err=True)
-            watched = [_Watched(store, source) for source in sources]
+        if snapshot.is_outdated():
+            snapshot = Snapshot(backend.location)
+            watched = [_WatchedSource(store, source) for source in _deploy_edit(backend)]
+
+
+def _deploy_edit(backend: LocalBackend) -> list[LocalSource]:
+    try:
+        sources = backend.deploy(choose_sources(backend.location, to_run=True))
+    except InndataError as error:
+        click.echo(str(error), err=True)
+        return []  # files wait until the error is fixed, so that the old script does not get them
+    click.echo("The change is deployed.", err=True)
+    return sources

@@ -3,10 +3,11 @@
 import tempfile
 import threading
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
@@ -28,26 +29,26 @@ from inndata.state.logs import Entry, Log
 Outputs = dict[tuple[str, str], LocalObject]  # by bucket and name
 
 
-class Finished(NamedTuple):
+class FileResult(NamedTuple):
     source: LocalSource
     name: str
     step: Step | None
     outputs: Outputs
 
 
-class Audience(Protocol):
-    def logged(self, source: LocalSource, entry: Entry) -> None: ...
+class Observer(Protocol):
+    def on_log_entry(self, source: LocalSource, entry: Entry) -> None: ...
 
-    def finished(self, result: Finished) -> None: ...
+    def on_file_finished(self, result: FileResult) -> None: ...
 
 
 class _LocalRunner(ScriptRunner):
-    """Gives each attempt its own way into the server, which can then tell what it wrote and was refused."""
+    """Gives each attempt its own session with the server, which records its writes and its refusals."""
 
     def __init__(self, source: LocalSource, server: StorageServer, home: Path) -> None:
         environment = isolated_environment(home, server.metadata_host)
         key = {names.KEY_VARIABLE: str(source.key_file)} if source.key_file else {}
-        super().__init__(source.settings, environment | key, f"{source.source.path}/")
+        super().__init__(source.settings, environment | key, f"{source.model.path}/")
         self._settings = source.settings
         self._server = server
         self.outputs: Outputs = {}
@@ -83,12 +84,13 @@ class _Instance:
             source.settings, CloudStorage(visit.url), self.runner, log, new_holder(), has_died
         )
 
-    def deliver(self, event: Event, stopping: threading.Event) -> Finished | None:
+    def deliver(self, event: Event, stopping: threading.Event) -> FileResult | None:
+        """Deliver an event until it needs no more attempts. Return None if the run is stopped first."""
         self.runner.outputs = {}
         while not stopping.is_set():
             verdict, step = self._processor.handle(event)
             if verdict is Verdict.SETTLED and not (step and step.state == "running"):
-                return Finished(self.source, event.name, step, self.runner.outputs)
+                return FileResult(self.source, event.name, step, self.runner.outputs)
             if verdict is not Verdict.RETRY:
                 time.sleep(0.1)  # another `generate run` has the file
         return None
@@ -97,10 +99,43 @@ class _Instance:
         self._stack.close()
 
 
+@dataclass
+class _Queue:
+    source: LocalSource
+    events: deque[Event]
+    max_workers: int
+    workers: int = 0
+
+
+class _WorkQueues:
+    """One queue of events for each source. A worker stays with a queue until it is empty."""
+
+    def __init__(self, work: Sequence[tuple[LocalSource, Sequence[Event]]]) -> None:
+        self._queues = [_Queue(source, deque(events), source.max_parallel_files) for source, events in work]
+        self._lock = threading.Lock()
+
+    def join(self, preferred: LocalSource | None) -> _Queue | None:
+        """Give a worker the queue with the fewest workers, or that of the source it already has running."""
+        with self._lock:
+            with_room = [
+                queue for queue in self._queues if queue.events and queue.workers < queue.max_workers
+            ]
+            if not with_room:
+                return None
+            # Starting an instance for another source takes about a second.
+            chosen = min(with_room, key=lambda queue: (queue.source is not preferred, queue.workers))
+            chosen.workers += 1
+            return chosen
+
+    def take(self, queue: _Queue) -> Event | None:
+        with self._lock:
+            return queue.events.popleft() if queue.events else None
+
+
 class Driver:
-    def __init__(self, store: FolderStore, jobs: int, audience: Audience) -> None:
+    def __init__(self, store: FolderStore, jobs: int, observer: Observer) -> None:
         self._store = store
-        self._audience = audience
+        self._observer = observer
         self._instances: list[_Instance | None] = [None] * jobs  # they stay warm from one call to the next
         self._logs: dict[str, LogFile] = {}
         self._lock = threading.Lock()
@@ -118,32 +153,19 @@ class Driver:
                 instance.close()
 
     def process(self, work: Sequence[tuple[LocalSource, Sequence[Event]]]) -> None:
-        queues = [(source, deque(events), source.most_at_once) for source, events in work]
-        busy: Counter[int] = Counter()
-
-        def choose(slot: int) -> int | None:
-            """Starting on another source takes a second, so each stays with its own while there is work."""
-            warm = self._instances[slot]
-            with self._lock:
-                open_ = [n for n, (_, events, most) in enumerate(queues) if events and busy[n] < most]
-                chosen = min(
-                    open_, key=lambda n: (not warm or warm.source is not queues[n][0], busy[n]), default=None
-                )
-                if chosen is not None:
-                    busy[chosen] += 1
-                return chosen
-
-        def take(events: deque[Event]) -> Event | None:
-            with self._lock:
-                return events.popleft() if events else None
+        queues = _WorkQueues(work)
 
         def work_through(slot: int) -> None:
-            while not self._stopping.is_set() and (chosen := choose(slot)) is not None:
-                source, events, _ = queues[chosen]
-                while (event := take(events)) and (
-                    result := self._instance(slot, source).deliver(event, self._stopping)
-                ):
-                    self._audience.finished(result)
+            while not self._stopping.is_set():
+                warm = self._instances[slot]
+                queue = queues.join(preferred=warm.source if warm else None)
+                if queue is None:
+                    return
+                while event := queues.take(queue):
+                    result = self._instance(slot, queue.source).deliver(event, self._stopping)
+                    if result is None:
+                        return
+                    self._observer.on_file_finished(result)
 
         with ThreadPoolExecutor(len(self._instances)) as pool:
             try:
@@ -159,18 +181,17 @@ class Driver:
                 raise
 
     def _instance(self, slot: int, source: LocalSource) -> _Instance:
+        """Return the instance in a slot, after replacing it if it runs another source."""
         instance = self._instances[slot]
         if instance is None or instance.source is not source:
             if instance:
                 instance.close()
             with self._lock:
-                log_file = self._logs.setdefault(
-                    source.source.path, LogFile(self._store.own, source.settings)
-                )
+                log_file = self._logs.setdefault(source.model.path, LogFile(self._store.own, source.settings))
 
             def sink(entry: Entry) -> None:
                 log_file.add(entry)
-                self._audience.logged(source, entry)
+                self._observer.on_log_entry(source, entry)
 
             instance = self._instances[slot] = _Instance(source, self._server, self._home, sink)
         return instance

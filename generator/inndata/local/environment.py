@@ -8,7 +8,7 @@ from pathlib import Path
 from inndata.contract.resources import PACKAGE
 from inndata.gateway import metadata
 
-# A list of what stays, since nobody can list every variable that holds a secret.
+# Only these are passed on, since nobody can list every variable that holds a secret.
 _KEPT = (
     *("PATH", "LANG", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX"),
     *("SYSTEMROOT", "WINDIR", "COMSPEC", "PATHEXT", "PROCESSOR_ARCHITECTURE"),
@@ -19,7 +19,7 @@ _NOWHERE = "127.0.0.1:1"
 
 
 def isolated_environment(home: Path, metadata_host: str) -> dict[str, str]:
-    """The libraries look for credentials under the home folder, so `home` is an empty one."""
+    """Return a script's variables. `home` must be empty, since libraries look for credentials there."""
     anonymous = json.dumps({"token": "anon"})
     packages = sys.path if sys.flags.safe_path else sys.path[1:]  # some may lie under the real home
     return {
@@ -39,5 +39,5 @@ def isolated_environment(home: Path, metadata_host: str) -> dict[str, str]:
 
 
 def storage_variables(url: str) -> dict[str, str]:
-    """For gcsfs and google-cloud-storage, for pyarrow, and for polars."""
+    """Point gcsfs, google-cloud-storage, pyarrow and polars at a storage server."""
     return dict.fromkeys(("STORAGE_EMULATOR_HOST", "CLOUD_STORAGE_EMULATOR_ENDPOINT", "GOOGLE_BASE_URL"), url)

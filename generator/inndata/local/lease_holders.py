@@ -6,14 +6,16 @@ import uuid
 import psutil
 
 
-def _process(pid: int) -> str:
+def _process_identity(pid: int) -> str:
+    """The start time is part of it, since a later process can get the same id."""
     process = psutil.Process(pid)
-    alive = process.status() != psutil.STATUS_ZOMBIE
-    return f"{socket.gethostname()}/{pid}/{process.create_time() - psutil.boot_time():.0f}" if alive else ""
+    if process.status() == psutil.STATUS_ZOMBIE:
+        return ""
+    return f"{socket.gethostname()}/{pid}/{process.create_time() - psutil.boot_time():.0f}"
 
 
 def new_holder() -> str:
-    return f"{_process(psutil.Process().pid)}/{uuid.uuid4().hex[:8]}"
+    return f"{_process_identity(psutil.Process().pid)}/{uuid.uuid4().hex[:8]}"
 
 
 def has_died(holder: str) -> bool:
@@ -21,6 +23,6 @@ def has_died(holder: str) -> bool:
     if host != socket.gethostname():
         return False
     try:
-        return _process(int(rest.partition("/")[0])) != holder.rpartition("/")[0]
+        return _process_identity(int(rest.partition("/")[0])) != holder.rpartition("/")[0]
     except psutil.NoSuchProcess:
         return True

@@ -5,13 +5,14 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from inndata.contract import limits, names
 from inndata.contract.settings import ProcessorSettings
-from inndata.state.logs import Entry
+from inndata.state.logs import SEVERITIES, Entry
 
-_LARGEST = 20 * limits.MIB  # and one older file of that size is kept
+_LARGEST = 20 * limits.MIB  # a full file is set aside, and replaces the one set aside before
 
 
 class LogFile:
@@ -29,8 +30,24 @@ class LogFile:
             if is_full:
                 os.replace(self._file, self._older)
 
-    def newest_entries(self) -> Iterator[Entry]:
+    def newest_entries(
+        self, since: float, least_severity: str, file_name_part: str | None
+    ) -> Iterator[Entry]:
+        """Yield the entries that fit, newest first, as a query in Cloud Logging would."""
+        severities = SEVERITIES[SEVERITIES.index(least_severity) :]
+        name_part = (file_name_part or "").lower()
+        for entry in self._read_backwards():
+            if entry_time(entry) < since:
+                return
+            if entry["severity"] in severities and name_part in entry.get("object", "").lower():
+                yield entry
+
+    def _read_backwards(self) -> Iterator[Entry]:
         for file in filter(Path.exists, (self._file, self._older)):
             for line in reversed(file.read_bytes().splitlines()):
-                with suppress(ValueError):  # cut off by a kill
+                with suppress(ValueError):  # a killed process can leave half a line
                     yield json.loads(line)
+
+
+def entry_time(entry: Entry) -> float:
+    return datetime.fromisoformat(entry["time"]).timestamp()

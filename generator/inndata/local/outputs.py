@@ -3,26 +3,28 @@
 from inndata.contract.escape import counted
 from inndata.gateway.folder_store import LocalObject
 
-_MOST_NAMED = 8
+_MOST_COLUMNS_SHOWN = 8
 _READERS = {
     ".csv": "read_csv(?, all_varchar = true)",
     ".tsv": "read_csv(?, all_varchar = true)",
 } | dict.fromkeys((".json", ".jsonl", ".ndjson"), "read_json(?)")
 
 
-def described(output: LocalObject) -> str:
+def describe_output(output: LocalObject) -> str:
     try:
-        shape = _shape(output)
-    except Exception:  # it is not what its name says, and the size is all that we can tell
+        shape = _rows_and_columns(output)
+    except Exception:  # the content is not what the name says, so only its size can be shown
         shape = None
     if shape is None:
         return counted(output.size, "byte")
     rows, columns = shape
-    named = ", ".join(columns[:_MOST_NAMED] + ["..."] * (len(columns) > _MOST_NAMED))
+    named = ", ".join(columns[:_MOST_COLUMNS_SHOWN])
+    if len(columns) > _MOST_COLUMNS_SHOWN:
+        named += ", ..."
     return f"{counted(rows, 'row')}, {counted(len(columns), 'column')}: {named}"
 
 
-def _shape(output: LocalObject) -> tuple[int, list[str]] | None:
+def _rows_and_columns(output: LocalObject) -> tuple[int, list[str]] | None:
     with open(output.path, "rb") as stream:
         if stream.read(4) == b"PAR1":
             from pyarrow.parquet import ParquetFile

@@ -5,29 +5,42 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import UsageError
 from inndata.contract.settings import ProcessorSettings
 from inndata.gateway.folder_store import FolderStore
+from inndata.local.lease_holders import has_died
 from inndata.repo.layout import is_ignored
 from inndata.repo.model import Source
 from inndata.state.releases import Bundle, ReleaseStore
+from inndata.state.status import FileStatus, file_statuses
 
 
 class LocalSource(NamedTuple):
-    label: str  # its name, with its stage where two have the same
-    source: Source
+    label: str  # its name in messages
+    model: Source
     settings: ProcessorSettings
     bundle: Bundle
     key_file: Path | None = None
 
     @property
-    def most_at_once(self) -> int:
-        # In the cloud each file has a /tmp to itself. Here they would overwrite each other's.
+    def max_parallel_files(self) -> int:
+        # In the cloud each running script has its own /tmp. Here they share one, so they must take turns.
         return 1 if b"/tmp" in self.bundle.code() else self.settings.config.max_instances
 
+    def input_folder(self, store: FolderStore) -> Path:
+        return store.root / self.settings.source_bucket / self.settings.config.folder_prefix
 
-def local_key(store: FolderStore, environment: str) -> Path:
-    """Made on first use, and never the cloud's: pseudonyms from here join with no others."""
+
+def local_file_statuses(
+    store: FolderStore, settings: ProcessorSettings, behaviour: Behaviour
+) -> list[FileStatus]:
+    objects = store.list(settings.source_bucket, settings.config.folder_prefix)
+    return file_statuses(settings, store, objects, has_died, behaviour=behaviour)
+
+
+def ensure_local_key(store: FolderStore, environment: str) -> Path:
+    """Return the local key file, and create it on first use. Its pseudonyms differ from the cloud's."""
     file = store.own / "keys" / f"{environment}.json"
     if not file.exists():
         from inndata.data.keys import create_key_file
@@ -36,19 +49,16 @@ def local_key(store: FolderStore, environment: str) -> Path:
     return file
 
 
-def deploy(store: FolderStore, source: LocalSource, commit: str) -> None:
+def deploy_locally(store: FolderStore, source: LocalSource, commit: str) -> None:
     settings = source.settings
-    for bucket, folder in (
-        (settings.source_bucket, settings.config.folder_prefix),
-        (settings.product_bucket, ""),
-    ):
-        (store.root / bucket / folder).mkdir(parents=True, exist_ok=True)
+    source.input_folder(store).mkdir(parents=True, exist_ok=True)
+    (store.root / settings.product_bucket).mkdir(exist_ok=True)
     ReleaseStore(store, settings.scripts_bucket, settings.source).release(
         source.bundle, commit, settings.config
     )
 
 
-def _named(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
+def _files_with_names(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
     for path in paths:
         if not path.is_dir():
             yield path.name, path
@@ -59,9 +69,9 @@ def _named(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
 
 
 def copy_in(store: FolderStore, source: LocalSource, paths: Sequence[Path]) -> None:
-    """A folder's files keep their places below it. As with an upload, each copy is a new generation."""
+    """Copy files under the source's prefix, each as a new generation. A folder keeps its subfolders."""
     files: dict[str, Path] = {}
-    for name, path in _named(paths):
+    for name, path in _files_with_names(paths):
         if not files.setdefault(name, path).samefile(path):
             raise UsageError(f"{files[name]} and {path} would both become {name}.", "Rename one of them.")
     for name, path in files.items():

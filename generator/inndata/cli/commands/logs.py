@@ -1,20 +1,19 @@
 import heapq
 import json
-from collections.abc import Iterable, Iterator
-from datetime import datetime
-from itertools import groupby, islice, takewhile
+from itertools import islice
 from pathlib import Path
 
 import click
 
-from inndata.cli.buckets import local_buckets, project_of
-from inndata.cli.check_gate import chosen_sources
+from inndata.cli.backends.choice import choose_backend
+from inndata.cli.backends.interface import LogFilter
+from inndata.cli.chosen_sources import choose_sources
 from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output.status import entry_text
 from inndata.cli.time_option import Moment
 from inndata.contract.identity import mask
+from inndata.local.log_files import entry_time
 from inndata.repo.location import locate
-from inndata.state.logs import SEVERITIES, Entry
 
 
 @click.command()
@@ -49,34 +48,12 @@ def logs(
       generate logs automation/source-data/dapla-example-prod/altinn --level error --since 2h
     """
     location = locate(path)
-    chosen = chosen_sources(location)
-    name = name and mask(name)
-    if local is None:
-        from inndata.cloud.logging import newest_entries
-
-        streams = [
-            newest_entries(project, [each.source.stored_name for each in own], since, level.upper(), name)
-            for project, own in groupby(chosen, project_of)
-        ]
-    else:
-        from inndata.local.log_files import LogFile
-
-        with local_buckets(location, local) as store:
-            files = [LogFile(store.own, each.settings) for each in chosen]
-        streams = [_matching(file.newest_entries(), since, level.upper(), name) for file in files]
-    entries = list(islice(heapq.merge(*streams, key=_time, reverse=True), limit))[::-1]
+    wanted = LogFilter(since, level.upper(), name and mask(name))
+    with choose_backend(location, local) as backend:
+        streams = backend.log_streams(choose_sources(location), wanted)
+        newest_first = heapq.merge(*streams, key=entry_time, reverse=True)
+        entries = list(islice(newest_first, limit))[::-1]
     if form == "json":
         click.echo(json.dumps({"entries": entries}, indent=2))
     else:
         click.echo("\n".join(map(entry_text, entries)) or "No entry fits. To look further back, use --since.")
-
-
-def _time(entry: Entry) -> float:
-    return datetime.fromisoformat(entry["time"]).timestamp()
-
-
-def _matching(entries: Iterable[Entry], since: float, least: str, name: str | None) -> Iterator[Entry]:
-    severities = SEVERITIES[SEVERITIES.index(least) :]
-    for entry in takewhile(lambda entry: _time(entry) >= since, entries):
-        if entry["severity"] in severities and (name or "").lower() in entry.get("object", "").lower():
-            yield entry

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from inndata.cli.buckets import local_buckets, project_of
-from inndata.cli.check_gate import chosen_sources
+from inndata.cli.backends.choice import choose_backend
+from inndata.cli.chosen_sources import choose_sources
 from inndata.cli.options import format_option, local_option
 from inndata.contract import names
 from inndata.contract.errors import UsageError
@@ -29,22 +29,13 @@ def query(path: Path, sql: str, local: str | None, form: str) -> None:
     if not sql.strip("; \n"):
         raise UsageError("The query is empty.", 'Give one, such as "SELECT * FROM all_files".')
     location = locate(path)
-    chosen = [each for each in chosen_sources(location) if each.source.is_import]
-    if len(chosen) != 1:
+    imports = [chosen for chosen in choose_sources(location) if chosen.source.is_import]
+    if len(imports) != 1:
         raise UsageError(
-            f"{path} has {len(chosen) or 'no'} imports.",
+            f"{path} has {len(imports) or 'no'} imports.",
             f"Give one's folder, as {names.IMPORTS_FOLDER}/<team>-<env>/<name>.",
         )
-    if local is None:
-        from inndata.data.fileimport.bigquery import BigQuery
-
-        result = BigQuery(project_of(chosen[0]), chosen[0].source.stored_name).query(sql)
-    else:
-        from inndata.data.fileimport import embedded
-
-        with local_buckets(location, local) as store:
-            result = embedded.query(
-                store.root.resolve() / chosen[0].settings.product_bucket, chosen[0].source.stored_name, sql
-            )
+    with choose_backend(location, local) as backend:
+        result = backend.query(imports[0], sql)
     for line in rows.as_json(result) if form == "json" else rows.as_text(result):
         click.echo(line)

@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from inndata.cli.buckets import local_buckets, local_statuses
-from inndata.cli.check_gate import chosen_sources
+from inndata.cli.chosen_sources import choose_sources
 from inndata.cli.options import jobs_option, path_argument
+from inndata.cli.signals import sigterm_as_interrupt
 from inndata.contract import names
 from inndata.contract.errors import UsageError
 from inndata.contract.escape import counted, printable
 from inndata.repo.location import locate
-from inndata.state.events import Event
+from inndata.state.status import FileStatus
 from inndata.state.trigger import Selection, events_for
 
 if TYPE_CHECKING:
@@ -48,51 +48,61 @@ def run(
       generate run automation/source-data/dapla-example-test/altinn form.xml
       generate run --samples --watch
     """
-    from inndata.cli.local_run import deployed, terminal
+    from inndata.cli.backends.local import LocalBackend
+    from inndata.cli.watch import watch_sources
     from inndata.local.sources import copy_in
 
     if path.is_file() and path.name not in (names.SCRIPT_FILE, names.CONFIG_FILE):
-        path, files = Path(), (path, *files)
+        path, files = Path(), (path, *files)  # PATH was left out, so this is the first FILE
     location = locate(path)
-    chosen = chosen_sources(location, to_run=True)
+    chosen = choose_sources(location, to_run=True)
     if files and len(chosen) > 1:
         raise UsageError(
             f"There are {len(chosen)} sources here, and the files can go to only one.",
             f"Give its folder first, as in `generate run {location.root / chosen[0].source.path} FILE`.",
         )
-    own_samples = [location.root / names.SAMPLES_FOLDER / each.source.folder_name for each in chosen]
-    if samples and not any(folder.is_dir() for folder in own_samples):
+    sample_folders = [location.root / names.SAMPLES_FOLDER / each.source.folder_name for each in chosen]
+    if samples and not any(folder.is_dir() for folder in sample_folders):
         raise UsageError(
-            f"{own_samples[0]} does not exist.", "Put made-up files there, or leave out --samples."
+            f"{sample_folders[0]} does not exist.", "Put made-up files there, or leave out --samples."
         )
 
-    with local_buckets(location, local, must_exist=False) as store, terminal(store, jobs) as shown:
-        sources = deployed(store, location, chosen)
-        for source, folder in zip(sources, own_samples, strict=True):
-            copy_in(store, source, [*files, *([folder] if samples and folder.is_dir() else [])])
+    with sigterm_as_interrupt(), LocalBackend(location, local, jobs, must_exist=False) as backend:
+        sources = backend.deploy(chosen)
+        for source, sample_folder in zip(sources, sample_folders, strict=True):
+            copy_in(
+                backend.store,
+                source,
+                [*files, sample_folder] if samples and sample_folder.is_dir() else files,
+            )
         if watch:
-            from inndata.cli.watch import watch as keep_watch
-
-            keep_watch(location, store, sources, shown)
-        work = [(source, _due(store, source)) for source in sources]
-        succeeded = shown.process(work) if any(events for _, events in work) else True
+            watch_sources(backend, sources)
+        work = []
+        for each, source in zip(chosen, sources, strict=True):
+            in_bucket = [file for file in backend.file_statuses(each) if file.arrived is not None]
+            due = [file for file in in_bucket if _is_due(file)]
+            _print_notes(backend.store, source, in_bucket, due)
+            work.append((source, events_for(source.settings.source_bucket, due)))
+        succeeded = backend.process(work)
     ctx.exit(0 if succeeded else 1)
 
 
-def _due(store: "FolderStore", source: "LocalSource") -> list[Event]:
-    settings = source.settings
-    files = [file for file in local_statuses(store, settings) if file.arrived is not None]
-    # One that another run has is waited for, so that this one ends with all done.
-    due = [f for f in files if f.state == "running" or Selection(failed=True, missing=True).takes(f, None)]
+def _is_due(file: FileStatus) -> bool:
+    # If another run is processing a file, wait for it, so that every file is done when this run ends.
+    return file.state == "running" or Selection(failed=True, missing=True).takes(file, None)
+
+
+def _print_notes(
+    store: "FolderStore", source: "LocalSource", files: list[FileStatus], due: list[FileStatus]
+) -> None:
+    """Say which files will not be processed, and why."""
     stale = sum(Selection(stale=True).takes(file, source.bundle.digest) for file in files)
     skipped = [file for file in files if file.state == "skipped"]
     notes = [f"skipped {file.object}. {file.error}" for file in skipped[:3]]
     if len(skipped) > 3:
         notes.append(f"skipped {len(skipped) - 3:,} more. `generate status --local` lists them.")
     if not files:
-        notes.append(
-            f"no files. Put some in {store.root / settings.source_bucket / settings.config.folder_prefix}"
-        )
+        notes.append(f"no files. Put some in {source.input_folder(store)}")
     elif not due:
         notes.append("nothing new to process.")
     if stale:
@@ -101,4 +111,3 @@ def _due(store: "FolderStore", source: "LocalSource") -> list[Event]:
         )
     for note in notes:
         click.echo(f"{source.label}: {printable(note)}")
-    return events_for(settings.source_bucket, due)

@@ -2,13 +2,11 @@ from pathlib import Path
 
 import click
 
-from inndata.cli.buckets import cloud_statuses, local_buckets, local_statuses
-from inndata.cli.check_gate import chosen_sources
+from inndata.cli.backends.choice import choose_backend
+from inndata.cli.chosen_sources import choose_sources
 from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output import status as report
-from inndata.repo.bundles import source_bundle
 from inndata.repo.location import locate
-from inndata.state.releases import ReleaseStore
 from inndata.state.status import STATES
 
 
@@ -29,31 +27,20 @@ def status(path: Path, local: str | None, states: tuple[str, ...], everything: b
       generate status --local
     """
     location = locate(path)
-    chosen = chosen_sources(location)
-    scripts: list[str | None]
-    if local is None:
-        from inndata.cloud.storage import CloudStorage
-
-        cloud = CloudStorage()
-        files = [cloud_statuses(cloud, each, must_list=False) for each in chosen]
-        releases = (
-            ReleaseStore(cloud, each.settings.scripts_bucket, each.source.stored_name).current()
-            for each in chosen
-        )
-        scripts = [release.script if release else None for release in releases]
+    statuses = []
+    with choose_backend(location, local) as backend:
+        for chosen in choose_sources(location):
+            files = backend.file_statuses(chosen, must_list=False)
+            statuses.append(
+                report.SourceStatus(
+                    label=chosen.label,
+                    environment=chosen.environment.name,
+                    source=chosen.source.folder_name,
+                    script=backend.current_script(chosen),
+                    files=[file for file in files if file.state in (states or STATES)],
+                )
+            )
+    if form == "json":
+        click.echo(report.as_json(statuses))
     else:
-        with local_buckets(location, local) as store:
-            files = [local_statuses(store, each.settings, each.source.behaviour) for each in chosen]
-        scripts = [source_bundle(location.tree, each.source).digest for each in chosen]
-    sources = [
-        report.SourceStatus(
-            each.label,
-            each.environment.name,
-            each.source.folder_name,
-            script,
-            [f for f in own if f.state in (states or STATES)],
-        )
-        for each, script, own in zip(chosen, scripts, files, strict=True)
-    ]
-    option = "" if local is None else f" --local {local}".rstrip()
-    click.echo(report.as_json(sources) if form == "json" else report.as_text(sources, everything, option))
+        click.echo(report.as_text(statuses, everything, backend.option))

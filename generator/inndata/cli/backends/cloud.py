@@ -1,0 +1,95 @@
+"""The backend for an environment's Google project."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import click
+
+from inndata.cli.backends.interface import Backend, LogFilter, Work
+from inndata.cli.chosen_sources import ChosenSource
+from inndata.cloud.api import CloudError
+from inndata.cloud.logging import newest_entries
+from inndata.cloud.storage import CloudStorage
+from inndata.contract import names
+from inndata.contract.errors import InndataError, UsageError
+from inndata.contract.escape import counted
+from inndata.state.logs import Entry
+from inndata.state.releases import ReleaseStore
+from inndata.state.status import FileStatus, file_statuses
+from inndata.state.trigger import send
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_LISTINGS_AT_ONCE = 16
+
+
+class CloudBackend(Backend):
+    runs_working_tree = False
+    option = ""
+
+    def __exit__(self, *_: object) -> None:
+        """There is nothing to close."""
+
+    @cached_property
+    def _store(self) -> CloudStorage:
+        return CloudStorage()
+
+    def file_statuses(self, chosen: ChosenSource, must_list: bool = True) -> list[FileStatus]:
+        settings = chosen.settings
+        try:
+            objects = list(self._store.list(settings.source_bucket, settings.config.folder_prefix))
+        except CloudError as error:
+            if must_list or error.status != 403:
+                raise
+            # In prod only data-admins may list the source bucket. Others still see what the ledger knows.
+            objects = []
+            note = f"Note: you may not list gs://{settings.source_bucket}, so missing files are not shown."
+            click.echo(note, err=True)
+        return file_statuses(settings, self._store, objects, threads=_LISTINGS_AT_ONCE)
+
+    def current_script(self, chosen: ChosenSource) -> str | None:
+        settings = chosen.settings
+        release = ReleaseStore(self._store, settings.scripts_bucket, settings.source).current()
+        return release.script if release else None
+
+    def log_streams(self, sources: Sequence[ChosenSource], wanted: LogFilter) -> list[Iterator[Entry]]:
+        return [
+            newest_entries(project, [chosen.source.stored_name for chosen in in_project], *wanted)
+            for project, in_project in groupby(sources, _project_of)
+        ]
+
+    def query(self, chosen: ChosenSource, sql: str) -> "pa.Table":
+        from inndata.data.fileimport.bigquery import BigQuery
+
+        return BigQuery(_project_of(chosen), chosen.source.stored_name).query(sql)
+
+    def check_trigger(self, sources: Sequence[ChosenSource], runs_every_file: bool) -> None:
+        if runs_every_file and len(sources) > 1:
+            raise UsageError(
+                f"This would run every file of {len(sources)} sources again.",
+                "Give one source's folder, or choose files with an option. "
+                'For all of them, add --prefix "".',
+            )
+        for chosen in sources:
+            _project_of(chosen)
+
+    def trigger(self, work: Work) -> bool:
+        for chosen, events in work:
+            if events:
+                send(_project_of(chosen), chosen.source.stored_name, events)
+                click.echo(
+                    f"{chosen.label}: asked for {counted(len(events), 'file')}. See `generate status`."
+                )
+        return True
+
+
+def _project_of(chosen: ChosenSource) -> str:
+    if chosen.environment.project_id is None:
+        raise InndataError(
+            f"{names.SETTINGS_FILE} names no Google project for {chosen.environment.name}.",
+            "Add its `project_id` under `environments`. For buckets on this machine, add --local.",
+        )
+    return chosen.environment.project_id

@@ -1,0 +1,53 @@
+"""What a command may ask of a backend."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, NamedTuple
+
+from inndata.cli.chosen_sources import ChosenSource
+from inndata.state.events import Event
+from inndata.state.logs import Entry
+from inndata.state.status import FileStatus
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Work = Sequence[tuple[ChosenSource, Sequence[Event]]]
+
+
+class LogFilter(NamedTuple):
+    since: float
+    least_severity: str
+    file_name_part: str | None
+
+
+class Backend(AbstractContextManager["Backend"]):
+    """It opens nothing until it is asked for something, so a command can check its arguments first."""
+
+    runs_working_tree: bool  # True if it runs the scripts as they are on disk, and not deployed ones
+    option: str  # what a suggested command must add to use this backend
+
+    @abstractmethod
+    def file_statuses(self, chosen: ChosenSource, must_list: bool = True) -> list[FileStatus]:
+        """Say where each file stands. Unless `must_list` is set, the ledger alone is good enough."""
+
+    @abstractmethod
+    def current_script(self, chosen: ChosenSource) -> str | None:
+        """Return the hash of the bundle that would run now, or None if none is deployed."""
+
+    @abstractmethod
+    def log_streams(self, sources: Sequence[ChosenSource], wanted: LogFilter) -> list[Iterator[Entry]]:
+        """Return the wanted entries as one or more streams, each with its newest entry first."""
+
+    @abstractmethod
+    def query(self, chosen: ChosenSource, sql: str) -> "pa.Table":
+        """Run a query on the tables of an import."""
+
+    @abstractmethod
+    def check_trigger(self, sources: Sequence[ChosenSource], runs_every_file: bool) -> None:
+        """Raise an error if these sources cannot be triggered, before any file is listed."""
+
+    @abstractmethod
+    def trigger(self, work: Work) -> bool:
+        """Have the files processed. Return False if one is known to have failed."""

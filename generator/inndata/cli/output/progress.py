@@ -1,0 +1,88 @@
+"""The progress of a local run. Results go to standard output, and what scripts say to standard error."""
+
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from inndata.cli.output.status import STATE_COLOURS, tally
+from inndata.contract.escape import counted, printable
+from inndata.local.driver import FileResult
+from inndata.local.outputs import describe_output
+from inndata.local.sources import LocalSource
+from inndata.state.logs import Entry
+
+_MOST_OUTPUTS = 10
+_MOST_TRACEBACKS = 5
+
+
+class Progress:
+    """The driver calls `on_log_entry` and `on_file_finished` from several threads."""
+
+    def __init__(self, buckets_folder: Path) -> None:
+        self._buckets_folder = buckets_folder
+        self._lock = threading.Lock()
+        self._states: Counter[str] = Counter()
+        self._tracebacks: dict[tuple[str, str], str] = {}  # by the source's label and the file's name
+        self._total = 0
+        self._alerts = 0
+        self._started = 0.0
+
+    def start(self, total: int) -> None:
+        self._states.clear()
+        self._total, self._alerts, self._started = total, 0, time.monotonic()
+        click.echo(f"Processing {counted(total, 'file')} ...", err=True)
+
+    def finish(self) -> bool:
+        """Print the summary. Return False if a file failed."""
+        seconds = time.monotonic() - self._started
+        click.echo(f"{tally(self._states)}, in {seconds:.1f} s. The buckets are in {self._buckets_folder}")
+        if self._alerts:
+            click.echo(f"In the cloud, {counted(self._alerts, 'logged error')} would have raised an alert.")
+        return not self._states["failed"]
+
+    def on_log_entry(self, source: LocalSource, entry: Entry) -> None:
+        is_error = entry["severity"] in ("ERROR", "CRITICAL")
+        with self._lock:
+            if is_error:
+                self._alerts += 1
+            if entry.get("origin") != "script":
+                if is_error:
+                    self._tracebacks[source.label, entry["object"]] = entry["message"]
+            elif entry["attempt"] == 1:  # a retry would only repeat it
+                lines = (f"  {source.label} | {printable(line)}" for line in entry["message"].splitlines())
+                click.secho("\n".join(lines), err=True, fg="red" if is_error else None, dim=not is_error)
+
+    def on_file_finished(self, result: FileResult) -> None:
+        step, label = result.step, result.source.label
+        state = step.state if step else "skipped"
+        lines = _output_lines(result)
+        with self._lock:
+            self._states[state] += 1
+            if step and state != "done":
+                traceback = self._tracebacks.pop((label, step.object), "")
+                shows_traceback = traceback and self._states[state] <= _MOST_TRACEBACKS
+                lines += (traceback if shows_traceback else step.error).splitlines()
+            elif not lines:
+                lines.append("It wrote nothing.")
+            count = f"[{self._states.total()}/{self._total}]"
+            coloured_state = click.style(state, STATE_COLOURS.get(state))
+            heading = f"{count} {coloured_state}  {label}: {printable(result.name)}"
+            click.echo("\n      ".join([heading, *map(printable, lines)]))
+
+
+def _output_lines(result: FileResult) -> list[str]:
+    def is_for_the_user(name: str) -> bool:
+        is_bookkeeping = result.source.model.is_import and name.startswith("_")
+        return not (name.endswith("/") or is_bookkeeping)
+
+    outputs = [(bucket, output) for (bucket, name), output in result.outputs.items() if is_for_the_user(name)]
+    lines = [
+        f"-> gs://{bucket}/{output.name}  {describe_output(output)}"
+        for bucket, output in outputs[:_MOST_OUTPUTS]
+    ]
+    if len(outputs) > _MOST_OUTPUTS:
+        lines.append(f"-> and {len(outputs) - _MOST_OUTPUTS:,} more")
+    return lines
