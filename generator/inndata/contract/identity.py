@@ -4,6 +4,7 @@ import re
 from operator import mul
 
 MASK = "*" * 11
+FEWEST_DIGITS = 10  # a number loses its leading zero when it is read as an integer
 
 # The digits are multiplied by these weights and summed. Today both sums are divisible by 11.
 FIRST_WEIGHTS = (3, 7, 6, 1, 8, 9, 4, 5, 2, 1, 0)

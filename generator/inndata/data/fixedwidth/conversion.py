@@ -20,6 +20,7 @@ from typing import Any
 import pyarrow as pa
 
 from inndata.contract.errors import DataError, InndataError
+from inndata.contract.identity import FEWEST_DIGITS
 from inndata.data.columns import folded, listed
 from inndata.data.counts import counts_in_words
 from inndata.data.files import Listed
@@ -142,9 +143,11 @@ def convert(task: Task, must_stop: Callable[[], bool] = lambda: False) -> Task:
                 )
                 return _record_columns(task, written.schema)
     reader = Reader(task.file.path, task.layout, task.options, task.widened)
+    # A narrow field cannot hold an identity number, and a wide file has many that the guard can pass over.
+    narrow = [column.name for column in task.layout.fields if column.informat.width < FEWEST_DIGITS]
+    is_allowed = allowing(task.allowed, [*listed(task.options.pseudonymise), *narrow])
 
     def read() -> Batches:
-        is_allowed = allowing(task.allowed, task.options.pseudonymise)
         for batch in refuse_identity_numbers(reader.batches(), is_allowed, task.file.path, _GUARD_REMEDY):
             if must_stop():
                 raise InterruptedError

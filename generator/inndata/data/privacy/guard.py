@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.contract.identity import mask
+from inndata.contract.identity import FEWEST_DIGITS, mask
 from inndata.data.arrays import array_of, texts_of, values_of
 from inndata.data.columns import NamedColumns, Names
 from inndata.data.parquet import Batches
@@ -26,7 +26,7 @@ REMEDY = (
     "may see them, name it in `allow_identity_numbers`."
 )
 
-_SMALLEST = 10**9  # an identity number that has lost its leading zero still has ten digits
+_SMALLEST = 10 ** (FEWEST_DIGITS - 1)
 _ROWS_AT_ONCE = 65_536
 _BYTES_AT_ONCE = 2 * limits.MIB
 _NUMPY_TYPES: dict[pa.DataType, Any] = {
@@ -51,9 +51,9 @@ def allowed_names(allowed: Allowed) -> NamedColumns:
     return NamedColumns(() if isinstance(allowed, bool) else allowed)
 
 
-def allowing(allowed: Allowed, pseudonymised: Names = ()) -> Callable[[str], bool]:
-    """Makes the guard's `is_allowed` from the options `allow_identity_numbers` and `pseudonymise`."""
-    names = NamedColumns([*allowed_names(allowed), *NamedColumns(pseudonymised)])
+def allowing(allowed: Allowed, exempt: Names = ()) -> Callable[[str], bool]:
+    """Makes the guard's `is_allowed` from `allow_identity_numbers`. Pseudonymised columns are `exempt`."""
+    names = NamedColumns([*allowed_names(allowed), *NamedColumns(exempt)])
     return lambda name: allowed is True or name in names
 
 

@@ -73,7 +73,7 @@ def candidates_in(texts: pa.Array) -> Candidates:
     lengths = np.diff(parts_of(texts)[0])
     is_decimal = pc.ascii_is_decimal(texts)
     if lengths.max(initial=0) <= 11 and not is_decimal.false_count:
-        is_candidate = lengths >= 10
+        is_candidate = lengths >= identity.FEWEST_DIGITS
         rows = np.flatnonzero(is_candidate & flags_of(is_decimal) if texts.null_count else is_candidate)
         found = _take(texts, rows)
     else:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
-from inndata.contract.identity import SEPARATORS
+from inndata.contract.identity import FEWEST_DIGITS, SEPARATORS
 from inndata.data.arrays import Vector, array_of, flags_of, parts_of
 from inndata.data.privacy.column_names import IDENTITY_WORDS, LABELS_OF_OTHER_NUMBERS
 from inndata.data.privacy.evidence import Hint
@@ -48,11 +48,11 @@ class Found(NamedTuple):
 def find_numbers(texts: pa.Array) -> Iterator[Found]:
     """Searches an array of type string or binary."""
     offsets, content = parts_of(texts)
-    if np.diff(offsets).max(initial=0) < 10:
+    if np.diff(offsets).max(initial=0) < FEWEST_DIGITS:
         return
     content = content[offsets[0] : offsets[-1]]
     is_digit = content - np.uint8(48) < 10
-    if np.count_nonzero(is_digit) < 10:
+    if np.count_nonzero(is_digit) < FEWEST_DIGITS:
         return
     if texts.null_count:  # a null may have bytes too
         yield from find_numbers(texts.drop_null())
@@ -80,7 +80,7 @@ class _Runs:
 
     def whole_numbers(self) -> Iterator[Found]:
         """Finds the numbers that are written with no separator."""
-        long_runs = np.flatnonzero(self._lengths >= 10)
+        long_runs = np.flatnonzero(self._lengths >= FEWEST_DIGITS)
         lengths = np.minimum(self._lengths[long_runs], _LONGEST_RUN + 1)
         for length in np.flatnonzero(np.bincount(lengths)).tolist():
             runs = long_runs[lengths == length]
