@@ -8,7 +8,8 @@ from inndata.repo.location import Location
 from inndata.repo.model import Environment
 
 
-def committed(location: Location) -> tuple[Version, list[Environment]]:
+def find_deploy_target(location: Location) -> tuple[Version, list[Environment]]:
+    """Return the current commit, and the environments at `location` that have a Google project."""
     git = Git(location.root) if location.git_root else None
     if git is None or not (head := git.head()):
         raise UsageError(
@@ -19,7 +20,11 @@ def committed(location: Location) -> tuple[Version, list[Environment]]:
             f"{min(changed)} is not committed, and only commits are deployed.", "Commit it, or stash it."
         )
     version = Version.at(git, head, location.root.name)
-    environments = [e for e in version.repo.environments if e.project_id and e.is_at(location.environment)]
+    environments = [
+        environment
+        for environment in version.repo.environments
+        if environment.project_id and environment.is_at(location.environment)
+    ]
     if not environments:
         raise InndataError(
             "No environment here has a Google project.",
@@ -29,6 +34,7 @@ def committed(location: Location) -> tuple[Version, list[Environment]]:
 
 
 def require_github(version: Version, flag: str) -> str:
+    """Return the repo's name on GitHub. `flag` is the option with which the command works without one."""
     if version.repo.github.repository is None:
         raise InndataError(
             f"{names.SETTINGS_FILE} does not say where the repo is on GitHub.",

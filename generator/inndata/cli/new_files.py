@@ -16,17 +16,17 @@ from inndata.terraform.root_folder import write_files
 
 
 def installed_from() -> str | None:
-    """OWNER/REPO@COMMIT, where pip got Inndata from GitHub."""
+    """Return OWNER/REPO@COMMIT if pip installed Inndata from GitHub."""
     from importlib.metadata import distributions
 
-    for own in distributions(name="inndata"):
-        origin = json.loads(own.read_text("direct_url.json") or "{}")
-        if found := re.search(r"github\.com/([\w-]+/[\w.-]+?)(\.git)?/?$", origin.get("url", "")):
-            return f"{found[1]}@{origin['vcs_info']['commit_id']}" if "vcs_info" in origin else None
+    for distribution in distributions(name="inndata"):
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if match := re.search(r"github\.com/([\w-]+/[\w.-]+?)(\.git)?/?$", origin.get("url", "")):
+            return f"{match[1]}@{origin['vcs_info']['commit_id']}" if "vcs_info" in origin else None
     return None
 
 
-def write_and_tell(root: Path, files: Mapping[str, bytes]) -> None:
+def write_and_list(root: Path, files: Mapping[str, bytes]) -> None:
     for path, content in files.items():
         write_files(root, {path: content})
         click.echo(f"Wrote {path}")
@@ -34,17 +34,16 @@ def write_and_tell(root: Path, files: Mapping[str, bytes]) -> None:
 
 def add_files(root: Path, files: Mapping[str, bytes]) -> None:
     tree: Tree = FolderTree(root) if root.is_dir() else EmptyTree()
-    known = {
-        (f.rule, f.path, f.message) for f in check_repo(load_repo(tree, root.name), scripts=False).findings
-    }
+    before = check_repo(load_repo(tree, root.name), scripts=False).findings
     after = check_repo(load_repo(OverlayTree(tree, files), root.name), scripts=False).findings
+    known = {(finding.rule, finding.path, finding.message) for finding in before}
     caused = [finding for finding in after if (finding.rule, finding.path, finding.message) not in known]
     for finding in caused:
         if finding.is_error:
             raise UsageError(
                 f"Nothing was written, because of {finding.path}. {finding.message}", finding.remedy
             )
-    write_and_tell(root, files)
+    write_and_list(root, files)
     write_files(root, schema_files())
     for finding in caused:
         click.echo(f"Warning: {finding.message} {finding.remedy}", err=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-_UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_SECONDS_IN_UNIT = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 class Moment(click.ParamType[float]):
-    """In local time, unless it names a zone. As an end, a bare date takes in that whole day."""
+    """It is local time unless it names a zone. With `is_end`, a date alone means that day's end."""
 
     name = "time"
 
@@ -21,10 +21,13 @@ class Moment(click.ParamType[float]):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         text = str(value).strip()
         if ago := re.fullmatch(r"([0-9]{1,4}) ?([mhdw])", text):
-            return max(time.time() - int(ago[1]) * _UNITS[ago[2]], 0)
+            return max(time.time() - int(ago[1]) * _SECONDS_IN_UNIT[ago[2]], 0)
         iso = re.sub(r"^([0-9]{2})\.([0-9]{2})\.([0-9]{4})", r"\3-\2-\1", text)
         try:
-            return (datetime.fromisoformat(iso) + timedelta(days=self._is_end and len(iso) <= 10)).timestamp()
+            moment = datetime.fromisoformat(iso)
+            if self._is_end and len(iso) <= len("2026-11-30"):
+                moment += timedelta(days=1)
+            return moment.timestamp()
         except (ValueError, OverflowError):
             self.fail(
                 f"{text!r} is not a time. Write 2026-11-30, '2026-11-30 14:00', or an age such as 3h or 2d."

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from inndata.contract.errors import InndataError
 from inndata.contract.escape import code_block, markdown_sentence, printable
 from inndata.plan.markdown import as_markdown
-from inndata.plan.model import Plan, heading, headline, totals
+from inndata.plan.model import Plan
+from inndata.plan.sentences import heading, headline, totals
 
 MARKER = "<!-- inndata:plan -->\n"
 FORK = (

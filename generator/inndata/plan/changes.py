@@ -1,20 +1,22 @@
-"""What differs between two versions of a repo, and what that will cost."""
+"""What differs between two versions of a repo."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from inndata.contract import limits, names
+from inndata.plan.warnings import (
+    IMPORT_BUCKET_CHANGED,
+    SOURCE_REMOVED,
+    environment_warnings,
+    parquedit_warnings,
+    rename_warnings,
+    source_warnings,
+)
 from inndata.repo.model import Environment, Repo, Source, SourceFolder
 
+# "script" is a change that a deploy carries out with no Terraform.
 Action = Literal["add", "change", "remove", "script"]
-
-_CATCH_UP = "The files stay in the bucket: run them afterwards with `generate trigger --missing`."
-_NEW_BUCKET = "The old bucket stays with its files, and what is uploaded there is no longer imported."
-_SUBSCRIPTIONS_DELETED = (
-    "Its subscriptions are deleted, which drops waiting messages: those files are not processed."
-)
-_REFUSED = "Once this environment has been applied, Terraform refuses that, since it would delete data."
 
 
 class Detail(NamedTuple):
@@ -39,7 +41,7 @@ class Change(NamedTuple):
 
 
 def with_retired(head: Repo, base: Repo) -> Repo:
-    """An environment whose folder is gone lives on with no sources, so that its data stays."""
+    """Add back each environment whose folder is gone, with no sources, so that its data is not deleted."""
     environments = {environment.name: environment for environment in head.environments}
     for old in base.environments:
         new = environments.get(old.name)
@@ -49,8 +51,8 @@ def with_retired(head: Repo, base: Repo) -> Repo:
 
 
 def changes_between(base: Repo, head: Repo, changed_paths: Collection[str]) -> Iterator[Change]:
-    """`head` must hold the retired environments too."""
-    packages = _details({"packages": _pins(base)}, {"packages": _pins(head)})
+    """List the changes, one environment after the other. `head` must have been through `with_retired`."""
+    packages = _differences({"packages": _pinned_packages(base)}, {"packages": _pinned_packages(head)})
     before = {environment.name: environment for environment in base.environments}
     for new in head.environments:
         old = before.get(new.name)
@@ -58,23 +60,29 @@ def changes_between(base: Repo, head: Repo, changed_paths: Collection[str]) -> I
         yield from _source_changes(old, new, changed_paths)
 
 
-def _pins(repo: Repo) -> tuple[str, ...]:
+def _pinned_packages(repo: Repo) -> tuple[str, ...]:
     return tuple(sorted(f"{package.name}=={package.version}" for package in repo.packages))
 
 
-def _details(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[Detail, ...]:
-    pairs = ((key, _or_none(old.get(key)), _or_none(new.get(key))) for key in {**new, **old})
-    return tuple(Detail(key, was, now) for key, was, now in pairs if was != now)
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[Detail, ...]:
+    rows = ((key, _none_if_empty(old.get(key)), _none_if_empty(new.get(key))) for key in {**new, **old})
+    return tuple(Detail(key, before, after) for key, before, after in rows if before != after)
 
 
-def _or_none(value: Any) -> Any:
+def _none_if_empty(value: Any) -> Any:
     return None if value == () else value
 
 
-def _environment_values(environment: Environment) -> dict[str, Any]:
-    plain = ("project_id", "project_number", "source_project_id", "source_project_number", "organization_id")
+def _environment_settings(environment: Environment) -> dict[str, Any]:
+    simple_keys = (
+        "project_id",
+        "project_number",
+        "source_project_id",
+        "source_project_number",
+        "organization_id",
+    )
     return {
-        **{key: getattr(environment, key) for key in (*plain, "region")},
+        **{key: getattr(environment, key) for key in (*simple_keys, "region")},
         **{f"buckets.{role}": environment.buckets[role] for role in names.BUCKET_PATTERNS},
         "existing_buckets": environment.existing_buckets,
         **{f"groups.{role}": address for role, address in environment.groups.items()},
@@ -88,61 +96,22 @@ def _environment_values(environment: Environment) -> dict[str, Any]:
 def _environment_change(
     old: Environment | None, new: Environment, packages: tuple[Detail, ...]
 ) -> Iterator[Change]:
-    details = _details(_environment_values(old) if old else {}, _environment_values(new))
-    catalogue = tuple(_catalogue(old.parquedit if old else "off", new.parquedit))
-    change = Change(new.name, "environment", new.name, "add", details, warnings=catalogue)
+    details = _differences(_environment_settings(old) if old else {}, _environment_settings(new))
+    about_parquedit = tuple(parquedit_warnings(old.parquedit if old else "off", new.parquedit))
+    change = Change(new.name, "environment", new.name, "add", details, warnings=about_parquedit)
     if old is None:
         yield change
     elif old.path and not new.path:
         yield change._replace(action="remove")
     elif details:
-        warnings = (*_costs(old, new), *catalogue)
+        warnings = (*environment_warnings(old, new), *about_parquedit)
         yield change._replace(action="change", details=details + packages, warnings=warnings)
     elif packages:
         yield change._replace(action="script", details=packages)
 
 
-def _catalogue(old: str, new: str) -> Iterator[str]:
-    instance = f"the Cloud SQL instance `{names.PARQUEDIT['instance']}`"
-    if (old, new) == ("off", "on"):
-        yield (
-            f"Parquedit gets {instance}, which is billed whether it is used or not. "
-            "If that is there from before, write `parquedit: adopt`."
-        )
-    elif (old, new) == ("off", "adopt"):
-        yield f"Terraform takes back {instance} with its tables, and fails if it is not there."
-    elif old != new == "off":
-        yield (
-            f"The team can no longer log in to Parquedit. No table is deleted: {instance} stays, "
-            "and is billed until you stop or delete it yourself. `parquedit: adopt` takes it back."
-        )
-
-
-def _costs(old: Environment, new: Environment) -> Iterator[str]:
-    if old.project_id and old.project_id != new.project_id:
-        yield f"Another project means new buckets, and waiting messages are dropped. {_REFUSED}"
-    elif old.region != new.region:
-        yield f"A bucket cannot move to another region, only be replaced. {_REFUSED}"
-    elif (
-        old.project_id
-        and old.source_project_id != new.source_project_id
-        and "source" not in new.existing_buckets
-    ):
-        yield f"The source bucket cannot move to another project, only be replaced. {_REFUSED}"
-    for role in names.BUCKET_PATTERNS:
-        was_ours, is_ours = role not in old.existing_buckets, role not in new.existing_buckets
-        if old.buckets[role] == new.buckets[role]:
-            if is_ours and not was_ours:
-                yield f"Terraform will try to create the {role} bucket, and fails if it exists."
-        elif role == "state":
-            yield "Copy the state to the new bucket first, or Terraform will try to create everything again."
-        elif was_ours and is_ours:
-            yield f"The {role} bucket cannot be renamed, only replaced. {_REFUSED}"
-        elif role == "source":
-            yield "Files that are waiting in the old source bucket will not be processed."
-
-
-def _source_values(environment: Environment | None, source: Source | None) -> dict[str, Any]:
+def _source_settings(environment: Environment | None, source: Source | None) -> dict[str, Any]:
+    """Return what a plan shows about a source, or nothing if it does not exist in this version."""
     if environment is None or source is None:
         return {}
     config = source.config
@@ -174,22 +143,22 @@ def _source_changes(
     }
     for slug in sorted({*folders_before, *after}):
         old_source, new_source = before.get(slug), after.get(slug)
-        details = _details(_source_values(old, old_source), _source_values(new, new_source))
+        details = _differences(_source_settings(old, old_source), _source_settings(new, new_source))
         if not (old_source and new_source):
             details = tuple(detail for detail in details if detail.setting != "name")
         source = new_source or folders_before[slug]
         change = Change(new.name, source.kind.noun, source.folder_name, "change", details, source=source)
         if new_source is None:
-            yield change._replace(action="remove", warnings=(_SUBSCRIPTIONS_DELETED,))
+            yield change._replace(action="remove", warnings=(SOURCE_REMOVED,))
         elif slug not in folders_before:
             predecessor = removed_by_folder.get(_input_folder(new, new_source))
-            yield change._replace(action="add", warnings=tuple(_rename_warnings(predecessor)))
+            yield change._replace(action="add", warnings=tuple(rename_warnings(predecessor)))
         else:
             files = _changed_files(folders_before[slug], new_source, changed_paths)
             if any(detail.setting not in vars(new_source.behaviour) for detail in details):
-                warnings = tuple(_drops(old_source, new_source))
+                warnings = tuple(source_warnings(old_source, new_source))
                 if any(detail.setting == "bucket" and detail.old for detail in details):
-                    warnings += (_NEW_BUCKET,)
+                    warnings += (IMPORT_BUCKET_CHANGED,)
                 yield change._replace(files=files, warnings=warnings)
             elif details or files:
                 yield change._replace(action="script", files=files)
@@ -204,21 +173,3 @@ def _changed_files(old: SourceFolder, new: SourceFolder, changed_paths: Collecti
     edited = {name for name, path in new.files.items() if path in changed_paths}
     removed = old.files.keys() - new.files.keys()
     return tuple(sorted(edited | removed))
-
-
-def _rename_warnings(predecessor: Source | None) -> Iterator[str]:
-    """`predecessor` is a removed source that took the same files as a new one."""
-    if predecessor:
-        name = predecessor.folder_name
-        yield f"Its ledger starts empty, so files that `{name}` has processed will show as missing."
-
-
-def _drops(old: Source | None, new: Source) -> Iterator[str]:
-    if old is None:
-        return
-    if old.config.folder_prefix != new.config.folder_prefix:
-        yield f"A new prefix replaces the subscription, which drops its waiting messages. {_CATCH_UP}"
-    if names.source_names(old.stored_name).replay_topic != names.source_names(new.stored_name).replay_topic:
-        yield "The replay topic gets a new name, which drops the re-triggers that are waiting."
-    if old.config.needs_job and not new.config.needs_job:
-        yield f"The job is deleted, which stops the files that it is running. {_CATCH_UP}"

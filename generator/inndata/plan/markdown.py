@@ -8,7 +8,8 @@ from inndata.checks.output import finding_text, tally
 from inndata.contract import names
 from inndata.contract.escape import code_block, code_span, counted, markdown_sentence, mermaid_label
 from inndata.plan.changes import Change, Detail
-from inndata.plan.model import Plan, conclusion, heading, headline, shown
+from inndata.plan.model import Plan
+from inndata.plan.sentences import conclusion, heading, headline, value_text
 from inndata.repo.model import Environment, Source, SourceFolder
 from inndata.terraform.plan_summary import TerraformPlan, counts, notable
 
@@ -26,8 +27,8 @@ def as_markdown(plan: Plan, ending: str = "") -> str:
     sections = list(plan.by_environment()) or [(environment, []) for environment in plan.environments]
     for environment, changes in sections:
         blocks += [f"### {code_span(environment.name)}", _flowchart(environment, changes)]
-        if kept := [change for change in changes if change.action != "remove"]:
-            blocks.append("\n".join(line for change in kept for line in _change_lines(change)))
+        if others := [change for change in changes if change.action != "remove"]:
+            blocks.append("\n".join(line for change in others for line in _change_lines(change)))
         if removed := [change for change in changes if change.action == "remove"]:
             blocks += [
                 "#### Removals",
@@ -39,7 +40,7 @@ def as_markdown(plan: Plan, ending: str = "") -> str:
 
 
 def _format_value(detail: Detail, value: object) -> str:
-    return f"*{shown(detail, value)}*" if value in (None, "") else code_span(shown(detail, value))
+    return f"*{value_text(detail, value)}*" if value in (None, "") else code_span(value_text(detail, value))
 
 
 def _change_lines(change: Change) -> Iterator[str]:

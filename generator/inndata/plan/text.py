@@ -7,7 +7,8 @@ from click import style
 from inndata.checks.output import finding_text
 from inndata.contract.escape import printable
 from inndata.plan.changes import Change
-from inndata.plan.model import Plan, conclusion, heading, headline, shown
+from inndata.plan.model import Plan
+from inndata.plan.sentences import conclusion, heading, headline, value_text
 from inndata.repo.model import Environment
 from inndata.terraform.plan_summary import TerraformPlan, counts, notable
 
@@ -37,7 +38,7 @@ def _change_lines(change: Change) -> Iterator[str]:
     yield f"  {style(f'{mark} {_plain(headline(change))}', colour)}"
     width = max((len(detail.setting) for detail in change.details), default=0)
     for detail in change.details:
-        old, new = shown(detail, detail.old), shown(detail, detail.new)
+        old, new = value_text(detail, detail.old), value_text(detail, detail.new)
         value = {"add": new, "remove": old}.get(change.action, f"{old} -> {new}")
         yield f"      {detail.setting:<{width}}  {printable(value)}"
     if change.files:

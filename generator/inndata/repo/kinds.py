@@ -1,4 +1,7 @@
-"""The kinds of source, each with the few things in which it differs from the others."""
+"""The kinds of source, each with the few things in which it differs from the others.
+
+Kinds with the same noun share their cloud names and stored names, so a source can change between them.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -23,7 +23,7 @@ def bootstrap(path: Path, program: str | None, yes: bool, without_github: bool) 
     Example:
       generate bootstrap automation/source-data/dapla-example-test
     """
-    from inndata.cli.deploy_target import committed, require_github
+    from inndata.cli.deploy_target import find_deploy_target, require_github
     from inndata.deploy import bootstrap as steps
     from inndata.github.protection import require_protection
     from inndata.terraform.program import find_program
@@ -36,7 +36,7 @@ def bootstrap(path: Path, program: str | None, yes: bool, without_github: bool) 
             raise InndataError("That was not applied.", "Run `generate bootstrap` again to go on from here.")
 
     location = locate(path)
-    version, environments = committed(location)
+    version, environments = find_deploy_target(location)
     if not without_github or version.repo.github.repository:
         require_github(version, "--without-github")
         require_protection(version.repo.github, version.commit)

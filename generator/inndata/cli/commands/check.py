@@ -29,16 +29,15 @@ def check(ctx: click.Context, path: Path, form: str, strict: bool) -> None:
     if form == "json":
         click.echo(report.as_json(checked.findings))
     elif form == "text":
-        folders = (
-            source.path for environment in checked.repo.environments for source in environment.source_folders
-        )
-        click.echo(
-            report.as_text(checked.findings, sum(is_within(folder, location.scope) for folder in folders))
-        )
+        sources = [
+            source for environment in checked.repo.environments for source in environment.source_folders
+        ]
+        count = sum(is_within(source.path, location.scope) for source in sources)
+        click.echo(report.as_text(checked.findings, count))
     else:
-        within_git = "".join(
-            f"{part}/" for part in location.root.relative_to(location.git_root or location.root).parts
-        )
-        if text := (report.as_github if form == "github" else report.as_sarif)(checked.findings, within_git):
+        parts = location.root.relative_to(location.git_root or location.root).parts
+        folder_in_git = "".join(f"{part}/" for part in parts)
+        formatter = report.as_github if form == "github" else report.as_sarif
+        if text := formatter(checked.findings, folder_in_git):
             click.echo(text)
     ctx.exit(1 if checked.has_errors or (strict and checked.findings) else 0)

@@ -22,22 +22,22 @@ def deploy(path: Path, rollback: bool, without_approval: bool) -> None:
       generate deploy
       generate deploy automation/source-data/dapla-example-prod/altinn --rollback
     """
-    from inndata.cli.deploy_target import committed, require_github
+    from inndata.cli.deploy_target import find_deploy_target, require_github
     from inndata.deploy import shipping
     from inndata.github.client import GitHub
     from inndata.github.history import History
 
     location = locate(path)
-    version, environments = committed(location)
+    version, environments = find_deploy_target(location)
     if rollback:
-        source = next((s for s in environments[0].sources if s.path == location.source), None)
+        source = next((each for each in environments[0].sources if each.path == location.source), None)
         if source is None:
             raise UsageError("A rollback is of one source.", "Give its folder.")
-        return shipping.roll_back(environments[0], source, click.echo)
+        shipping.roll_back(environments[0], source, click.echo)
+        return
     verify: shipping.Verify = lambda last, commit: None  # noqa: E731
     if not without_approval:
         github = GitHub(require_github(version, "--without-approval"))
         verify = History(github, version.git, version.repo.github.default_branch).verify
     for environment in environments:
         shipping.deploy(version, environment, verify, click.echo, location.source)
-    return None

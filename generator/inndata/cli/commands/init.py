@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from inndata.cli.new_files import add_files, installed_from, write_and_tell
+from inndata.cli.new_files import add_files, installed_from, write_and_list
 from inndata.cli.options import path_argument
 from inndata.contract import names
 from inndata.contract.errors import UsageError
@@ -42,9 +42,9 @@ def init(
       generate init dapla-example-iac --data-admin some-login
     """
     root = path.resolve()
-    present = load_repo(FolderTree(root), root.name).repo.environments if has_automation(root) else ()
-    wanted = stages or (names.STAGES if team or not present else ())
-    team = team or (present[0].team if present else team_of_repo(root.name))
+    existing = load_repo(FolderTree(root), root.name).repo.environments if has_automation(root) else ()
+    new_stages = stages or (names.STAGES if team or not existing else ())
+    team = team or (existing[0].team if existing else team_of_repo(root.name))
     if team is None:
         raise UsageError(f"The folder's name, {root.name}, does not give the team.", "Add --team <name>.")
     if not re.fullmatch(names.TEAM_PATTERN, team):
@@ -54,35 +54,38 @@ def init(
         )
 
     files: dict[str, bytes] = {}
-    for stage in wanted:
-        if not any(e.sources_path and e.name == f"{team}-{stage}" for e in present):
+    for stage in new_stages:
+        if not any(each.sources_path and each.name == f"{team}-{stage}" for each in existing):
             files |= environment_files(team, stage)
     if not (root / names.SETTINGS_FILE).exists():
-        files |= settings_file(team, wanted or [e.stage for e in present if e.team == team], data_admins)
+        files |= settings_file(
+            team, new_stages or [each.stage for each in existing if each.team == team], data_admins
+        )
     elif data_admins:
         raise UsageError(f"{root / names.SETTINGS_FILE} exists already.", "Edit `data_admins` there instead.")
     if action and not re.fullmatch(r"[\w-]+/[\w.-]+@[\w./-]+", action):
         raise UsageError(f"`{action}` does not name a repo and a commit.", "Write it as OWNER/REPO@COMMIT.")
     admins = data_admins or (load_settings(FolderTree(root), root.name).data_admins if root.is_dir() else ())
-    location = Location(root)
-    top = location.git_root or root
-    wanted_files = github_files(
-        action or installed_from() or PLACEHOLDER, admins, root.relative_to(top).as_posix()
-    )
-    has_owners = any((top / folder / "CODEOWNERS").exists() for folder in ("", "docs"))
-    own = {
-        n: c
-        for n, c in wanted_files.items()
-        if not (top / n).exists() and not (has_owners and "CODEOWNERS" in n)
-    }
     add_files(root, files)
-    write_and_tell(top, own)
-    if any(PLACEHOLDER.encode() in content for content in own.values()):
+    _add_github_files(root, action or installed_from() or PLACEHOLDER, admins)
+    click.echo(f"Next, add a source: generate new <name> {path} --prefix <folder in the source bucket>")
+
+
+def _add_github_files(root: Path, action: str, data_admins: tuple[str, ...]) -> None:
+    """Write the workflows and CODEOWNERS at the top of the git repo, unless they are there already."""
+    git_root = Location(root).git_root or root
+    files = github_files(action, data_admins, root.relative_to(git_root).as_posix())
+    # One in .github/ would take the place of a CODEOWNERS in either of these folders.
+    has_other_codeowners = any((git_root / folder / "CODEOWNERS").exists() for folder in ("", "docs"))
+    if has_other_codeowners:
+        del files[".github/CODEOWNERS"]
+    missing = {name: content for name, content in files.items() if not (git_root / name).exists()}
+    write_and_list(git_root, missing)
+    if any(PLACEHOLDER.encode() in content for content in missing.values()):
         click.echo(
             f"In .github/workflows/, replace {PLACEHOLDER.partition('@')[0]} with where Inndata is on GitHub."
         )
-    if has_owners:
+    if has_other_codeowners:
         click.echo(
             "Add the data-admins to your CODEOWNERS for automation/, inndata.yaml, infra/ and .github/."
         )
-    click.echo(f"Next, add a source: generate new <name> {path} --prefix <folder in the source bucket>")

@@ -36,9 +36,10 @@ def new(name: str, path: Path, prefix: str | None, env: str | None, is_import: b
     is_import |= location.environment.startswith(names.IMPORTS_FOLDER)
     if is_import and prefix is not None:
         raise UsageError("An import takes its whole bucket.", "Leave out --prefix.")
-    environment = _environment(location, env)
+    environment = _choose_environment(location, env)
     if is_import:
-        files = import_files(folder := f"{environment.imports_path}/{name}")
+        folder = f"{environment.imports_path}/{name}"
+        files = import_files(folder)
     else:
         parent = environment.sources_path or f"{names.SOURCES_FOLDER}/{environment.name}"
         folder = f"{parent}/{name}"
@@ -50,17 +51,19 @@ def new(name: str, path: Path, prefix: str | None, env: str | None, is_import: b
     click.echo(f"{first} try it: `generate run {os.path.relpath(location.root / folder)} <file>`.")
 
 
-def _environment(location: Location, wanted: str | None) -> Environment:
-    every = [e for e in load_repo(location.tree, location.root.name).repo.environments if e.path]
+def _choose_environment(location: Location, wanted: str | None) -> Environment:
+    repo = load_repo(location.tree, location.root.name).repo
+    with_folders = [environment for environment in repo.environments if environment.path]
     if wanted:
-        matches = [e for e in every if wanted in (e.stage, e.name)]
+        matches = [each for each in with_folders if wanted in (each.stage, each.name)]
     elif location.environment:
-        matches = [e for e in every if e.is_at(location.environment)]
+        matches = [each for each in with_folders if each.is_at(location.environment)]
     else:
-        matches = [e for e in every if not e.is_prod] or every
+        matches = [each for each in with_folders if not each.is_prod] or with_folders
     if len(matches) == 1:
         return matches[0]
-    choices = f"Choose one with --env: {', '.join(e.name for e in matches or every)}. " if every else ""
+    candidates = ", ".join(environment.name for environment in matches or with_folders)
+    choices = f"Choose one with --env: {candidates}. " if candidates else ""
     raise UsageError(
         f"{location.root} has {'several environments that fit' if matches else 'no such environment'}.",
         f"{choices}`generate init --env <env>` adds one under {names.SOURCES_FOLDER}/.",

@@ -5,8 +5,9 @@ import click
 from inndata.cli.options import base_option, format_option, path_argument, program_option, strict_option
 from inndata.contract.errors import UsageError
 from inndata.plan.baseline import Baseline, find_baseline, locate_with_history
+from inndata.plan.json_form import as_json
 from inndata.plan.markdown import as_markdown
-from inndata.plan.model import Plan, as_json
+from inndata.plan.model import Plan
 from inndata.plan.offline import merged_environments, offline_plan
 from inndata.plan.text import as_text
 from inndata.repo.location import Location
@@ -57,12 +58,14 @@ def plan(
     ctx.exit(int(failed))
 
 
-def _with_terraform(result: Plan, location: Location, baseline: Baseline | None, choice: str | None) -> Plan:
+def _with_terraform(
+    result: Plan, location: Location, baseline: Baseline | None, program_name: str | None
+) -> Plan:
     from inndata.terraform.program import find_program
     from inndata.terraform.saved_plan import SavedPlan
 
     environments = merged_environments(location, baseline, result)
-    program = find_program(choice)
+    program = find_program(program_name)
     summaries = []
     for saved in [SavedPlan(location, environment, program) for environment in environments]:
         click.echo(f"Planning {saved.environment} with {Path(program).name} ...", err=True)

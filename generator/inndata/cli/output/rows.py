@@ -15,9 +15,10 @@ from inndata.data.readers.raw import distinct
 
 _MOST_SHOWN = 200
 _WIDEST = 200
+_ROWS_PER_PART = 10_000
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     if isinstance(value, Decimal):
         if value == int(value):
             return int(value)
@@ -28,20 +29,19 @@ def _plain(value: Any) -> Any:
 
 
 def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
-    return zip(*(map(_plain, column.to_pylist()) for column in table.columns), strict=True)
+    return zip(*(map(_json_value, column.to_pylist()) for column in table.columns), strict=True)
 
 
 def as_json(table: pa.Table) -> Iterator[str]:
-    names, encode = (
-        list(distinct(table.column_names)),
-        json.JSONEncoder(ensure_ascii=False, default=cell_text).encode,
-    )
+    names = list(distinct(table.column_names))
+    encode = json.JSONEncoder(ensure_ascii=False, default=cell_text).encode
     yield "["
-    for start in range(0, table.num_rows, 10_000):
+    for start in range(0, table.num_rows, _ROWS_PER_PART):
         part = ",\n".join(
-            encode(dict(zip(names, row, strict=True))) for row in _rows(table.slice(start, 10_000))
+            encode(dict(zip(names, row, strict=True))) for row in _rows(table.slice(start, _ROWS_PER_PART))
         )
-        yield part + "," * (start + 10_000 < table.num_rows)
+        is_last = start + _ROWS_PER_PART >= table.num_rows
+        yield part if is_last else f"{part},"
     yield "]"
 
 
@@ -51,11 +51,16 @@ def as_text(table: pa.Table) -> Iterator[str]:
         for row in (table.column_names, *_rows(table.slice(0, _MOST_SHOWN)))
     ]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    sides = [
+    alignments = [
         ">" if pa.types.is_integer(kind) or pa.types.is_floating(kind) else "<" for kind in table.schema.types
     ]
     for number, row in enumerate(shown):
-        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True))
-        yield style("  ".join(cells).rstrip(), bold=not number or None)
-    more = f", of which {_MOST_SHOWN} are shown. --format json gives all" * (table.num_rows > _MOST_SHOWN)
-    yield f"({counted(table.num_rows, 'row')}{more})"
+        cells = (
+            f"{cell:{alignment}{width}}"
+            for cell, alignment, width in zip(row, alignments, widths, strict=True)
+        )
+        yield style("  ".join(cells).rstrip(), bold=True if number == 0 else None)
+    summary = counted(table.num_rows, "row")
+    if table.num_rows > _MOST_SHOWN:
+        summary += f", of which {_MOST_SHOWN} are shown. --format json gives all"
+    yield f"({summary})"

@@ -27,7 +27,7 @@ class SourceStatus(NamedTuple):
     label: str
     environment: str
     source: str
-    script: str | None  # the hash of the one that would run now
+    script: str | None  # the hash of the bundle that would run now
     files: Sequence[FileStatus]
 
     def is_stale(self, file: FileStatus) -> bool:
@@ -38,7 +38,7 @@ def tally(states: Mapping[str, int]) -> str:
     return ", ".join(f"{states[state]:,} {state}" for state in STATES if states.get(state)) or "no files"
 
 
-def _moment(seconds: float | None) -> str | None:
+def _iso_time(seconds: float | None) -> str | None:
     return datetime.fromtimestamp(seconds, UTC).isoformat() if seconds else None
 
 
@@ -46,58 +46,61 @@ def as_json(sources: Sequence[SourceStatus]) -> str:
     rows = (
         json.dumps(
             {
-                "source": each.source,
-                "environment": each.environment,
+                "source": status.source,
+                "environment": status.environment,
                 **file._asdict(),
                 "generation": str(file.generation),
                 "error": file.error or None,
-                "arrived": _moment(file.arrived),
-                "time": _moment(file.time),
-                "stale": each.is_stale(file),
+                "arrived": _iso_time(file.arrived),
+                "time": _iso_time(file.time),
+                "stale": status.is_stale(file),
             }
         )
-        for each in sources
-        for file in each.files
+        for status in sources
+        for file in status.files
     )
     return '{"files": [\n' + ",\n".join(rows) + "\n]}"
 
 
-def as_text(sources: Sequence[SourceStatus], everything: bool, local: str) -> str:
-    """`local` is the option that a suggested command needs."""
-    blocks = ["\n".join(_source(each, everything)) for each in sources]
-    states = {"stale" if each.is_stale(file) else file.state for each in sources for file in each.files}
-    if flags := _flags(states):
-        blocks.append(f"To run them: generate trigger {flags}{local}")
+def as_text(sources: Sequence[SourceStatus], everything: bool, backend_option: str) -> str:
+    """List the files, and suggest a command that ends in `backend_option` for those that need a run."""
+    blocks = ["\n".join(_source_lines(status, everything)) for status in sources]
+    states = {"stale" if status.is_stale(file) else file.state for status in sources for file in status.files}
+    if flags := _trigger_flags(states):
+        blocks.append(f"To run them: generate trigger {flags}{backend_option}")
     return "\n\n".join(blocks)
 
 
-def _flags(states: Collection[str]) -> str:
+def _trigger_flags(states: Collection[str]) -> str:
     wanted = {"--failed": {"failed"}, "--missing": {"missing", "waiting"}, "--stale": {"stale"}}
-    return " ".join(flag for flag, own in wanted.items() if own & set(states))
+    return " ".join(flag for flag, fitting_states in wanted.items() if fitting_states & set(states))
 
 
-def _source(each: SourceStatus, everything: bool) -> Iterator[str]:
-    yield f"{style(each.label, bold=True)}: {tally(Counter(file.state for file in each.files))}"
-    if each.script is None:
+def _urgent_and_new_first(file: FileStatus) -> tuple[int, float]:
+    urgency = {"failed": 0, "missing": 1, "waiting": 1, "running": 2}
+    return urgency.get(file.state, 3), -(file.time or 0)
+
+
+def _source_lines(status: SourceStatus, everything: bool) -> Iterator[str]:
+    yield f"{style(status.label, bold=True)}: {tally(Counter(file.state for file in status.files))}"
+    if status.script is None:
         yield "  No script is deployed, so files wait."
-    listed = each.files
+    listed = status.files
     if not everything and len(listed) > _MOST_LISTED:
-        # What needs attention first, and then the newest.
-        urgency = {"failed": 0, "missing": 1, "waiting": 1, "running": 2}
-        listed = sorted(listed, key=lambda file: (urgency.get(file.state, 3), -(file.time or 0)))[
-            :_MOST_LISTED
-        ]
+        listed = sorted(listed, key=_urgent_and_new_first)[:_MOST_LISTED]
     for file in listed:
         when = datetime.fromtimestamp(file.time or file.arrived or 0).strftime("%Y-%m-%d %H:%M")
-        notes = [counted(file.attempts, "attempt")] * (file.attempts > 1) + ["older script"] * each.is_stale(
-            file
-        )
+        notes = []
+        if file.attempts > 1:
+            notes.append(counted(file.attempts, "attempt"))
+        if status.is_stale(file):
+            notes.append("older script")
         note = f"  ({', '.join(notes)})" if notes else ""
         state = style(f"{file.state:<10}", STATE_COLOURS.get(file.state))
         yield f"  {state} {when}  {printable(file.object)}{note}"
         yield from (f"{'':<13}{printable(line)}" for line in file.error.splitlines())
-    if rest := len(each.files) - len(listed):
-        yield f"  and {rest:,} more, which --all shows"
+    if left_out := len(status.files) - len(listed):
+        yield f"  and {left_out:,} more, which --all shows"
 
 
 def entry_text(entry: Entry) -> str:

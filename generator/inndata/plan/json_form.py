@@ -1,0 +1,32 @@
+"""A plan for other programs to read."""
+
+import json
+from typing import Any
+
+from inndata.checks.output import as_objects
+from inndata.plan.changes import Change
+from inndata.plan.model import Plan
+
+
+def _change_as_object(change: Change) -> dict[str, Any]:
+    values = change._asdict() | {"details": [detail._asdict() for detail in change.details]}
+    del values["source"]
+    return values
+
+
+def as_json(plan: Plan) -> str:
+    changes = [_change_as_object(change) for change in plan.changes]
+    terraform = [
+        {
+            "environment": terraform_plan.environment,
+            "resources": [resource._asdict() for resource in terraform_plan.resources],
+        }
+        for terraform_plan in plan.terraform
+    ]
+    result = {
+        "findings": as_objects(plan.findings),
+        "changes": changes,
+        "base": plan.base,
+        "notes": plan.notes,
+    }
+    return json.dumps(result | ({"terraform": terraform} if terraform else {}), indent=2)

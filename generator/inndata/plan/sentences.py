@@ -1,0 +1,79 @@
+"""The sentences that a plan's text and Markdown forms share. Backticks in them mark names."""
+
+import json
+from typing import Any
+
+from inndata.checks.output import tally
+from inndata.contract.escape import counted
+from inndata.plan.changes import Change, Detail
+from inndata.plan.model import Plan
+
+_UNITS = {"memory_size": " GiB", "timeout_seconds": " s"}
+_NOTHING_DELETED = "No bucket, file or ledger is deleted."
+
+
+def heading(plan: Plan) -> str:
+    """Return the sentence that opens the whole plan."""
+    if plan.has_errors:
+        return f"No plan: the checks found {tally(plan.findings)}."
+    if plan.base is None:
+        return "With nothing to compare with, everything is new."
+    return f"{'Changes' if plan.changes else 'No changes'} since `{plan.base}`."
+
+
+def headline(change: Change) -> str:
+    """Return the sentence that sums up one change."""
+    name = f"`{change.name}`"
+    if change.kind == "environment":
+        return {
+            "add": f"Add the environment {name}, with its buckets, topics, alerts and access.",
+            "change": f"Change the environment {name}.",
+            "remove": f"Remove the environment {name}: it is left with no sources. {_NOTHING_DELETED}",
+            "script": f"Build a new runtime image for {name}. This needs no Terraform.",
+        }[change.action]
+    if change.kind == "import":
+        return {
+            "add": f"Add the import {name}, with its bucket, datasets and uploader.",
+            "change": f"Change the import {name}.",
+            "remove": f"Remove the import {name}, with its service and accounts. Its files and tables stay.",
+            "script": f"Update the import {name}. This is script-only, and needs no Terraform.",
+        }[change.action]
+    return {
+        "add": f"Add the source {name}.",
+        "change": f"Change the source {name}.",
+        "remove": f"Remove the source {name}, with its service and account. {_NOTHING_DELETED}",
+        "script": f"Update the script of {name}. This is script-only, and needs no Terraform.",
+    }[change.action]
+
+
+def value_text(detail: Detail, value: Any) -> str:
+    if value is None:
+        return "not set"
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, tuple):
+        return ", ".join(value_text(detail, item) for item in value)
+    return "the whole bucket" if value == "" else f"{value}{_UNITS.get(detail.setting, '')}"
+
+
+def totals(plan: Plan) -> str:
+    phrases = {"add": "to add", "change": "to change", "remove": "to remove", "script": "script-only"}
+    actions = [change.action for change in plan.changes]
+    counts = ", ".join(
+        f"{actions.count(action):,} {phrase}" for action, phrase in phrases.items() if action in actions
+    )
+    return f"Plan: {counts or 'nothing to change'}."
+
+
+def conclusion(plan: Plan) -> str:
+    """Return the totals, and what the reader should do next."""
+    if any(terraform_plan.resources for terraform_plan in plan.terraform):
+        step = "`generate apply` carries out the saved Terraform plan."
+    elif plan.terraform:
+        step = "Terraform has nothing to do."
+    elif environments := {change.environment for change in plan.changes if change.needs_terraform}:
+        where = counted(len(environments), "environment")
+        step = f"Terraform must be applied in {where}: see `generate plan --terraform`."
+    else:
+        step = "No Terraform is needed."
+    return f"{totals(plan)} {step}"

@@ -1,0 +1,72 @@
+"""What the approver must know about a change: what it costs, what it drops, and what Terraform refuses."""
+
+from collections.abc import Iterator
+
+from inndata.contract import names
+from inndata.repo.model import Environment, Source
+
+_CATCH_UP = "The files stay in the bucket: run them afterwards with `generate trigger --missing`."
+IMPORT_BUCKET_CHANGED = (
+    "The old bucket stays with its files, and what is uploaded there is no longer imported."
+)
+SOURCE_REMOVED = "Its subscriptions are deleted, which drops waiting messages: those files are not processed."
+_REFUSED = "Once this environment has been applied, Terraform refuses that, since it would delete data."
+
+
+def parquedit_warnings(old: str, new: str) -> Iterator[str]:
+    """`old` and `new` are values of the setting `parquedit`."""
+    instance = f"the Cloud SQL instance `{names.PARQUEDIT['instance']}`"
+    if (old, new) == ("off", "on"):
+        yield (
+            f"Parquedit gets {instance}, which is billed whether it is used or not. "
+            "If that is there from before, write `parquedit: adopt`."
+        )
+    elif (old, new) == ("off", "adopt"):
+        yield f"Terraform takes back {instance} with its tables, and fails if it is not there."
+    elif old != "off" and new == "off":
+        yield (
+            f"The team can no longer log in to Parquedit. No table is deleted: {instance} stays, "
+            "and is billed until you stop or delete it yourself. `parquedit: adopt` takes it back."
+        )
+
+
+def environment_warnings(old: Environment, new: Environment) -> Iterator[str]:
+    if old.project_id and old.project_id != new.project_id:
+        yield f"Another project means new buckets, and waiting messages are dropped. {_REFUSED}"
+    elif old.region != new.region:
+        yield f"A bucket cannot move to another region, only be replaced. {_REFUSED}"
+    elif (
+        old.project_id
+        and old.source_project_id != new.source_project_id
+        and "source" not in new.existing_buckets
+    ):
+        yield f"The source bucket cannot move to another project, only be replaced. {_REFUSED}"
+    for role in names.BUCKET_PATTERNS:
+        was_managed, is_managed = role not in old.existing_buckets, role not in new.existing_buckets
+        if old.buckets[role] == new.buckets[role]:
+            if is_managed and not was_managed:
+                yield f"Terraform will try to create the {role} bucket, and fails if it exists."
+        elif role == "state":
+            yield "Copy the state to the new bucket first, or Terraform will try to create everything again."
+        elif was_managed and is_managed:
+            yield f"The {role} bucket cannot be renamed, only replaced. {_REFUSED}"
+        elif role == "source":
+            yield "Files that are waiting in the old source bucket will not be processed."
+
+
+def rename_warnings(predecessor: Source | None) -> Iterator[str]:
+    """`predecessor` is a removed source that took the same files as a new one."""
+    if predecessor:
+        name = predecessor.folder_name
+        yield f"Its ledger starts empty, so files that `{name}` has processed will show as missing."
+
+
+def source_warnings(old: Source | None, new: Source) -> Iterator[str]:
+    if old is None:
+        return
+    if old.config.folder_prefix != new.config.folder_prefix:
+        yield f"A new prefix replaces the subscription, which drops its waiting messages. {_CATCH_UP}"
+    if names.source_names(old.stored_name).replay_topic != names.source_names(new.stored_name).replay_topic:
+        yield "The replay topic gets a new name, which drops the re-triggers that are waiting."
+    if old.config.needs_job and not new.config.needs_job:
+        yield f"The job is deleted, which stops the files that it is running. {_CATCH_UP}"
