@@ -131,6 +131,21 @@ def test_a_rollback_across_a_change_of_config_is_refused(story):
     assert "another config" in generate("deploy", story.repo / f"{PROD}/a", "--rollback", code=1).stderr
 
 
+def test_a_rollback_brings_back_the_behaviour_even_across_a_change_of_memory(story):
+    config = "folder_prefix: a\nmemory_size: 2\ninclude: [x]"
+    story.merge(approved(story, lambda repo: repo.source("a", config)))
+    releases = ReleaseStore(story.cloud.store, SCRIPTS, "a")
+    assert releases.deployed().behaviour.include == ("x",)
+    generate("deploy", story.repo / f"{PROD}/a", "--rollback")
+    assert releases.deployed().behaviour.include == ()
+
+
+def test_a_change_of_behaviour_is_deployed_without_terraform(story, terraform):
+    story.merge(approved(story, lambda repo: repo.source("a", "folder_prefix: a\nmax_attempts: 7")))
+    assert ReleaseStore(story.cloud.store, SCRIPTS, "a").deployed().behaviour.max_attempts == 7
+    assert terraform.calls == []
+
+
 def test_a_removed_source_has_no_script_to_meet_if_it_comes_back(story):
     story.merge(approved(story, lambda repo: repo.remove(f"{PROD}/a")))
     assert (story.deployed("a"), story.deployed("b")) == (None, SCRIPT)

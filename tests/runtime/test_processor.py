@@ -229,3 +229,39 @@ def test_a_ledger_that_has_lost_its_metadata_still_reads_and_a_newer_one_is_refu
     cloud.store.write(LEDGER, newest, record.replace(b'"format":1', b'"format":2'))
     with pytest.raises(InndataError, match="Upgrade Inndata"):
         bench.states()
+
+
+def test_a_step_with_a_field_from_a_later_release_still_reads(bench, cloud):
+    bench.handle(cloud.upload("a/x"))
+    newest = next(cloud.store.list(LEDGER, "")).name
+    step = json.loads(cloud.store.read(LEDGER, newest)) | {"from_a_later_release": [1]}
+    cloud.store.write(LEDGER, newest, json.dumps(step).encode())
+    assert bench.states() == [("done", 1)]
+
+
+@pytest.mark.parametrize(
+    ("deployed", "applied", "state"),
+    [
+        ({}, {"memory_size": 2}, "done"),
+        ({}, {"timeout_seconds": 60}, "done"),
+        ({}, {"max_instances": 1}, "done"),
+        ({}, {"read_prefixes": ["codes/"]}, "done"),
+        ({}, {"folder_prefix": ""}, "done"),
+        ({"read_prefixes": ["codes/"]}, {}, "waiting"),
+        ({}, {"folder_prefix": "a/b/"}, "waiting"),
+        ({"folder_prefix": "a/c/", "include": ["*.csv"]}, {}, "waiting"),
+    ],
+)
+def test_a_file_waits_only_if_the_deployed_script_must_not_see_it(bench, cloud, deployed, applied, state):
+    cloud.deploy("", **deployed).settings = settings_with(**applied)
+    bench.handle(cloud.upload("a/b/x"))
+    assert cloud.steps("a/b/x")[-1].state == state
+
+
+def test_a_file_that_waited_for_a_new_source_is_skipped_by_its_patterns(bench, cloud):
+    cloud.deploy("", folder_prefix="old/").settings = settings_with()
+    bench.handle(push := cloud.upload("a/x.txt"))
+    assert cloud.statuses()[0].reason == "deploy"
+    cloud.deploy("", include=["*.csv"])
+    bench.handle(push)
+    assert (bench.states(), bench.runs) == ([("skipped", 0)], [])
