@@ -14,7 +14,6 @@ from inndata.data.files import Place
 from inndata.data.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.fixedwidth.reader import Options, Reader
 from inndata.data.parquet import Batches, as_metadata, settled
-from inndata.data.readers.input_file import InputFile
 from inndata.data.readers.raw import RawTable
 
 
@@ -55,16 +54,18 @@ class FixedWidth(RawTable):
         options: dict[str, Any],
     ) -> None:
         dates = {key: options[key] for key in ("day_first", "year_cutoff") if key in options}
-        super().__init__(InputFile(path), ReadingOptions(**dates))
+        reading = ReadingOptions(**dates, member=options.get("member"))
         layout = layout_of(given)
-        self.unread = [field.name for field in layout.fields]
-        keep = list(filter(is_wanted, self.unread)) or self.unread[:1]
-        for_reader = {key: value for key, value in options.items() if key != "day_first"}
+        names = [field.name for field in layout.fields]
+        keep = list(filter(is_wanted, names)) or names[:1]
+        for_reader = {key: value for key, value in options.items() if key not in ("day_first", "member")}
         self._reader = Reader(
             path,
             layout,
             options_of(Options, for_reader | {"keep": keep, "text": list(filter(is_text, keep))}),
+            member=reading.member,
         )
+        super().__init__(self._reader.file, reading, unread=names)
 
     def batches(self) -> Batches:
         return self._reader.batches()

@@ -14,7 +14,6 @@ from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import Vector, array_of
 from inndata.data.columns import Names, folded, listed, matching, require_choice, shown
 from inndata.data.counts import Counts
-from inndata.data.files import reading
 from inndata.data.fixedwidth.cells import Parsed, by_position
 from inndata.data.fixedwidth.dates import NEEDS_CENTURY, parse_dates
 from inndata.data.fixedwidth.fields import Condition, Field, Informat, Layout
@@ -23,6 +22,7 @@ from inndata.data.fixedwidth.numbers import parse_numbers
 from inndata.data.fixedwidth.records import BLANK, RecordReader, Records
 from inndata.data.fixedwidth.texts import TextParser, UndecodableError, with_point
 from inndata.data.parquet import Batches
+from inndata.data.readers.input_file import input_file
 from inndata.data.readers.missing import declared_marks
 from inndata.data.text import encoding_of
 
@@ -76,8 +76,16 @@ class _MissingRule(NamedTuple):
 
 
 class Reader:
-    def __init__(self, path: str, layout: Layout, options: Options, widened: Widened | None = None) -> None:
-        self._path, self._options = path, options
+    def __init__(
+        self,
+        path: str,
+        layout: Layout,
+        options: Options,
+        widened: Widened | None = None,
+        member: str | None = None,
+    ) -> None:
+        self.file = input_file(path, member)
+        self._path, self._options = self.file.path, options
         self._layout = layout._replace(short="pad") if options.pad else layout
         self.widened = widened or Widened()
         self.counts = Counts()
@@ -149,7 +157,7 @@ class Reader:
 
     def _read_batches(self) -> Batches:
         layout, options, is_first = self._layout, self._options, True
-        with reading(self._path) as stream:
+        with self.file.open() as stream:
             encoding = encoding_of(stream, self._path, options.encoding or layout.encoding)
             for records in RecordReader(self._path, layout, encoding, options.positions, self.counts).read(
                 stream
