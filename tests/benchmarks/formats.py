@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pyreadstat
-from pyarrow import orc
+from pyarrow import csv, orc
 
 from tests.benchmarks.file_import import made_up_csv
 from tests.benchmarks.measure import MIB, medians, peak_mib, report, seconds
@@ -20,16 +20,12 @@ _IN_PROCESSOR = os.environ | {"INNDATA_MEMORY_SIZE": "0.5"}
 _MOST_MIB = 400
 
 
-def _zipped_csv(table, path):
-    table.to_csv(path, index=False)
-
-
 # How each is written, how pandas reads it, its rows, and how many times as fast we aim to be.
 FORMATS = {
     "xlsx": (lambda table, path: table.to_excel(path, index=False), "read_excel", 100_000, 6.5),
     "parquet": (lambda table, path: table.to_parquet(path), "read_parquet", 1_000_000, 2),
     "orc": (lambda table, path: table.to_orc(path), "read_orc", 1_000_000, 2),
-    "zip": (_zipped_csv, "read_csv", 300_000, 2),
+    "zip": (lambda table, path: table.to_csv(path, index=False), "read_csv", 300_000, 2),
     "sav": (pyreadstat.write_sav, "read_spss", 300_000, 2),
     "dta": (lambda table, path: table.to_stata(path, version=118), "read_stata", 300_000, 2),
 }
@@ -86,9 +82,9 @@ def _long_cells(distinct):
     return pa.table({"tekst": pc.utf8_lpad(numbers, 1000, "x")})
 
 
-def _wide(rows):
+def _wide(columns, rows):
     chance = np.random.default_rng(1)
-    return pa.table({f"v{number}": chance.integers(0, 100, rows) for number in range(10_000)})
+    return pa.table({f"v{number}": chance.integers(0, 100, rows) for number in range(columns)})
 
 
 def _long_sav(path):
@@ -102,7 +98,9 @@ LARGE_FILES = {
     "500,000 cells of 1 kB.parquet": lambda path: pq.write_table(_long_cells(500_000), path),
     "500,000 repeated cells of 1 kB.parquet": lambda path: pq.write_table(_long_cells(10), path),
     "500,000 cells of 1 kB.orc": lambda path: orc.write_table(_long_cells(500_000), path, compression="zstd"),
-    "10,000 columns of 5,000 rows.parquet": lambda path: pq.write_table(_wide(5000), path),
+    "3,000 columns of 10,000 rows.parquet": lambda path: pq.write_table(_wide(3000, 10_000), path),
+    "10,000 columns of 100 rows.parquet": lambda path: pq.write_table(_wide(10_000, 100), path),
+    "10,000 columns of 2,000 rows.csv": lambda path: csv.write_csv(_wide(10_000, 2000), path),
     "30 columns of 500,000 rows.sav": _long_sav,
 }
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from inndata.contract import limits
 from inndata.data.files import reading, writing
+from inndata.data.memory import memory_allowance
 
 Batches = Iterator[pa.RecordBatch]
 Result = TypeVar("Result")
@@ -21,7 +22,8 @@ METADATA_KEY = "inndata"
 FORMAT = 1
 
 _GROUP_ROWS = 100_000
-_GROUP_BYTES = 48 * limits.MIB
+_GROUP_BYTES = 24 * limits.MIB  # one group is written while the next is gathered
+_COLUMN_BYTES = limits.KIB  # measured: what a column costs beside its values, in a batch or in the footer
 _SAMPLE_ROWS = 4096
 
 
@@ -35,9 +37,10 @@ class WidenedError(Exception):
 
 
 def settled(read: Callable[[], Batches], consume: Callable[[Batches], Result]) -> Result:
-    """`read` gives at least one batch, and remembers what it has learned of the types.
+    """Reads and consumes the batches, and starts over until they all have the same types.
 
-    Most files show them in the first batch. Else the rest is looked through, and it starts over.
+    `read` gives at least one batch, and remembers what it has learned of the types. Most files show them in
+    the first batch. Else the rest is looked through, so that one more pass is usually enough.
     """
 
     def steady(batches: Batches) -> Batches:
@@ -62,7 +65,7 @@ def as_metadata(facts: Mapping[str, Any]) -> dict[str, str]:
 
 
 def stored(path: str) -> tuple[Written, dict[str, Any]]:
-    """What `write_parquet` wrote there, and its facts."""
+    """Returns the size, the schema and the metadata of a file that `write_parquet` wrote."""
     with reading(path) as stream:
         file = pq.ParquetFile(stream)
         facts = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
@@ -70,7 +73,7 @@ def stored(path: str) -> tuple[Written, dict[str, Any]]:
 
 
 def write_parquet(batches: Batches, path: str, facts: Callable[[], Mapping[str, Any]]) -> Written:
-    """`facts` is asked last, for the file's metadata. One group is written while the next is read."""
+    """Writes the batches as one file, whole or not at all. `facts` is called last, for its metadata."""
     groups = _groups(batches)
     first = next(groups)
     rows, options = 0, _encodings(first)
@@ -79,7 +82,8 @@ def write_parquet(batches: Batches, path: str, facts: Callable[[], Mapping[str, 
         del first
         with ThreadPoolExecutor(1) as pool:
             pending: Future[None] | None = None
-            for group in filter(len, groups):
+            for count, group in enumerate(filter(len, groups), 1):
+                _require_room_for_footer(path, group.num_columns, count)
                 if pending:
                     pending.result()
                 pending = pool.submit(writer.write_table, group)
@@ -94,15 +98,29 @@ def write_parquet(batches: Batches, path: str, facts: Callable[[], Mapping[str, 
 
 
 def _groups(batches: Batches) -> Iterator[pa.Table]:
-    group, rows, size = [], 0, 0
+    """A wide table gets larger groups, since the footer describes each column of each group."""
+    group: list[pa.RecordBatch] = []
+    rows = size = 0
     for batch in batches:
         group.append(batch)
         rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES:
+        overhead = batch.num_columns * _COLUMN_BYTES
+        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES + 2 * overhead:
             yield pa.Table.from_batches(group)
             group, rows, size = [], 0, 0
+        elif len(group) > 1 and len(group) * overhead > _GROUP_BYTES:
+            group = [pa.concat_batches(group)]
     if group:
         yield pa.Table.from_batches(group)
+
+
+def _require_room_for_footer(path: str, columns: int, groups: int) -> None:
+    footer_bytes = columns * groups * _COLUMN_BYTES
+    if footer_bytes > limits.LEAST_ALLOWANCE_BYTES and footer_bytes > (allowance := memory_allowance()).size:
+        raise allowance.refusal(
+            f"{path} would have {columns:,} columns and so many rows that its index grows very large.",
+            "choose fewer columns with the option `keep`",
+        )
 
 
 def _encodings(table: pa.Table) -> dict[str, Any]:

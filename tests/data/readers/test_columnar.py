@@ -52,9 +52,10 @@ def test_an_int96_time_stamp_keeps_a_far_year_or_its_nanoseconds(tmp_path):
     assert raw.counts == {("time stamps cut to whole microseconds", "tid"): 1}
 
 
-def test_the_year_9999_is_kept_in_orc(tmp_path):
+def test_a_time_stamp_that_arrow_cannot_read_from_orc_gets_the_true_cause(tmp_path):
     orc.write_table(pa.table({"til": [LAST_DAY]}), tmp_path / "a.orc")
-    assert read_columns(tmp_path / "a.orc") == {"til": [LAST_DAY]}
+    with pytest.raises(DataError, match="outside the years 1678 to 2261"):
+        read_columns(tmp_path / "a.orc")
 
 
 def test_a_page_with_a_wrong_checksum_is_refused(tmp_path):

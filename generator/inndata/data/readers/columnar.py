@@ -18,6 +18,8 @@ from inndata.data.readers.typed_columns import Flattener, empty_columns, rows_pe
 
 _FIRST_BATCH_ROWS = 256
 _PAGE_BYTES = 2 * limits.MIB  # a usual page of values, and a dictionary
+_DECODER_BYTES, _DECODER_BYTES_PER_ROW = 12 * limits.KIB, 32  # measured, for each column that is read
+_MOST_ORC_ROWS = 16_384  # in case the rows further down are much longer than the first
 _BUFFER_BYTES = 64 * limits.KIB
 
 
@@ -37,12 +39,19 @@ class Columnar(RawTable):
                 is_from_system = isinstance(error, OSError) and (type(error) is not OSError or error.errno)
                 if is_from_system or isinstance(error, MemoryError):
                     raise
-                cause = "a checksum is wrong" if "CRC" in str(error) else "it is cut short or damaged"
-                if isinstance(error, pa.ArrowNotImplementedError):
-                    cause = f"it uses what Arrow does not support ({error})"
-                raise DataError(
-                    f"{self.path} cannot be read as Parquet or ORC: {cause}.", SEND_AGAIN
-                ) from error
+                raise self._explained(error) from error
+
+    def _explained(self, error: Exception) -> DataError:
+        cause, remedy = "it is cut short or damaged", SEND_AGAIN
+        if "CRC" in str(error):
+            cause = "a checksum is wrong"
+        elif "out of range for nanosecond" in str(error):
+            cause = "it has a time stamp outside the years 1678 to 2261, which cannot be read from ORC"
+            remedy = "Leave that column out with the option `keep`, or ask the supplier for Parquet."
+        elif isinstance(error, pa.ArrowNotImplementedError):
+            cause = f"it uses what Arrow does not support ({error})"
+            remedy = "Ask the supplier to write it with the usual settings."
+        return DataError(f"{self.path} cannot be read as Parquet or ORC: {cause}.", remedy)
 
     def _parquet(self, stream: IO[bytes]) -> Batches:
         file = _open_parquet(stream, "us")
@@ -75,14 +84,15 @@ class Columnar(RawTable):
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             sizes = [group.column(leaf).total_uncompressed_size for leaf in leaves]
-            if sum(min(size, _PAGE_BYTES) for size in sizes) > allowance.size:
+            decoder_bytes = _DECODER_BYTES + _DECODER_BYTES_PER_ROW * min(group.num_rows, 1024)
+            if sum(min(stored, _PAGE_BYTES) + decoder_bytes for stored in sizes) > allowance.size:
                 raise allowance.refusal(
                     f"{self.path} has {len(leaves):,} columns, and a page of each must be held at once.",
                     "choose fewer columns with the option `keep`",
                 )
-            most = rows_per_batch(sum(sizes) / max(group.num_rows, 1))
+            most = _batch_rows(sum(sizes) / max(group.num_rows, 1), len(leaves))
             for batch in file.reader.iter_batches(min(size, most), [number], leaves):
-                size = rows_per_batch(_decoded_bytes(batch) / max(batch.num_rows, 1))
+                size = _batch_rows(_decoded_bytes(batch) / max(batch.num_rows, 1), len(leaves))
                 file.reader.set_batch_size(min(size, most))
                 yield batch
 
@@ -115,12 +125,18 @@ class Columnar(RawTable):
         if not file.nrows:
             yield flattener.flatten(empty_columns(file.schema, flattener.positions))
         names = [file.schema.names[position] for position in flattener.positions]
-        for number in range(file.nstripes):
-            stripe = file.read_stripe(number, names)
-            stripe.validate(full=True)
-            size = rows_per_batch(stripe.get_total_buffer_size() / max(stripe.num_rows, 1))
-            for start in range(0, stripe.num_rows, size):
-                yield flattener.flatten(stripe.slice(start, size).columns)
+        for stripe in range(file.nstripes):
+            # The metadata does not tell the size of a row, so the first rows are read once to measure it.
+            sample = next(file.iter_batches(_FIRST_BATCH_ROWS, [stripe], names), None)
+            size = _batch_rows(sample.nbytes / sample.num_rows, len(names)) if sample else 1
+            for batch in file.iter_batches(min(size, _MOST_ORC_ROWS), [stripe], names):
+                batch.validate(full=True)
+                yield flattener.flatten(batch.columns)
+
+
+def _batch_rows(row_bytes: float, columns: int) -> int:
+    """A very wide table gets larger batches, since each column of each batch costs time and memory."""
+    return max(rows_per_batch(row_bytes), min(columns // 40, 2 * rows_per_batch(row_bytes)))
 
 
 def _open_parquet(stream: IO[bytes], int96_unit: str, metadata: pq.FileMetaData = None) -> pq.ParquetFile:

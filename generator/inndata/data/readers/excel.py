@@ -22,7 +22,7 @@ from inndata.data.readers.sheets.cells import Cells, DamagedWorkbookError, Workb
 from inndata.data.readers.sheets.ods import Ods
 from inndata.data.readers.sheets.xlsx import Xlsx, is_xlsx
 from inndata.data.readers.signatures import OFFICE_SIGNATURE, SEND_AGAIN, START_BYTES, wrong_content
-from inndata.data.readers.zips import DAMAGED_ZIP, ENCRYPTED_FLAG
+from inndata.data.readers.zips import DAMAGED_ZIP, ENCRYPTED_FLAG, is_from_damage
 
 _SAMPLE_ROWS = 200  # with content; they show where the table's left and right edges are
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
@@ -55,7 +55,9 @@ class Excel(RawTable):
                     else None
                 )
                 yield book or stack.enter_context(calamine_workbook(stream, self.path))
-            except (DamagedWorkbookError, NotImplementedError, *DAMAGED_ZIP):
+            except (DamagedWorkbookError, NotImplementedError, OSError, *DAMAGED_ZIP) as error:
+                if isinstance(error, OSError) and not is_from_damage(error):
+                    raise
                 if start.startswith(OFFICE_SIGNATURE) and _is_encrypted(stream):
                     raise locked(self.path) from None
                 raise DataError(  # with no cause attached, since a parser's message may quote a cell

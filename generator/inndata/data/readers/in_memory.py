@@ -61,7 +61,7 @@ def _from_pandas(frame: Any, wanted: Wanted) -> pa.Table:
         if name is None:
             if values.dtype.kind not in "iu" and len(values):
                 columns.append(("index", values))
-        elif name not in list(frame.columns) or not values.equals(type(values)(frame[name])):
+        elif name not in list(frame.columns) or list(values) != list(frame[name]):
             columns.append((str(name), values))
     for heading, values in frame.items():
         parts = heading if isinstance(heading, tuple) else (heading,)

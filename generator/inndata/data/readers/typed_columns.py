@@ -22,6 +22,7 @@ def rows_per_batch(row_bytes: float) -> int:
 class _Leaf(NamedTuple):
     name: str
     is_wanted: bool
+    is_plain: bool  # whether its column needs no change
     description: dict[bytes, bytes] | None
 
 
@@ -31,6 +32,7 @@ class Flattener:
     def __init__(self, schema: pa.Schema, table: RawTable) -> None:
         """Also tells the table which of its columns are not read."""
         self._path = table.path
+        self._schema: pa.Schema | None = None  # of the result
         fields = [[] if _is_row_number(field) else list(_leaf_fields(field)) for field in schema]
         names = list(distinct(leaf.name for leaves in fields for leaf in leaves))
         if not names:
@@ -42,8 +44,10 @@ class Flattener:
         self._leaves: dict[int, list[_Leaf]] = {}
         remaining = iter(names)
         for position, leaves in enumerate(fields):
+            kind = schema.field(position).type
+            is_plain = pa.types.is_primitive(kind) or kind == pa.string()
             named = [
-                _Leaf(name, name in wanted, _description(leaf))
+                _Leaf(name, name in wanted, is_plain, _description(leaf))
                 for leaf, name in zip(leaves, remaining, strict=False)
             ]
             if any(leaf.is_wanted for leaf in named):
@@ -56,13 +60,23 @@ class Flattener:
 
     def flatten(self, columns: list[pa.Array]) -> pa.RecordBatch:
         """Takes the columns at `positions`."""
-        fields, arrays = [], []
+        wanted: list[_Leaf] = []
+        arrays = []
         for leaves, column in zip(self._leaves.values(), columns, strict=True):
+            if leaves[0].is_plain:
+                wanted += leaves
+                arrays.append(column)
+                continue
             for leaf, array in zip(leaves, _leaf_arrays(column), strict=True):
                 if leaf.is_wanted:
+                    wanted.append(leaf)
                     arrays.append(self._plain(array, leaf.name))
-                    fields.append(pa.field(leaf.name, arrays[-1].type, metadata=leaf.description))
-        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+        if self._schema is None:
+            pairs = zip(wanted, arrays, strict=True)
+            self._schema = pa.schema(
+                pa.field(leaf.name, array.type, metadata=leaf.description) for leaf, array in pairs
+            )
+        return pa.RecordBatch.from_arrays(arrays, schema=self._schema)
 
     def _plain(self, array: pa.Array, name: str) -> pa.Array:
         kind = array.type

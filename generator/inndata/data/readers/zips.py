@@ -1,5 +1,6 @@
 """Choosing the data file in a zip, and unpacking it as a stream."""
 
+import errno
 import lzma
 import posixpath
 import unicodedata
@@ -92,10 +93,17 @@ def _archive(path: str) -> Iterator[zipfile.ZipFile]:
         try:
             with zipfile.ZipFile(stream) as archive:
                 yield archive
-        except DAMAGED_ZIP as error:
+        except (*DAMAGED_ZIP, NotImplementedError, OSError) as error:
+            if isinstance(error, OSError) and not is_from_damage(error):
+                raise
             raise DataError(
                 f"{path} cannot be unpacked: it is cut short or damaged, or it is not a zip.", _SEND_AGAIN
             ) from error
+
+
+def is_from_damage(error: OSError) -> bool:
+    """A damaged zip makes zipfile seek before the start of the file, and makes bz2 raise an OSError."""
+    return error.errno == errno.EINVAL or str(error) == "Invalid data stream"
 
 
 def _is_from_system(entry: zipfile.ZipInfo) -> bool:
