@@ -14,7 +14,7 @@ def read_with_source(path, keep=None, **options):
     """Returns the Arrow table, and the raw table that has the counts."""
     wanted = Wanted(NamedColumns(keep), NamedColumns(keep)) if keep else Wanted()
     raw = raw_table(str(path), ReadingOptions(**options), wanted)
-    return settled(Table(raw, wanted.keeps).batches, pa.Table.from_batches), raw
+    return settled(Table(raw).batches, pa.Table.from_batches), raw
 
 
 def read_columns(path, keep=None, **options):

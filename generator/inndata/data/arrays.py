@@ -26,12 +26,6 @@ def texts_of(offsets: Vector, content: Any, is_null: Vector | None = None) -> pa
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
-def string_array(texts: Sequence[str]) -> pa.Array:
-    """Makes an Arrow array of texts, none of which is None."""
-    encoded = [text.encode() for text in texts]
-    return texts_of(np.cumsum([0, *map(len, encoded)]), b"".join(encoded))
-
-
 def parts_of(texts: pa.Array) -> tuple[Vector, Vector]:
     """The offsets and the bytes of a string array."""
     _, offsets, content = texts.buffers()
@@ -41,24 +35,35 @@ def parts_of(texts: pa.Array) -> tuple[Vector, Vector]:
 
 
 def values_of(array: pa.Array, dtype: type) -> Vector:
-    """Of one with no nulls."""
+    """Returns the values of an array that has no nulls, without copying them."""
     return np.frombuffer(array.buffers()[1] or b"", dtype)[array.offset :][: len(array)]
 
 
-def flags_of(truths: pa.Array) -> Vector:
-    """Turns an array of booleans into NumPy's, with false for null."""
-    flags = np.zeros(len(truths), bool)
-    flags[values_of(pc.indices_nonzero(truths), np.int64)] = True
-    return flags
+def flags_of(mask: pa.Array) -> Vector:
+    """Returns a boolean array's values, with False for null."""
+    if mask.null_count:
+        mask = pc.and_kleene(mask, mask.is_valid())
+    bits = np.unpackbits(np.frombuffer(mask.buffers()[1] or b"", np.uint8), bitorder="little")
+    return bits[mask.offset :][: len(mask)].view(bool)
+
+
+def mask_of(flags: Vector) -> pa.Array:
+    return pa.Array.from_buffers(
+        pa.bool_(), len(flags), [None, pa.py_buffer(np.packbits(flags, bitorder="little"))]
+    )
+
+
+def string_array(texts: Sequence[str | None]) -> pa.Array:
+    encoded = [(text or "").encode() for text in texts]
+    is_null = np.array([text is None for text in texts], bool)
+    return texts_of(np.cumsum([0, *map(len, encoded)]), b"".join(encoded), is_null)
 
 
 def scalar_of(text: str) -> pa.Scalar:
-    content = text.encode()
-    return texts_of(np.array([0, len(content)]), content)[0]
+    return string_array([text])[0]
 
 
 def map_distinct(texts: pa.Array, change: Callable[[str], str | None]) -> pa.Array:
-    """Calls `change` once for each distinct text. Unlike the others here, it does import pandas."""
+    """Calls `change` once for each distinct text."""
     encoded = texts.dictionary_encode()
-    changed = [change(text) for text in encoded.dictionary.to_pylist()]
-    return pa.array(changed, pa.string()).take(encoded.indices)
+    return string_array([change(text) for text in encoded.dictionary.to_pylist()]).take(encoded.indices)

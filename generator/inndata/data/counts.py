@@ -1,8 +1,11 @@
 """The account of what was skipped or changed while a file was read."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+_MOST_LINES = 50
 
 
 class Counts(Counter[tuple[str, str]]):
@@ -25,3 +28,13 @@ def counts_in_words(counts: Iterable[Mapping[str, Any]]) -> list[str]:
         f"{entry['what']}: {entry['count']:,}" + (f" in {entry['column']}" if entry["column"] else "")
         for entry in counts
     ]
+
+
+def log_counts(place: str, counts: Counts) -> None:
+    lines = counts_in_words(counts.as_metadata())
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [
+            f"{len(lines) - _MOST_LINES:,} more counts, which are in the result's metadata"
+        ]
+    for line in lines:
+        logging.getLogger("inndata").warning("%s has %s", place, line)

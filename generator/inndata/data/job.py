@@ -2,53 +2,40 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from collections.abc import Mapping
+from inspect import signature
 from typing import Any
-
-import pyarrow as pa
 
 from inndata.contract.errors import DataError
 from inndata.contract.paths import product_path
 from inndata.contract.reading import ReadingOptions
 from inndata.contract.settings import variable_name
 from inndata.data.codes import AnyCodes, CodeList
-from inndata.data.columns import NamedColumns, Names, folded, listed, matching
-from inndata.data.exact import exact_text
+from inndata.data.columns import NamedColumns, Names, listed
+from inndata.data.counts import log_counts
 from inndata.data.files import Place, is_url, version_of
 from inndata.data.fixedwidth.layouts import AnyLayout
-from inndata.data.parquet import Batches, WidenedError, settled, write_parquet
-from inndata.data.privacy.guard import refuse_identity_numbers
-from inndata.data.readers.formats import raw_table
-from inndata.data.readers.inference import CODE_NAME
-from inndata.data.readers.raw import RawTable, Wanted
+from inndata.data.parquet import Batches, Written, settled, write_parquet
+from inndata.data.privacy.guard import Allowed, allowed_names, allowing, refuse_identity_numbers
+from inndata.data.readers.formats import raw_table, table_in_memory
+from inndata.data.readers.raw import RawTable
 from inndata.data.readers.table import Table
-from inndata.data.standards import (
-    ADDRESS_NAME,
-    POSTCODE_NAME,
-    standard_address,
-    standard_postcode,
-    standard_text,
-)
+from inndata.data.treatments import Treatments
 
-Step = Callable[[pa.Array], pa.Array]
-
-_OPTIONS = ("keep", "pseudonymise", "codes", "text", "dates", "addresses", "postcodes", "layout", "out")
 _log = logging.getLogger("inndata")
 
 
 def to_inndata(
-    source_file: Place,
+    source_file: Place | Any,
     keep: Names | None = None,
-    pseudonymise: Names = (),
+    pseudonymise: Names | Mapping[str, str] = (),
     *,
     codes: Mapping[str, AnyCodes] | None = None,
     text: Names = (),
     dates: Names = (),
     addresses: Names | None = None,
     postcodes: Names | None = None,
-    allow_identity_numbers: Names = (),
+    allow_identity_numbers: Allowed = (),
     layout: AnyLayout | None = None,
     key: Any = None,
     out: Place | None = None,
@@ -56,142 +43,87 @@ def to_inndata(
 ) -> str:
     """Read a file, keep some columns, standardise and pseudonymise them, and write Parquet. Returns its path.
 
-    It reads CSV, JSON, XML, Excel, Parquet, Avro and ORC, and with `layout` fixed width. The result has the
-    file's name plus `.parquet`, in the product bucket, or for a local file beside it. `reading` takes
-    encoding, delimiter, header_row, decimal, day_first, year_cutoff, totals, sheet and rows.
+    It reads CSV, JSON, XML, Excel, Parquet, SAS, SPSS and Stata files among others, and with `layout` fixed
+    width. The result has the file's name plus `.parquet`, in the product bucket, or for a local file beside
+    it. A pandas, polars or Arrow table can take the file's place, and then needs `out`.
+
+    `reading` takes the options under 'Reading options' in docs/to-inndata.md, such as `decimal` and `sheet`.
 
     >>> to_inndata(source_file, keep=["fnr", "kommunenr", "inntekt"], pseudonymise=["fnr"])
     """
-    path = os.fspath(source_file)
-    target = os.fspath(out) if out else f"{product_path(path) if is_url(path) else path}.parquet"
-    if os.path.abspath(target) == os.path.abspath(path) or os.path.isdir(target):
-        raise DataError(f"The result cannot take the place of {target}.", "Give `out` a new file's name.")
-    job = _Job(
-        path,
-        None if keep is None else NamedColumns([*listed(keep), *listed(pseudonymise)]),
-        NamedColumns(pseudonymise),
-        {column: CodeList(given, column) for column, given in (codes or {}).items()},
-        NamedColumns(text),
-        NamedColumns(dates),
-        None if addresses is None else NamedColumns(addresses),
-        None if postcodes is None else NamedColumns(postcodes),
-        NamedColumns(allow_identity_numbers),
+    path = os.fspath(source_file) if isinstance(source_file, str | os.PathLike) else None
+    target = _target(path, out)
+    if not isinstance(pseudonymise, Mapping):
+        pseudonymise = listed(pseudonymise)
+    treatments = Treatments(
+        keep=None if keep is None else NamedColumns(keep),
+        pseudonymise=pseudonymise,
+        codes={column: CodeList(given, column) for column, given in (codes or {}).items()},
+        text=NamedColumns(text),
+        dates=NamedColumns(dates),
+        addresses=None if addresses is None else NamedColumns(addresses),
+        postcodes=None if postcodes is None else NamedColumns(postcodes),
+        allowed=allowed_names(allow_identity_numbers),
+        missing=NamedColumns(marks if isinstance(marks := reading.get("missing"), Mapping) else ()),
     )
-    if job.keep == []:
-        raise DataError(f"`keep` names no column of {path}.", "List those that the team needs.")
-    if job.secret:
+    if treatments.wanted.keep == []:
+        raise DataError(
+            f"`keep` names no column of {path or 'the table'}.", "List those that the team needs."
+        )
+    if pseudonymise:
         from inndata.data.keys import load_key
 
-        job.key = load_key(key)
-    wanted = Wanted(job.keep, job.named, NamedColumns(set(job.secret) - set(listed(keep))))
-    raw = (
-        raw_table(path, ReadingOptions.from_mapping(reading, _OPTIONS), wanted)
-        if layout is None
-        else job.fixed_width(layout, reading)
-    )
-    table = Table(raw, job.is_wanted, job.is_text, job.dates)
-    version = version_of(path)
+        treatments.key = load_key(key)
+    raw = _open(path or source_file, layout, reading, treatments)
+    table = Table(raw, treatments.is_text, treatments.dates)
+    origin = {"input": path or "", "generation": version_of(path) if path else ""}
+    is_allowed = allowing(allow_identity_numbers is True or treatments.allowed, treatments.secret)
 
-    def facts() -> dict[str, Any]:
+    def metadata() -> dict[str, Any]:
         return {
-            "input": path,
-            "generation": version,
+            **origin,
             "commit": os.environ.get(variable_name("commit"), ""),
             **raw.facts(),
-            "pseudonymised": job.secret,
+            "pseudonymised": treatments.secret,
+            "standardised": treatments.standardised,
+            "counts": raw.counts.as_metadata(),
         }
 
-    written = settled(table.batches, lambda batches: write_parquet(job.done(table, batches), target, facts))
+    def write(batches: Batches) -> Written:
+        treated = treatments.apply(batches, table, raw)
+        return write_parquet(refuse_identity_numbers(treated, is_allowed, raw.path), target, metadata)
+
+    written = settled(table.batches, write)
+    log_counts(raw.path, raw.counts)
     _log.info("Wrote %s. Rows: %s", target, f"{written.rows:,}")
     return target
 
 
-@dataclass
-class _Job:
-    path: str
-    keep: NamedColumns | None
-    secret: NamedColumns
-    codes: dict[str, CodeList]
-    text: NamedColumns
-    dates: NamedColumns
-    addresses: NamedColumns | None
-    postcodes: NamedColumns | None
-    allowed: NamedColumns
-    key: Any = None
+def _target(path: str | None, out: Place | None) -> str:
+    if out:
+        target = os.fspath(out)
+    elif path is None:
+        raise DataError(
+            "A table in memory has no name that its result could take.",
+            'Give the path with the option `out`, such as out=product_path(source_file, ".parquet").',
+        )
+    else:
+        target = f"{product_path(path) if is_url(path) else path}.parquet"
+    if os.path.isdir(target) or (path and os.path.abspath(target) == os.path.abspath(path)):
+        raise DataError(f"The result cannot take the place of {target}.", "Give `out` a new file's name.")
+    return target
 
-    @property
-    def named(self) -> NamedColumns:
-        optional = (*(self.keep or ()), *(self.addresses or ()), *(self.postcodes or ()))
-        return NamedColumns([*optional, *self.secret, *self.codes, *self.text, *self.dates, *self.allowed])
 
-    def is_wanted(self, name: str) -> bool:
-        return self.keep is None or name in self.keep
-
-    def _is_address(self, name: str) -> bool:
-        return bool(ADDRESS_NAME.fullmatch(name)) if self.addresses is None else name in self.addresses
-
-    def _is_postcode(self, name: str) -> bool:
-        return bool(POSTCODE_NAME.fullmatch(name)) if self.postcodes is None else name in self.postcodes
-
-    @cached_property
-    def _named_as_text(self) -> NamedColumns:
-        return NamedColumns([*self.secret, *self.codes, *self.text, *self.allowed])
-
-    def is_text(self, name: str) -> bool:
-        is_named = name in self._named_as_text
-        return is_named or self._is_address(name) or self._is_postcode(name) or bool(CODE_NAME.search(name))
-
-    def fixed_width(self, given: AnyLayout, reading: dict[str, Any]) -> RawTable:
+def _open(source: Any, layout: AnyLayout | None, reading: dict[str, Any], treatments: Treatments) -> RawTable:
+    if layout is not None and isinstance(source, str):
         from inndata.data.fixedwidth.api import FixedWidth
 
         def is_text(name: str) -> bool:
-            return self.is_text(name) or name in self.dates
+            return treatments.is_text(name) or name in treatments.dates
 
-        return FixedWidth(self.path, given, self.is_wanted, is_text, reading)
-
-    def done(self, table: Table, batches: Batches) -> Batches:
-        return refuse_identity_numbers(
-            self._changed(table, batches), lambda name: name in self.secret or name in self.allowed, self.path
-        )
-
-    def _changed(self, table: Table, batches: Batches) -> Batches:
-        steps: dict[str, list[Step]] = {}
-        for batch in batches:
-            if not steps:
-                self._require_columns(table, batches)
-                columns = matching(self.keep or batch.column_names, table.names, self.path)
-                steps = {name: list(self._steps(name)) for name in columns}
-            given = dict(zip(batch.column_names, batch.columns, strict=True))
-            arrays = [
-                reduce(lambda array, step: step(array), own, given[columns[name]])
-                for name, own in steps.items()
-            ]
-            yield pa.RecordBatch.from_arrays(arrays, names=list(steps))
-
-    def _require_columns(self, table: Table, rest: Batches) -> None:
-        named = self.named
-        if {folded(name) for name in named} - {folded(name) for name in table.names}:
-            for _ in rest:  # it may yet come, in a file whose rows name their own fields
-                pass
-            matching(named, table.names, self.path)
-            raise WidenedError
-
-    def _steps(self, name: str) -> Iterator[Step]:
-        if self.is_text(name) and name not in self.dates:
-            yield partial(exact_text, name=name)
-        yield lambda array: standard_text(array) if array.type == pa.string() else array
-        if self._is_address(name) and name not in self.dates:
-            yield standard_address
-        if self._is_postcode(name) and name not in self.dates:
-            yield standard_postcode
-        for column, codes in self.codes.items():
-            if folded(column) == folded(name):
-                yield partial(codes.apply, path=self.path)
-        if name in self.secret:
-            yield partial(self._pseudonyms, name)
-
-    def _pseudonyms(self, name: str, array: pa.Array) -> pa.Array:
-        from inndata.data.counts import Counts
-        from inndata.data.privacy.pseudonyms import Pseudonymiser
-
-        return Pseudonymiser(self.secret, self.key, self.path, Counts()).apply(name, array)
+        return FixedWidth(source, layout, treatments.wanted.keeps, is_text, reading)
+    if layout is not None:
+        raise DataError("A table in memory has no fixed width.", "Leave out the option `layout`.")
+    options = ReadingOptions.from_mapping(reading, signature(to_inndata).parameters)
+    open_table = raw_table if isinstance(source, str) else table_in_memory
+    return open_table(source, options, treatments.wanted)

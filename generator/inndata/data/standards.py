@@ -6,13 +6,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.data.arrays import parts_of
-from inndata.data.readers.table import trimmed
+from inndata.data.columns import folded
+from inndata.data.trimming import trimmed
 
-ADDRESS_NAME = re.compile(
-    r"(?i)(?!.*(mail|e.?post|ip|mac|web|nett|url))"
-    r"(.*(adresse|address)(linje|line)?|.*poststed|gate(navn)?)[ _]?\d?"
+# Whole names only: a journalpostnr is no postcode, and a kontaktadresse may be for e-mail.
+ADDRESS_NAMES = (
+    *("adresse", "gateadresse", "vegadresse", "veiadresse", "postadresse", "bostedsadresse", "besøksadresse"),
+    *("forretningsadresse", "gatenavn", "poststed", "address"),
 )
-POSTCODE_NAME = re.compile(r"(?i).*post(al)?[ _.]?(nr\.?|nummer|kode|code)|zip([ _]?code)?")
+POSTCODE_NAMES = ("postnr", "postnummer", "postkode", "postcode", "postalcode")
+
+
+def is_named_as(column: str, names: tuple[str, ...]) -> bool:
+    """Ignores letter case, spaces, underscores, a last point, and the path above a nested field."""
+    field = re.split("[./]", folded(column).rstrip("."))[-1]
+    return re.sub("[ _]", "", field) in names
 
 
 def standard_text(texts: pa.Array) -> pa.Array:
@@ -20,26 +28,26 @@ def standard_text(texts: pa.Array) -> pa.Array:
 
 
 def composed(texts: pa.Array) -> pa.Array:
-    """An å is one character, however it was typed."""
+    """Makes an å one character, however it was typed."""
     # Every combining mark is written with a byte from here up.
     may_differ = texts.null_count < len(texts) and parts_of(texts)[1].max(initial=0) >= 0xCC
     return pc.utf8_normalize(texts, "NFC") if may_differ else texts
 
 
 def standard_address(texts: pa.Array) -> pa.Array:
-    """`storgata  12 b ,oslo` is `STORGATA 12B, OSLO`."""
-    texts = pc.utf8_upper(texts)
+    """Makes `storgata  12 b ,oslo` into `STORGATA 12B, OSLO`. An e-mail or web address is left as it is."""
+    addresses = pc.utf8_upper(texts)
     for pattern, replacement in (
         (r"[\s\pZ]*,[\s\pZ]*", ", "),
         (r"[\s\pZ]+", " "),
         (r"([0-9]) ([A-ZÆØÅ])(,|$)", r"\1\2\3"),
     ):
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return trimmed(texts)
+        addresses = pc.replace_substring_regex(addresses, pattern, replacement)
+    return pc.if_else(pc.match_substring_regex(texts, r"@|://|^www\."), texts, trimmed(addresses))
 
 
 def standard_postcode(texts: pa.Array) -> pa.Array:
-    """`301` and `NO-0301` are `0301`. A foreign one is left as it is."""
+    """Makes `301` and `NO-0301` into `0301`. A foreign one is left as it is."""
     digits = pc.struct_field(
         pc.extract_regex(texts, r"^(?i:NO?[- ]?)?(?P<digits>[0-9]{1,4})(?:\.0)?$"), "digits"
     )

@@ -1,9 +1,7 @@
 """The readers that `to_inndata` and imports share."""
 
-import csv
 import gzip
 import io
-import random
 from datetime import UTC, date, datetime
 
 import openpyxl
@@ -12,10 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import orc
 
+from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.reading import ReadingOptions
 from inndata.data.parquet import settled
-from inndata.data.readers import delimited
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.table import Table
 
@@ -128,7 +126,7 @@ def test_only_what_every_cell_allows_is_typed(read, content, expected):
     [
         ("a.csv", "a,b\n01/02/2024,x\n", "column a: '01/02/2024' is ambiguous.*day_first"),
         ("a.csv", "a;b\n1.234;x\n", "column a: '1.234' is ambiguous.*decimal"),
-        ("a.csv", "a,b\n1,2\n3,4\n5\n", "line 4: the row has 1 cells, not 2"),
+        ("a.csv", "a,b\n1,2\n3,4\n5\n", "line 4: the row has 1 cell, not 2"),
         ("a.csv", 'a,b\n1,2\n3,"x\n5,6\n', "line 3: a quote is not closed"),
         ("a.csv", "1,Ola,2024-01-01\n2,Kari,2024-01-02\n", "figures where the columns' names"),
         ("a.csv", "", "is empty"),
@@ -161,7 +159,7 @@ def test_options_settle_what_the_file_does_not(read):
 
 
 def test_the_last_row_counts_as_much_as_the_first(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 512)
+    monkeypatch.setattr(limits, "BATCH_BYTES", 512)
     table = read("a,b,c,d,e\n" + "4601,1,01/02/2024,NA,\n" * 500 + "0301,1.5,01/31/2024,x,7\n")
     assert repr([column[0] for column in table.values()]) == repr(["4601", 1.0, date(2024, 1, 2), "NA", None])
 
@@ -173,18 +171,3 @@ def test_what_a_file_holds_as_a_number_has_no_decimal_mark_to_guess(read):
 
 def test_a_spreadsheet_keeps_the_zeros_that_it_shows(read):
     assert read(workbook([["sted", "k"], ["Oslo", 301]], "0000"), "a.xlsx")["k"] == ["0301"]
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_any_text_that_the_csv_module_writes_comes_back(read, monkeypatch, seed):
-    chance = random.Random(seed)
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 512)
-    names = [f"kolonne{letter}" for letter in "abcde"[: chance.randint(2, 5)]]
-    pieces = ["\r\n", *'ø 1,;|\t\n"']
-    rows = [
-        ["x" + "".join(chance.choices(pieces, k=chance.randint(0, 5))) + "x" for _ in names]
-        for _ in range(chance.randint(5, 200))
-    ]
-    csv.writer(text := io.StringIO(), delimiter=chance.choice(",;\t|")).writerows([names, *rows])
-    table = read(text.getvalue().encode(chance.choice(["utf-8", "cp1252", "utf-16"])))
-    assert table == dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))

@@ -1,99 +1,38 @@
-"""Finding the header among the first rows of a sheet or a text file."""
+"""Finding the header among the first rows of a sheet or a text file.
+
+The options `names` and `header_row` decide first, then the names in `keep`, and last the looks of the rows.
+A guess that could lose a row or a heading is refused.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable
+from itertools import zip_longest
 from typing import NamedTuple
 
 from inndata.contract.errors import DataError
-from inndata.data.readers.raw import RawTable
+from inndata.data.columns import folded
+from inndata.data.readers.grid import EMPTY_ROWS
+from inndata.data.readers.header_guess import (
+    Row,
+    Rows,
+    columns_of_figures_under_words,
+    count_figures,
+    count_filled,
+    guess_header,
+    heads_figures,
+    is_figure,
+    is_period,
+    looks_like_data,
+)
+from inndata.data.readers.missing import declared_marks
+from inndata.data.readers.raw import RawTable, distinct, tidy_name
 
-Rows = Sequence[Sequence[str]]
-
-_FIGURE = re.compile(r"[-+]?[0-9][0-9 .,:/T-]*")
-_MOST_TITLES = 30
-_UNIT = re.compile(r"(?i)^(?!(n/?a|nan|null|none)$).*([^\W\d]|%)")
-_PERIOD = re.compile(r"(19|20)[0-9]{2}([-/]?[0-9]{2}|[-/][0-9]{4})?|[0-9]{1,2}-[0-9]{1,3}")
-
-
-def filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def usual_width(rows: Rows) -> int:
-    widths = Counter(len(row) for row in rows if filled(row))
-    return max(widths, key=lambda width: (widths[width], width), default=0)
-
-
-def header_index(rows: Rows, given: int | None) -> int:
-    """The first row, unless a fuller one shows that what stands above it is titles."""
-    indexes = [index for index, row in enumerate(rows) if filled(row)]
-    if given:
-        return min(given, len(rows)) - 1
-    best, fullest, width = indexes[0], filled(rows[indexes[0]]), usual_width(rows)
-    for number, index in enumerate(indexes[:_MOST_TITLES]):
-        row, above = rows[index], [rows[own] for own in indexes[:number]]
-        if filled(row) <= fullest and (len(rows[best]) >= width - 1 or len(row) < width - 1):
-            continue
-        below = [rows[own] for own in indexes[number + 1 :]]
-        fills_more = 2 * sum(filled(own) > fullest for own in below) > len(below) if below else number == 1
-        are_titles = all(filled(own) == 1 or len(own) < width - 1 for own in above)
-        stands_apart = not filled(rows[index - 1])
-        heads_figures = (
-            not _figures(row) and _has_figures_below(row, below) and not any(map(_has_numbers, above))
-        )
-        if heads_figures or ((are_titles or stands_apart) and (fills_more or len(rows[best]) < width - 1)):
-            best = index
-        fullest = max(fullest, filled(row))
-        if _figures(row):
-            break
-    return best
-
-
-def _figures(row: Sequence[str]) -> int:
-    cells = [cell.strip() for cell in row]
-    return sum(bool(_FIGURE.fullmatch(cell)) and not _PERIOD.fullmatch(cell) for cell in cells)
-
-
-def _has_numbers(row: Sequence[str]) -> bool:
-    return filled(row) > 2 and bool(_figures(row))
-
-
-def _has_figures_below(row: Sequence[str], below: Rows) -> bool:
-    columns = zip(row, *below[:5], strict=False)
-    return any(
-        name.strip() and any(_FIGURE.fullmatch(cell.strip()) for cell in cells) for name, *cells in columns
-    )
-
-
-def looks_like_data(row: Sequence[str]) -> bool:
-    """Columns may be named for periods, or be numbered in turn, but no other figure is a name."""
-    numbers = [int(cell) for cell in row if cell.strip().isdecimal() and len(cell) < 4]
-    is_numbered = len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    return _figures(row) > len(numbers) * (is_numbered and len(numbers) < filled(row))
-
-
-def require_header(row: Sequence[str], below: Rows, place: str) -> None:
-    """Else a row would be lost, and its values would be shown as names to all."""
-    if looks_like_data(row):
-        raise DataError(
-            f"{place} has figures where the columns' names should be.",
-            "Add a first row that names them. If there is one, give its number with the option `header_row`.",
-        )
-    first, *rest = [own for own in below if filled(own)] or [()]
-    if len(rest) < 2 or any(_FIGURE.fullmatch(cell.strip()) for cell in first):
-        return
-    columns = zip(first, *rest, strict=False)
-    above = [
-        top for top, *cells in columns if top.strip() and all(_FIGURE.fullmatch(c.strip()) for c in cells)
-    ]
-    is_rule = not re.search(r"\w", "".join(first))
-    if len(above) > 1 and (is_rule or any(_UNIT.search(top.strip()) for top in above)):
-        raise DataError(
-            f"{place} has a second row of headings, or of units, below the columns' names.",
-            "Put all that names a column in one row. If that row is data, set the option `header_row`.",
-        )
+_MOST_TITLES = 30  # more than these are skipped only where an option says so
+_SAMPLE_ROWS = 100  # with several cells filled
+_SAMPLE_SINGLE_CELLS = 1000  # rows with one, which may all be titles
+_SAMPLE_CELLS = 50_000
+_SET_HEADER_ROW = "Say which row names the columns with the option `header_row`, or list them in `keep`."
 
 
 class Header(NamedTuple):
@@ -101,12 +40,225 @@ class Header(NamedTuple):
     first_data_row: int  # counted from 0
 
 
-def find_header(rows: Iterable[Sequence[str]], table: RawTable) -> Header:
-    """Takes only as many of the rows as it needs, and counts those above the header."""
-    first = list(islice(rows, 200))
-    if not any(map(filled, first)):
+def sample_of(rows: Iterable[Row], table: RawTable) -> list[list[str]]:
+    """Takes enough rows from the top to find the header, and to see what stands below it."""
+    sample: list[list[str]] = []
+    given_row = max(table.options.header_rows, default=0)
+    single = several = cells = 0
+    for row in rows:
+        filled = count_filled(row)
+        sample.append(list(row) if filled else [])
+        if len(sample) > given_row:
+            single, several, cells = single + (filled == 1), several + (filled > 1), cells + filled
+        if single >= _SAMPLE_SINGLE_CELLS or several >= _SAMPLE_ROWS or cells >= _SAMPLE_CELLS:
+            break
+    if not any(sample):
         raise table.empty()
-    index = header_index(first, max(table.options.header_rows, default=None))
-    if not table.options.header_row:
-        require_header(first[index], first[index + 1 :], table.path)
-    return Header(list(first[index]), index + 1)
+    return sample
+
+
+def has_wanted_names(row: Row, table: RawTable) -> bool:
+    """Whether each name in `keep` is in the row, once."""
+    if not table.wanted.keep:
+        return False
+    headings = Counter(folded(tidy_name(cell)) for cell in row)
+    return all(headings[folded(name)] == 1 for name in table.wanted.keep)
+
+
+def locate_header(rows: Rows, table: RawTable) -> int:
+    """Returns the index of the header's last row, or of the first row of data if there is no header."""
+    if given := table.options.header_rows:
+        if given[-1] > len(rows) or not any(rows[number - 1] for number in given):
+            raise DataError(
+                f"{table.path}, {table.row_word} {given[-1]}: there is nothing there to name the columns.",
+                "Change the option `header_row`. Rows are counted from 1, and empty ones count too.",
+            )
+        return max(number for number in given if rows[number - 1]) - 1
+    if table.options.names is not None:
+        return next(index for index, row in enumerate(rows) if row)
+    guess = guess_header(rows)
+    if not table.wanted.keep or has_wanted_names(rows[guess], table):
+        return guess
+    named = (index for index, row in enumerate(rows) if has_wanted_names(row, table))
+    # One name alone may also be a value, but hardly in a row that begins a table of its own.
+    if len(table.wanted.keep) == 1:
+        named = (index for index in named if index < guess or not rows[index - 1] or _heads(rows, index))
+    return next(named, guess)
+
+
+def find_header(rows: Iterable[Row], table: RawTable) -> Header:
+    """Takes only as many of the rows as it needs, and counts those above the header."""
+    sample, options = sample_of(rows, table), table.options
+    index = locate_header(sample, table)
+    header_rows = [number - 1 for number in options.header_rows]
+    if not header_rows and options.names is None:
+        _refuse_doubtful_header(sample, index, table)
+        header_rows = [index]
+    first_data_row = header_rows[-1] + 1 if header_rows else index
+    skipped = [row for number, row in enumerate(sample[:first_data_row]) if number not in header_rows]
+    table.counts.add("rows of titles skipped", sum(map(bool, skipped)))
+    table.counts.add(EMPTY_ROWS, skipped.count([]))
+    written = sample[index]
+    if options.names is None:
+        headings = _joined([sample[number] for number in header_rows])
+    else:
+        headings = _given_names(sample[first_data_row:] or [written], table)
+        written = written if header_rows else headings
+    table.headings = dict(zip(distinct(headings), written, strict=False))
+    return Header(headings, first_data_row)
+
+
+def _joined(rows: Rows) -> list[str]:
+    """An upper heading also covers the empty cells to its right, as it does when the cells are merged."""
+    if len(rows) == 1:
+        return list(rows[0])
+    headings, covering = [], [""] * (len(rows) - 1)
+    for *upper, lowest in zip_longest(*rows, fillvalue=""):
+        for level, cell in enumerate(upper):
+            if cell.strip():
+                covering[level:] = [cell, *[""] * (len(upper) - level - 1)]
+        parts = [*covering, lowest] if lowest.strip() else upper
+        headings.append(" ".join(part.strip() for part in parts if part.strip()))
+    return headings
+
+
+def _given_names(rows: Rows, table: RawTable) -> list[str]:
+    names = list(table.options.names or ())
+    first, *below = [row for row in rows if row] or [names]
+    if len(first) < len(names) or count_filled(first[len(names) :]):
+        raise DataError(
+            f"{table.path} has {len(first)} cells in its first row of data, and `names` has {len(names)}.",
+            "List every column in the option `names`. If the file has a title or a header, give the last "
+            "such row with `header_row`.",
+        )
+    is_same = [folded(cell) for cell in first[: len(names)]] == [folded(name) for name in names]
+    if not table.options.header_row and not is_same and _is_row_of_headings(first, below, names, table):
+        raise DataError(
+            f"{table.path} seems to have a header, which the option `names` would make a row of data.",
+            "Give its number with the option `header_row`, and `names` will replace it.",
+        )
+    return [*names, *[""] * (len(first) - len(names))]
+
+
+def _heads(rows: Rows, index: int) -> bool:
+    return heads_figures(rows[index], [row for row in rows[index + 1 :] if row])
+
+
+def _is_row_of_headings(row: Row, below: Rows, names: Row, table: RawTable) -> bool:
+    """Whether the row has no figures, and has words above two columns of them."""
+    if any(map(is_figure, row)) or len(below) < 2:
+        return False
+    columns = columns_of_figures_under_words(row[: len(names)], below)
+    return sum(row[at].strip() not in declared_marks(table.options, names[at]) for at in columns) > 1
+
+
+def _refuse_doubtful_header(rows: Rows, index: int, table: RawTable) -> None:
+    header, below = rows[index], [row for row in rows[index + 1 :] if row]
+    place = f"{table.path}, {table.row_word}"
+    if not has_wanted_names(header, table):
+        if looks_like_data(header) or _is_first_of_periods(header, below):
+            # Otherwise a row would be lost, and its values would be shown to all as names.
+            raise DataError(
+                f"{place} {index + 1}: there are figures where the columns' names should be.",
+                "If the file has no header, list its columns in the option `names`. If it has one, give "
+                "its number with `header_row`.",
+            )
+        _refuse_doubtful_titles(rows, index, table)
+        if (later := _later_header(rows, index)) is not None:
+            raise DataError(
+                f"{place} {later + 1}: a table seems to begin here, and another at {table.row_word} "
+                f"{index + 1}.",
+                _SET_HEADER_ROW,
+            )
+    if below and _is_second_row_of_headings(header, below, table):
+        second = next(number for number in range(index + 1, len(rows)) if rows[number])
+        raise _two_rows_of_headings(table, index, second, f"If the second is data, set it to {index + 1}.")
+
+
+def _is_first_of_periods(header: Row, below: Rows) -> bool:
+    """A year above a column of years is one of them."""
+    columns = zip(header, *below, strict=False)
+    return len(below) > 1 and any(all(map(is_period, column)) for column in columns)
+
+
+def _refuse_doubtful_titles(rows: Rows, index: int, table: RawTable) -> None:
+    header, titles = rows[index], [row for row in rows[:index] if row]
+    if len(titles) > _MOST_TITLES:
+        raise DataError(
+            f"{table.path}, {table.row_word} {index + 1}: a table seems to begin here, below {len(titles)} "
+            "rows that could be titles or data.",
+            _SET_HEADER_ROW,
+        )
+    if not titles or not rows[index - 1]:
+        return
+    if _has_upper_headings(rows[index - 1], header):
+        raise _two_rows_of_headings(
+            table, index - 1, index, f"If the first is a title, set it to {index + 1}."
+        )
+    is_last_row = not any(rows[index + 1 :])
+    is_title = _is_title(rows[index - 1], header) and not (is_last_row and " " not in titles[-1][0].strip())
+    if not is_title and not _heads(rows, index):
+        raise DataError(
+            f"{table.path}, {table.row_word} {index + 1}: the row has {count_filled(header)} cells, not "
+            f"{count_filled(rows[index - 1])} as the one above it.",
+            "If the rows above are titles, give this row's number with the option `header_row`. Otherwise "
+            "ask the supplier for rows of one width.",
+        )
+
+
+def _is_title(row: Row, header: Row) -> bool:
+    """Whether it is one cell, a label with its value, or a sentence that was split at its commas."""
+    is_sentence = all(cell.startswith(" ") for cell in row[1:]) and not header[-1].startswith(" ")
+    return count_filled(row) == 1 or row[0].rstrip().endswith(":") or row[0].startswith("#") or is_sentence
+
+
+def _has_upper_headings(above: Row, header: Row) -> bool:
+    """Whether the row above has cells that stand over groups of columns, or that the header needs."""
+    filled = [at for at, cell in enumerate(above[: len(header)]) if cell.strip()]
+    if not filled or filled == [0] or any(":" in above[at] for at in filled):
+        return False
+    headings = [cell.strip() for cell in header if cell.strip()]
+    is_needed = len(set(headings)) < len(headings) or any(not header[at].strip() for at in filled)
+    has_gaps = len(filled) > 1 and filled != list(range(len(filled))) and not count_figures(above)
+    return is_needed or has_gaps
+
+
+def _later_header(rows: Rows, index: int) -> int | None:
+    """A list of labels and values can be as wide as the table below it. Returns that table's header."""
+    header, last = rows[index], min(index + _MOST_TITLES, len(rows))
+    has_labels = header[0].rstrip().endswith(":")
+    for later in range(index + 1, last):
+        row, previous = rows[later], rows[later - 1]
+        is_spaced_throughout = not any(rows[later + 1 : later + 2])
+        ends_labels = has_labels and bool(previous) and previous[0].rstrip().endswith(":")
+        if not row or row == header or not (ends_labels or (not previous and not is_spaced_throughout)):
+            continue
+        below = [other for other in rows[later + 1 :] if other]
+        if count_filled(row) > 1 and not count_figures(row) and columns_of_figures_under_words(row, below):
+            return later
+    return None
+
+
+def _is_second_row_of_headings(header: Row, below: Rows, table: RawTable) -> bool:
+    first, *rest = below
+    if list(map(folded, first)) == list(map(folded, header)):
+        return False
+    is_ruled_line = len(first) > 1 and all(re.fullmatch(r"\s*[-=_]{2,}\s*", cell) for cell in first)
+    if is_ruled_line or _is_row_of_headings(first, rest, header, table):
+        return True
+    if count_figures(first):
+        return False
+    # Merged headings leave cells empty in both rows: above the subheadings, and below a tall heading.
+    pairs = [(bool(top.strip()), bool(cell.strip())) for top, cell in zip(header, first, strict=False)]
+    is_under_empty_heading = any(
+        not pairs[at][0] for at in columns_of_figures_under_words(first[: len(pairs)], rest)
+    )
+    return is_under_empty_heading or (pairs[0] == (True, False) and (False, True) in pairs)
+
+
+def _two_rows_of_headings(table: RawTable, first: int, second: int, otherwise: str) -> DataError:
+    return DataError(
+        f"{table.path}, {table.row_word} {second + 1}: this seems to be a second row of headings, "
+        "or of units.",
+        f"To join the two, set the option `header_row` to [{first + 1}, {second + 1}]. {otherwise}",
+    )

@@ -37,6 +37,8 @@ class RawTable:
 
     is_typed: ClassVar[bool] = False  # whether its columns have their types already
     is_grid: ClassVar[bool] = False  # whether it may have titles, empty rows, totals and notes
+    row_word: ClassVar[str] = "row"  # what people call a row of such a file
+    quotes_blank_answers: ClassVar[bool] = False  # whether a row of empty texts is a row, unlike one of nulls
     stores_numbers: ClassVar[bool] = False  # whether it tells a number from text that looks like one
     has_local_numbers: ClassVar[bool] = True  # whether a comma in a number is to be expected
 
@@ -46,6 +48,7 @@ class RawTable:
     counts: Counts = field(default_factory=Counts)  # the caller clears them before each pass
     usual_decimal: str = "."  # where the numbers themselves do not tell
     unread: list[str] = field(default_factory=list)  # columns that it has, though no batch need have them
+    headings: dict[str, str] = field(default_factory=dict)  # of a grid, as written, by column
     pointed: set[str] = field(default_factory=set)  # columns with stored fractions, written with a point
     quoted: set[str] = field(default_factory=set)  # columns that the file itself says are not numbers
     # Set before it raises WidenedError, if the columns of its earlier batches had the wrong names or order.
@@ -71,7 +74,10 @@ class RawTable:
 
     def check_width(self, columns: Collection[object]) -> None:
         if len(columns) > limits.COLUMNS:
-            raise DataError(f"{self.path} has over {limits.COLUMNS:,} columns.", "Split it, or make it long.")
+            raise DataError(
+                f"{self.path} has over {limits.COLUMNS:,} columns.",
+                "Ask the supplier to split it, or for a long table.",
+            )
 
 
 def tidy_name(name: str) -> str:
@@ -83,10 +89,10 @@ def distinct(names: Iterable[str]) -> Iterator[str]:
     wanted = [tidy_name(name) or f"column_{number}" for number, name in enumerate(names, 1)]
     taken, given = {name.casefold() for name in wanted}, dict[str, int]()
     for name in wanted:
-        key, own = name.casefold(), name
-        while key in given and (own == name or own.casefold() in taken):
+        key, unique = name.casefold(), name
+        while key in given and (unique == name or unique.casefold() in taken):
             given[key] += 1
-            own = f"{name}_{given[key]}"
+            unique = f"{name}_{given[key]}"
         given.setdefault(key, 1)
-        taken.add(own.casefold())
-        yield own
+        taken.add(unique.casefold())
+        yield unique

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import array_of, map_distinct, parts_of, scalar_of
+from inndata.data.arrays import array_of, map_distinct, mask_of, parts_of, scalar_of, values_of
 from inndata.data.centuries import full_years
 
 _SIGN = r"[-\x{2212}]?"
+_WITH_PLUS = r"\+(?:0|[1-9][0-9]{0,6})"  # with more digits, it is a telephone number
+_ZERO, _MINUS = b"0-"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}'\x{2019}]"
 _TIME = r"(?:[T ]|,? (?:kl\.? )?)[0-9]{1,2}[:.][0-9]{2}(?:[:.][0-9]{2}(?:[.,][0-9]{1,9})?)?(?: ?[AP]M)?"
 _MONTHS = ("jan", "feb", "mar", "apr", "ma[iy]", "jun", "jul", "aug", "sep", "o[ck]t", "nov", "de[cs]")
@@ -55,72 +58,98 @@ class Spelling(NamedTuple):
 
 
 def _plain_numbers(mark: str, texts: pa.Array) -> pa.Array | None:
-    """Digits, a minus and the decimal mark, with no zero in front: what a program writes."""
+    """Reads what a program writes: digits, a minus and the decimal mark, with no zero in front."""
     offsets, content = parts_of(texts)
     used, lengths = content[offsets[0] : offsets[-1]], np.diff(offsets)
-    is_mark = used == ord(mark or "0")
-    if lengths.max() > 15 or not ((used - np.uint8(48) < 10) | is_mark | (used == 45)).all():
+    is_expected = (used - np.uint8(_ZERO) < 10) | (used == ord(mark or "0")) | (used == _MINUS)
+    if not is_expected.all():
         return None
-    starts, ends = offsets[:-1][lengths > 0], offsets[1:][lengths > 0] - 1
-    starts = np.minimum(starts + (content[starts] == 45), ends)
+    starts, ends = offsets[:-1], offsets[1:] - 1
+    if texts.null_count:
+        starts, ends = starts[lengths > 0], ends[lengths > 0]
+    starts = np.minimum(starts + (content[starts] == _MINUS), ends)
     first, second = content[starts], content[np.minimum(starts + 1, ends)]
-    has_zero = (first == 48) & (starts < ends) & (second >= 48)
-    if (has_zero | (first < 48) | (content[ends] < 48)).any():
+    has_leading_zero = (first == _ZERO) & (starts < ends) & (second >= _ZERO)
+    if (has_leading_zero | (first < _ZERO) | (content[ends] < _ZERO)).any():
         return None
     if mark == ",":
-        pointed = pa.py_buffer(np.where(content == 44, np.uint8(46), content))
+        pointed = pa.py_buffer(np.where(content == ord(","), np.uint8(ord(".")), content))
         texts = pa.Array.from_buffers(
             pa.string(), len(texts), [*texts.buffers()[:2], pointed], offset=texts.offset
         )
-    return texts.cast(pa.float64() if mark else pa.int64())
+    return _floats(texts) if mark else texts.cast(pa.int64())
 
 
-def _number(kind: pa.DataType, mark: str, texts: pa.Array) -> pa.Array:
+def _number(mark: str, texts: pa.Array) -> pa.Array:
     signed = pc.replace_substring_regex(texts, r"^\x{2212}(.*)$|^\((.*)\)$|^(.*)-$", r"-\1\2\3")
-    texts = pc.replace_substring_regex(signed, f"[^-0-9eE{mark}]", "")
-    if mark and pc.match_substring_regex(texts, r"^-?[0-9]{16}|[1-9](?:[.,]?[0-9]){18}").true_count:
-        raise pa.ArrowInvalid  # a float would lose digits
-    numbers = pc.replace_substring(texts, ",", ".").cast(kind)
-    if mark and pc.is_inf(numbers).true_count:
-        raise pa.ArrowInvalid
-    return numbers
+    bare = pc.replace_substring_regex(signed, f"[^-0-9eE{mark}]", "")
+    if not mark:
+        return bare.cast(pa.int64())
+    floats = _floats(pc.replace_substring(bare, ",", "."))
+    beyond_range = pc.match_substring_regex(bare, "[1-9].*[eE]-?[3-9][0-9][0-9]")
+    _require_every_digit(bare.filter(beyond_range), floats.filter(beyond_range))
+    return floats
+
+
+def _floats(texts: pa.Array) -> pa.Array:
+    """Raises ArrowInvalid where a float would lose a digit. It holds any 15 of them."""
+    floats = texts.cast(pa.float64())
+    is_long = np.diff(parts_of(texts)[0]) > 15
+    if is_long.any():
+        long_texts, long_floats = texts.filter(mask_of(is_long)), floats.filter(mask_of(is_long))
+        if pc.match_substring_regex(long_texts, "^-?[0-9]{16}").true_count:
+            raise pa.ArrowInvalid  # an identifier, whose neighbours in other files would lose digits
+        differs = pc.not_equal(long_floats.cast(pa.string()), long_texts)
+        _require_every_digit(long_texts.filter(differs), long_floats.filter(differs))
+    return floats
+
+
+def _require_every_digit(texts: pa.Array, floats: pa.Array) -> None:
+    """Each float must give back its text's digits, when written briefly or with as many digits."""
+    for text, value in zip(texts.to_pylist(), floats.to_pylist(), strict=True):
+        written = Decimal(text.replace(",", "."))
+        digits = len(written.as_tuple().digits)
+        if written != Decimal(repr(value)) and written != Decimal(f"{value:.{digits}g}"):
+            raise pa.ArrowInvalid
 
 
 def _decimal(name: str, mark: str, grouping: str) -> Spelling:
     whole = f"(?:0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:(?:{_SPACE}|[{grouping}])[0-9]{{3}})+)"
-    pattern = f"{_SIGN}{whole}(?:[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,3}})?|[eE][-+][0-9]{{1,3}})?"
+    fraction = f"{whole}?[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,3}})?|{whole}[eE][-+][0-9]{{1,3}}"
+    pattern = rf"{_SIGN}{whole}|{_WITH_PLUS}|(?:{_SIGN}|\+)(?:{fraction})"
     # As accountants write a negative amount. Without decimals, 67- is more likely an age group.
     pattern += rf"|\({whole}[{mark}][0-9]+\)|{whole}[{mark}][0-9]+-"
-    return Spelling(
-        name, pa.float64(), pattern, partial(_number, pa.float64(), mark), partial(_plain_numbers, mark)
-    )
+    return Spelling(name, pa.float64(), pattern, partial(_number, mark), partial(_plain_numbers, mark))
 
 
 def _integer(name: str, grouping: str) -> Spelling:
-    pattern = f"0|{_SIGN}(?:[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:(?:{_SPACE}{grouping})[0-9]{{3}})+)"
-    return Spelling(name, pa.int64(), pattern, partial(_number, pa.int64(), ""), partial(_plain_numbers, ""))
+    grouped = f"[1-9][0-9]{{0,2}}(?:(?:{_SPACE}{grouping})[0-9]{{3}})+"
+    pattern = f"{_SIGN}(?:0|[1-9][0-9]*|{grouped})|{_WITH_PLUS}"
+    return Spelling(name, pa.int64(), pattern, partial(_number, ""), partial(_plain_numbers, ""))
 
 
-def _iso(kind: pa.DataType, texts: pa.Array) -> pa.Array:
-    return texts.cast(kind)
+def _iso(kind: pa.DataType, texts: pa.Array) -> pa.Array | None:
+    """Arrow also reads an hour with no minutes, which the pattern does not."""
+    has_bare_hour = (np.diff(parts_of(texts)[0]) == len("2026-01-31T09")).any()
+    return None if has_bare_hour else texts.cast(kind)
 
 
 def _moments(pattern: str, kind: pa.DataType, year_cutoff: int | None, texts: pa.Array) -> pa.Array:
-    """By way of ISO 8601, which Arrow checks against the calendar."""
+    """Rewrites each date as ISO 8601, which Arrow then checks against the calendar."""
     encoded = texts.dictionary_encode()
     parts = pc.extract_regex(encoded.dictionary, f"^{pattern}(?P<time>.*)$")
     year, month, day, clock = (pc.struct_field(parts, name) for name in ("y", "m", "d", "time"))
     for number, name in enumerate(_MONTHS if _NAME in pattern else (), 1):
         month = pc.replace_substring_regex(month, f"(?i)^{name}.*", str(number))
     if year_cutoff:
-        years = year.cast(pa.int64()).to_numpy()
+        years = values_of(year.cast(pa.int64()), np.int64)
         years = np.where(years < 100, full_years(years, year_cutoff), years)
         year = array_of(pa.int64(), years).cast(pa.string())
     iso = pc.binary_join_element_wise(
         year, pc.ascii_lpad(month, 2, "0"), pc.ascii_lpad(day, 2, "0"), scalar_of("-")
     )
     if kind != pa.date32():
-        iso = pc.binary_join_element_wise(iso, map_distinct(clock, _clock), "")
+        iso = pc.binary_join_element_wise(iso, map_distinct(clock, _clock), scalar_of(""))
     return iso.cast(kind).take(encoded.indices)
 
 
@@ -136,7 +165,7 @@ def _instants(texts: pa.Array) -> pa.Array:
 
 TRUTH = Spelling("true or false", pa.bool_(), "(?i:true|false)", lambda texts: texts.cast(pa.bool_()))
 INTEGER = _integer("whole", "")
-# For a column that has real numbers, where the text 2,500 among them could mean either.
+# For a column with stored fractions. The text 2,500 among them could mean two things, so it is no number.
 STORED = _decimal("as Python writes it", ".", " ")
 STORED = STORED._replace(pattern=rf"{STORED.pattern}|-?[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+\.[0-9]+")
 NUMBERS = {  # by decimal mark

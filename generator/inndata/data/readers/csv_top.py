@@ -1,0 +1,206 @@
+"""What the first rows of a delimited file tell: its separator, its header and the width of its rows."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inndata.contract.errors import DataError
+from inndata.data.readers.csv_syntax import Dialect, end_of_line
+from inndata.data.readers.header import find_header, has_wanted_names, locate_header, sample_of
+from inndata.data.readers.header_guess import (
+    count_filled,
+    heads_figures,
+    is_figure,
+    looks_like_data,
+    usual_width,
+)
+from inndata.data.readers.raw import RawTable
+
+_DELIMITERS = "\t;|,"
+_NO_DELIMITER = "\x1f"  # for a file with one column
+
+
+class Top(NamedTuple):
+    dialect: Dialect
+    headings: list[str]  # one for each cell in a row
+    data_start: int  # in bytes
+
+
+class _Attempt(NamedTuple):
+    """The first rows, as they look with one separator."""
+
+    dialect: Dialect
+    rows: list[list[str]]
+    lines: list[bytes]  # each row as it is written
+    header: int  # an index in both
+
+    @property
+    def headings(self) -> list[str]:
+        return self.rows[self.header]
+
+    @property
+    def below(self) -> list[list[str]]:
+        return [row for row in self.rows[self.header + 1 :] if count_filled(row)]
+
+    @property
+    def agreement(self) -> tuple[int, int]:
+        """How many rows are about as wide as the header, and that width."""
+        width = len(self.headings)
+        return sum(len(row) == width or len(row) == width + (not row[-1]) for row in self.below), width
+
+
+def read_top(text: bytes, table: RawTable) -> Top:
+    """`text` is the start of the file, and ends with a line end."""
+    if not text.strip():
+        raise table.empty()
+    if b"\0" in text[: end_of_line(text, 0)]:
+        raise DataError(f"{table.path} is not a text file.", "Name its format with the option `format`.")
+    delimiter = table.options.delimiter
+    # Excel's hint. It stays as an empty row, so that the rows keep their numbers.
+    if hint := re.match(rb'(?i)"?sep=([\t -~])"?[ \t]*(?=[\r\n])', text):
+        delimiter, text = delimiter or hint[1].decode(), b" " * hint.end() + text[hint.end() :]
+    attempt = _best_attempt(text, delimiter, table)
+    is_guessed = not (table.options.header_row or has_wanted_names(attempt.headings, table))
+    for index, line in enumerate(attempt.lines[: attempt.header + 1]):
+        is_title = not is_guessed or (
+            len(attempt.rows[index]) == 1 and heads_figures(attempt.headings, attempt.below)
+        )
+        if (index == attempt.header or not is_title) and attempt.dialect.end_of_row(line, 0) is None:
+            raise misplaced_quote(table.path, index + 1)
+    headings, first_data_row = find_header(attempt.rows, table)
+    if table.options.names is None:
+        headings = _as_wide_as_the_rows(headings, attempt, table)
+    return Top(attempt.dialect, headings, sum(map(len, attempt.lines[:first_data_row])))
+
+
+def misplaced_quote(path: str, line: int) -> DataError:
+    return DataError(
+        f"{path}, line {line}: a quote is not closed, or text follows a closing quote.",
+        'If the file writes a quote as \\", set the option `quotes` to "backslash". If it never puts cells '
+        'in quotes, set it to "none". Otherwise ask the supplier for a file in which every quote is closed.',
+    )
+
+
+def _attempt(text: bytes, delimiter: str, table: RawTable) -> _Attempt:
+    dialect, lines = Dialect(delimiter, table.options.quotes), list[bytes]()
+
+    def rows() -> Iterator[list[str]]:
+        start = 0
+        while start < len(text):
+            line = text[start : end_of_line(text, start)]
+            if dialect.is_plain(line):
+                cells = dialect.cells(line)
+            elif end := dialect.end_of_row(text, start):
+                cells = dialect.cells(line := text[start:end])
+            else:  # a title may have a stray quote
+                cells = line.decode().rstrip("\r\n").split(delimiter)
+            lines.append(line)
+            start += len(line)
+            yield cells
+
+    sample = sample_of(rows(), table)
+    return _Attempt(dialect, sample, lines, locate_header(sample, table))
+
+
+def _best_attempt(text: bytes, delimiter: str | None, table: RawTable) -> _Attempt:
+    if delimiter:
+        return _attempt_given(text, delimiter, table)
+    if table.options.names is not None and len(table.options.names) == 1:
+        return _attempt(text, _NO_DELIMITER, table)
+    attempts = [_attempt(text, mark, table) for mark in _DELIMITERS if mark.encode() in text]
+    attempts = [attempt for attempt in attempts if len(attempt.headings) > 1]
+    if (names := table.options.names) is not None:
+        attempts = [attempt for attempt in attempts if len(attempt.headings) == len(names)] or attempts
+    elif named := [attempt for attempt in attempts if has_wanted_names(attempt.headings, table)]:
+        attempts = named
+    elif not attempts or table.wanted.keep:
+        one_column = _attempt(text, _NO_DELIMITER, table)
+        if not attempts or has_wanted_names(one_column.headings, table):
+            return one_column
+    attempts = [
+        attempt
+        for attempt in attempts
+        if not any(_skips_header_of(attempt, other) for other in attempts)
+        and not _is_one_column(attempt, table)
+    ]
+    if not attempts:
+        return _attempt(text, _NO_DELIMITER, table)
+    best = max(attempts, key=lambda it: (it.agreement[0], not looks_like_data(it.headings), len(it.headings)))
+    for rival in attempts:
+        if rival is not best and rival.agreement == best.agreement:
+            raise DataError(
+                f"In {table.path}, the separator could be {best.dialect.delimiter!r} or "
+                f"{rival.dialect.delimiter!r}.",
+                "Say which with the option `delimiter`.",
+            )
+    return best
+
+
+def _attempt_given(text: bytes, delimiter: str, table: RawTable) -> _Attempt:
+    attempt = _attempt(text, delimiter, table)
+    has_another = any(mark in attempt.headings[0] for mark in _DELIMITERS.replace(delimiter, ""))
+    if len(attempt.headings) == 1 and has_another:
+        raise DataError(
+            f"{table.path} does not have the separator {delimiter!r} that is set, but it has another.",
+            "Change the option `delimiter`, or leave it out.",
+        )
+    return attempt
+
+
+def _skips_header_of(attempt: _Attempt, other: _Attempt) -> bool:
+    """Whether `attempt` takes for its header a line that is a row of data under the other's header."""
+    return (
+        other.header == attempt.header - 1
+        and any(len(row) > 1 for row in other.below[:1])
+        and not any(heading.startswith(" ") for heading in other.headings)  # as in a title with a comma
+    )
+
+
+def _is_one_column(attempt: _Attempt, table: RawTable) -> bool:
+    """Cells such as `1,5` or `Lia 2, Bergen` would pass for a table, with their heading as its title."""
+    if attempt.dialect.delimiter != "," or attempt.header != 1 or table.options.header_row:
+        return False
+    first, headings = attempt.rows[0], attempt.headings
+    if len(first) > 1 or not count_filled(first) or has_wanted_names(headings, table):
+        return False
+    if len(headings) == 2 and looks_like_data(headings) and all(map(is_figure, headings)):
+        return True
+    if not headings[1].startswith(" "):
+        return False
+    if re.search("[0-9]", "".join(headings)) and not heads_figures(headings, attempt.below):
+        return True
+    if heads_figures(headings, attempt.below) and not re.search("[0-9]", "".join(headings)):
+        return False
+    if len(headings) == 2 and " " not in first[0].strip():
+        return True
+    raise DataError(
+        f"In {table.path}, line 1 could be a title above a table, or the name of the only column.",
+        "Say which line names the columns with the option `header_row`.",
+    )
+
+
+def _as_wide_as_the_rows(headings: list[str], attempt: _Attempt, table: RawTable) -> list[str]:
+    """A separator may end the header, or every row. And R gives its row numbers no heading."""
+    below = attempt.below
+    width = usual_width(below)
+    if 0 < width < len(headings) and not count_filled(headings[width:]):
+        return headings[:width]
+    if width != len(headings) + 1:
+        return headings
+    if not any(count_filled(row[len(headings) :]) for row in below):
+        return [*headings, ""]
+    if any(len(row) != width for row in below):
+        return headings
+    lines = [line for line in attempt.lines[attempt.header :] if line.strip()]
+    has_row_numbers = all(re.match(rb'"[0-9]+"', line) for line in lines[1:]) and lines[0].startswith(b'"')
+    may_be_decimal_comma = attempt.dialect.delimiter == "," and all(
+        re.search(rb"[0-9],[0-9]", line) for line in lines[1:]
+    )
+    if has_row_numbers and not may_be_decimal_comma:
+        return ["", *headings]
+    raise DataError(
+        f"{table.path}, line {attempt.header + 2}: the row has {width} cells, not {len(headings)}, and so "
+        "have those below it. A column has no heading, or a cell holds the separator without quotes.",
+        "If a heading is missing, list all the columns in the option `names`, and give `header_row` too. "
+        "Otherwise ask the supplier to put such cells in quotes.",
+    )

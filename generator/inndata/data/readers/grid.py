@@ -1,0 +1,181 @@
+"""Rows in a sheet or a text file that are not data: empty rows, repeated headers, totals and notes.
+
+Each is counted when it is skipped. One that might be data is refused, until an option says what it is.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inndata.contract.errors import DataError
+from inndata.data.arrays import Vector, flags_of, mask_of, string_array
+from inndata.data.parquet import Batches
+from inndata.data.readers.header_guess import is_figure
+from inndata.data.readers.raw import RawTable
+from inndata.data.readers.totals import TOTAL, find_totals, is_sum_of_neighbours
+from inndata.data.trimming import SPACES, trimmed
+
+EMPTY_ROWS = "empty rows skipped"
+NOTES = "rows of notes skipped"
+TOTALS = "rows of totals skipped"
+MOST_NOTES = 100
+
+_NOTE = re.compile(r"(?i)(kilder?|sources?|merk(nad(er)?)?|notes?|fotnoter?) ?:|(\*+|[1-9]\)) ?[^\W\d]")
+
+
+class _Rows(NamedTuple):
+    batch: pa.RecordBatch
+    follows_gap: Vector  # for each row, whether an empty row stood above it
+
+    def only(self, is_kept: Vector) -> "_Rows":
+        if is_kept.all():
+            return self
+        return _Rows(self.batch.filter(mask_of(is_kept)), self.follows_gap[is_kept])
+
+
+def data_rows(table: RawTable) -> Batches:
+    """One pass over the file, which gives at least one batch."""
+    first_total, done = None, 0
+    for batch in _without_ending(_without_repeated_headers(table), table):
+        if table.options.totals == "drop":
+            is_total = find_totals(batch, with_subtotals=True)
+            table.counts.add(TOTALS, int(is_total.sum()))
+            batch = batch.filter(mask_of(~is_total)) if is_total.any() else batch
+        elif table.options.totals is None and first_total is None and (is_total := find_totals(batch)).any():
+            first_total = done + int(is_total.argmax())
+        done += batch.num_rows
+        yield batch
+    # Further up, Total may be a firm's name. Only the figures can tell, so this takes another pass.
+    if first_total is not None:
+        counts = table.counts.copy()
+        if is_sum_of_neighbours(_without_ending(_without_repeated_headers(table), table), first_total, table):
+            raise _total(f"{table.place(first_total)} is a total")
+        table.counts = counts
+
+
+def _total(problem: str) -> DataError:
+    return DataError(
+        f"{problem}, which would be counted with the rest.", 'Set the option `totals` to "drop" or "keep".'
+    )
+
+
+def _without_empty_rows(table: RawTable) -> Iterator[_Rows]:
+    ended_with_gap = False
+    for batch in table.batches():
+        is_empty = np.ones(batch.num_rows, bool)
+        for cells in batch.columns:
+            if not is_empty.any():
+                break
+            is_empty &= _is_blank(cells, table)
+        table.counts.add(EMPTY_ROWS, int(is_empty.sum()))
+        gaps = np.concatenate([[ended_with_gap], is_empty])
+        ended_with_gap = gaps[-1]
+        yield _Rows(batch, gaps[:-1]).only(~is_empty)
+
+
+def _is_blank(cells: pa.Array, table: RawTable) -> Vector:
+    is_blank = flags_of(trimmed(cells).is_null())
+    if table.quotes_blank_answers and is_blank.sum() > cells.null_count:
+        is_blank &= flags_of(pc.or_kleene(cells.is_null(), pc.binary_length(cells).cast(pa.bool_())))
+    return is_blank
+
+
+def _without_repeated_headers(table: RawTable) -> Iterator[_Rows]:
+    """Files that are joined end to end repeat their header."""
+    for rows in _without_empty_rows(table):
+        headings = {name: _bare(heading) for name, heading in table.headings.items() if _bare(heading)}
+        names = [name for name in rows.batch.column_names if name in headings]
+        is_header = np.full(rows.batch.num_rows, len(names) > 1)
+        every_heading = string_array(list(headings.values()))
+        # The first column is left for last, since a joined file's byte order mark may lie in it.
+        for name in names[1:]:
+            if not is_header.any():
+                break
+            is_header &= flags_of(pc.is_in(trimmed(rows.batch[name]), every_heading))
+        for row in np.flatnonzero(is_header):
+            cells, expected = (
+                [_bare(rows.batch[name][row].as_py()) for name in names],
+                [headings[n] for n in names],
+            )
+            is_header[row] = cells == expected
+            if cells != expected and sorted(cells) == sorted(expected):
+                raise DataError(
+                    f"{table.path} has its header again further down, with the columns in another order.",
+                    "Ask the supplier to send the parts as separate files.",
+                )
+        table.counts.add("repeated headers skipped", int(is_header.sum()))
+        yield rows.only(~is_header)
+
+
+def _bare(cell: str | None) -> str:
+    return (cell or "").strip(f'{SPACES}"')
+
+
+def _without_ending(parts: Iterator[_Rows], table: RawTable) -> Batches:
+    """Holds back the last rows until it is known that they are the last."""
+    held: deque[_Rows] = deque()
+    rows_done = rows_held = 0
+    for part in parts:
+        if part.batch.num_rows or not held:
+            held.append(part)
+            rows_held += part.batch.num_rows
+        while rows_held - held[0].batch.num_rows > MOST_NOTES:
+            batch = held.popleft().batch
+            rows_done, rows_held = rows_done + batch.num_rows, rows_held - batch.num_rows
+            yield batch
+    remaining = rows_held - _count_ending(held, rows_done + rows_held, table)
+    for batch, _ in held:
+        yield batch[:remaining]
+        remaining = max(remaining - batch.num_rows, 0)
+
+
+def _last_rows(held: deque[_Rows]) -> Iterator[tuple[list[str], bool]]:
+    """From the bottom up: each row's filled cells, and whether it follows a gap."""
+    for batch, follows_gap in reversed(held):
+        for row in reversed(range(batch.num_rows)):
+            cells = (_bare(column[row].as_py()) for column in batch.columns)
+            yield list(filter(None, cells)), follows_gap[row]
+
+
+def _count_ending(held: deque[_Rows], rows: int, table: RawTable) -> int:
+    """Returns how many rows at the end are notes or a total, and are to be skipped."""
+    width, options = sum(bool(heading.strip()) for heading in table.headings.values()), table.options
+    notes, total = 0, False
+    # The first row has nothing above it to sum up or comment on.
+    for seen, (cells, follows_gap) in zip(
+        range(1, min(rows, MOST_NOTES + 1)), _last_rows(held), strict=False
+    ):
+        if cells and TOTAL.fullmatch(cells[0]):
+            notes, total = seen - 1, True
+            break
+        if not _may_be_note(cells, width):
+            break
+        if follows_gap or _NOTE.match(cells[0]):
+            notes = seen
+    if total and options.totals is None:
+        raise _total(f"{table.path} ends in a total")
+    if total and options.totals == "drop" and not (notes and options.notes == "keep"):
+        table.counts.add(TOTALS, 1)
+        table.counts.add(NOTES, notes)
+        return notes + 1
+    if notes and options.notes is None:
+        raise DataError(
+            f"{table.place(rows - notes)}: this seems to be a note below the table, and not a row in it.",
+            'Set the option `notes` to "drop" or "keep".',
+        )
+    if options.notes == "drop":
+        table.counts.add(NOTES, notes)
+        return notes
+    return 0
+
+
+def _may_be_note(cells: list[str], width: int) -> bool:
+    """Whether the filled cells are one text, or a label and its value."""
+    if width < 2 or not cells or is_figure(cells[0]):
+        return False
+    return len(cells) == 1 or (len(cells) == 2 and cells[0].endswith(":"))

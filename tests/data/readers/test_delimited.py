@@ -1,0 +1,279 @@
+"""Quotes, headers and the rows around a table, in text files and sheets."""
+
+import csv
+import io
+import random
+
+import openpyxl
+import pytest
+
+from inndata.contract import limits
+from inndata.contract.errors import DataError
+from tests.support.raw_tables import read_with_source
+
+PLACES = {"sted": ["Oslo", "Bodø"], "antall": [1, 2]}
+TABLE = "sted;antall\nOslo;1\nBodø;2\n"
+TWO_ROWS = "sted;Menn;;Kvinner;\n;heltid;deltid;heltid;deltid\nOslo;1;2;3;4\nBodø;5;6;7;8\n"
+BACKSLASHES = 'id,tekst\n1,"rør 5\\""\n2,C:\\temp\n3,"rør 7\\""\n4,a\\,b\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, as_sheet=False, **options):
+        path = tmp_path / ("a.xlsx" if as_sheet else "a.csv")
+        if as_sheet:
+            book = openpyxl.Workbook()
+            for line in content.splitlines():
+                book.active.append(
+                    [int(cell) if cell.isdigit() else cell or None for cell in line.split(";")]
+                )
+            book.save(path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        table, raw = read_with_source(path, **options)
+        read.counts = {
+            (what if not column else f"{what} in {column}"): n for (what, column), n in raw.counts.items()
+        }
+        return table.to_pydict()
+
+    return read
+
+
+@pytest.fixture(params=[7, 64, limits.BATCH_BYTES], ids=lambda size: f"{size}-byte batches")
+def any_batch_size(request, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", request.param)
+    monkeypatch.setattr("inndata.data.readers.delimited._BYTES_FOR_EACH_COLUMN", 0)
+
+
+@pytest.mark.usefixtures("any_batch_size")
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ('id, navn\n1, "Ask"\n2, "Eik, Or" \n', {}, {"id": [1, 2], "navn": ["Ask", "Eik, Or"]}),
+        ('id, navn\n1, "Sult" av Li\n', {}, {"id": [1], "navn": ['"Sult" av Li']}),
+        (
+            BACKSLASHES,
+            {"quotes": "backslash"},
+            {"id": [1, 2, 3, 4], "tekst": ['rør 5"', "C:\\temp", 'rør 7"', "a,b"]},
+        ),
+        ('id\ttittel\n1\t"Sult" av Li\n', {"quotes": "none"}, {"id": [1], "tittel": ['"Sult" av Li']}),
+        ('"Uttak for mai\n' + TABLE, {}, PLACES),
+        ('"Uttak\nfor mai"\n' + TABLE, {"header_row": 2}, PLACES),
+        (TABLE.replace("\n", "\r"), {}, PLACES),
+        (",navn\nOslo,Ola\nBergen,Kari\n", {}, {"column_1": ["Oslo", "Bergen"], "navn": ["Ola", "Kari"]}),
+        (",0,1\n0,5,6\n", {}, {"column_1": [0], "0": [5], "1": [6]}),
+        ('"sted";"antall"\n"1";"Oslo";1\n"2";"Bodø";2\n', {}, {"column_1": [1, 2], **PLACES}),
+        ("Rapport for mai\nsted, antall\nOslo, 1\nBodø, 2\n", {}, PLACES),
+        ("navn\nLi, Kari\nAas, Per\n", {}, {"navn": ["Li, Kari", "Aas, Per"]}),
+        ("Rapport;Salg\nPeriode;Mai\n\n" + TABLE, {"keep": ["Sted", "antall"]}, PLACES),
+        ("Rapport;Salg\nPeriode;Mai\n" + TABLE, {"keep": ["sted"]}, {"sted": PLACES["sted"]}),
+        ("a,b;c\n1,2;3\n", {"keep": ["c"]}, {"c": [3]}),
+        ("merknad\n" * 249 + TABLE, {"header_row": 250}, PLACES),
+        ("merknad\n" * 249 + TABLE, {"keep": ["sted", "antall"]}, PLACES),
+        ("\n" * 300 + TABLE, {}, PLACES),
+        ("Oslo;1\nBodø;2\n", {"names": ["sted", "antall"]}, PLACES),
+        ("Oslo;1;\nBodø;2;\n", {"names": ["sted", "antall"]}, PLACES),
+        (TABLE, {"names": ["sted", "antall"]}, PLACES),
+        ("Tittel\nby;n\nOslo;1\nby;n\nBodø;2\n", {"names": ["sted", "antall"], "header_row": 2}, PLACES),
+        ("1,5\n2,5\n", {"names": ["x"]}, {"x": [1.5, 2.5]}),
+        (TABLE + "Kilde: SSB\n\nMerk: foreløpig; se side 2; og 3\n", {"notes": "drop"}, PLACES),
+        ('svar\nja\n""\n\nnei\n', {}, {"svar": ["ja", None, "nei"]}),
+        ("andel,endring\n.5,+3\n1.5,-2\n", {}, {"andel": [0.5, 1.5], "endring": [3, -2]}),
+        (
+            "land,tlf\n+47,+4712345678\n+46,12345678\n",
+            {},
+            {"land": ["+47", "+46"], "tlf": ["+4712345678", "12345678"]},
+        ),
+        (
+            "a;b;c\n1;x;..\n..;..;..\n:;y;..\n",
+            {},
+            {"a": [1, None, None], "b": ["x", "..", "y"], "c": [".."] * 3},
+        ),
+        ("a;b\n1;-\n-9;x\n", {"missing": ["-", -9]}, {"a": [1, None], "b": [None, "x"]}),
+        ("a;b\n9;9\n", {"missing": {"A": 9}}, {"a": [None], "b": [9]}),
+        (
+            "a,b,c,d\n0.30000000000000004,1234567890123.4567,1.000000000000000056e-01,1.0e-400\n1,1,1,1\n",
+            {},
+            {
+                "a": [0.1 + 0.2, 1],
+                "b": ["1234567890123.4567", "1"],
+                "c": [0.1, 1],
+                "d": ["1.0e-400", "1"],
+            },
+        ),
+    ],
+    ids=lambda value: value[:25] if isinstance(value, str) else "",
+)
+def test_text_files_are_read_rightly(read, content, options, expected):
+    assert read(content, **options) == expected
+
+
+@pytest.mark.usefixtures("any_batch_size")
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (BACKSLASHES, {}, 'line 2: a quote is not closed.*`quotes` to "backslash"'),
+        ('id,tekst\n1,"en\n2,"to"\n3,"tre"\n', {}, "line 2: a quote is not closed"),
+        ('id\ttittel\r\n1\tx\r\n2\t"Sult" av Li\r\n', {}, 'line 3: .*text follows a closing quote.*"none"'),
+        ('"id,navn\n1,Ask\n', {}, "line (1|2)"),
+        (
+            "navn,sted\nAsk,Oslo\nEik,Bodø,x,y\nOr,Moss,x,z\nAlm,Hamar,x,w\n",
+            {},
+            "line 3: the row has 4 cells, not 2",
+        ),
+        (
+            '"id","merke","ja","nei"\n"1","a:1;b:2;"\n"2","a:3;b:4;"\n',
+            {},
+            "line 2: the row has 2 cells, not 4",
+        ),
+        ("id,merke,ja,nei\nx,a;b;c\ny,d;e;f\nz,g;h;i\n", {}, "line 2: the row has 2 cells, not 4"),
+        ('a,b\n"x\ny",1\n\nz\n', {}, "line 5: the row has 1 cell, not 2.*`notes`"),
+        ("a,b\n1,2\n3\n4,5\n", {"notes": "drop"}, "line 3: the row has 1 cell"),
+        ('"id","andel"\n"1",1,5\n"2",2,5\n', {}, "line 2: the row has 3 cells, not 2.*`names`"),
+        ("1.5e+00,2.5e+00\n3.5e+00,4.5e+00\n", {}, "figures where the columns' names.*`names`"),
+        ("Oslo,2020\nBodø,2021\nMoss,2020\n", {}, "figures where the columns' names"),
+        ("Rapport for mai\nnavn, sted\nOla, Oslo\n", {}, "title above a table.*`header_row`"),
+        ("merknad\n" * 249 + TABLE, {}, "line 250: a table seems to begin here.*`header_row`"),
+        (TABLE, {"header_row": 9}, "line 9: there is nothing there"),
+        (TABLE, {"names": ["a", "b", "c"]}, "has 2 cells in its first row of data, and `names` has 3"),
+        ("x;y\n1;2\n3;4\n", {"names": ["a", "b"]}, "seems to have a header.*`header_row`"),
+    ],
+    ids=lambda value: value[:25] if isinstance(value, str) else "",
+)
+def test_text_files_in_doubt_are_refused_with_the_option(read, content, options, message):
+    with pytest.raises(DataError, match=message):
+        read(content, **options)
+
+
+@pytest.mark.usefixtures("any_batch_size")
+@pytest.mark.parametrize("as_sheet", [False, True])
+class TestRowsAroundTheTable:
+    @pytest.mark.parametrize(
+        ("content", "message"),
+        [
+            ("Rapport;Salg\nPeriode;Mai\n;\n" + TABLE, "4: a table seems to begin here.*`header_row`"),
+            ("Rapport:;Salg\nPeriode:;Mai\n" + TABLE, "3: a table seems to begin here"),
+            (TWO_ROWS, r"second row of headings.*`header_row` to \[1, 2\]"),
+            (";Menn;;Kvinner;\nsted;a;b;c;d\nOslo;1;2;3;4\n", r"`header_row` to \[1, 2\]"),
+            (TABLE + ";\nKilde: eget register;\n;Foreløpige tall\n", "row 3 of the data: .* note.*`notes`"),
+            (TABLE + "* Foreløpig;\n", "note below the table"),
+            (TABLE + "Sum;3\n", "ends in a total.*`totals`"),
+            (TABLE + "Total;3\nMoss;4\nTotal;4\n", "ends in a total"),
+            (TABLE + "Sum;3\nMoss;4\n", "row 3 of the data is a total.*`totals`"),
+            ("sted;antall\nI alt;3\nOslo;1\nBodø;2\n", "row 1 of the data is a total"),
+            (TABLE + "antall;sted\n3;Moss\n", "columns in another order"),
+        ],
+        ids=lambda value: value[-25:],
+    )
+    def test_doubt_is_refused(self, read, as_sheet, content, message):
+        with pytest.raises(DataError, match=message):
+            read(content, as_sheet)
+
+    def test_each_skipped_row_and_mark_is_counted(self, read, as_sheet):
+        content = (
+            "Tittel;\n;\nsted;antall\nOslo;1\n;\nOslo i alt;1\nsted;antall\nBodø;2\nMoss;..\nTotal;2\n"
+            "Sum;3\n;\nKilde: SSB;\n"
+        )
+        assert read(content, as_sheet, totals="drop") == {
+            "sted": ["Oslo", "Bodø", "Moss"],
+            "antall": [1, 2, None],
+        }
+        assert read.counts == {
+            "rows of titles skipped": 1,
+            "empty rows skipped": 3,
+            "repeated headers skipped": 1,
+            "rows of totals skipped": 3,
+            "rows of notes skipped": 1,
+            "missing-value marks read as null in antall": 1,
+        }
+
+    def test_options_settle_them(self, read, as_sheet):
+        joined = read(TWO_ROWS, as_sheet, header_row=[1, 2])
+        assert list(joined) == ["sted", "Menn heltid", "Menn deltid", "Kvinner heltid", "Kvinner deltid"]
+        assert joined["Kvinner heltid"] == [3, 7]
+        with_note = TABLE + ";\nKilde;\n"
+        assert read(with_note, as_sheet, notes="drop") == PLACES
+        assert read(with_note, as_sheet, notes="keep")["sted"] == ["Oslo", "Bodø", "Kilde"]
+        assert read(TABLE + "Sum;3\n", as_sheet, totals="keep")["antall"] == [1, 2, 3]
+
+    def test_a_firm_named_total_and_a_last_row_with_one_cell_are_data(self, read, as_sheet):
+        assert read(TABLE + "Total;7\nSki;4\nMoss;\n", as_sheet)["antall"] == [1, 2, 7, 4, None]
+        assert read.counts == {}
+
+
+def random_rows(chance):
+    names = [f"kolonne{letter}" for letter in "abcde"[: chance.randint(2, 5)]]
+    pieces = ["\r\n", *'ø 1,;|\t\n"\\']
+
+    def cell():
+        return "x" + "".join(chance.choices(pieces, k=chance.randint(0, 5))) + "x"
+
+    return [names, *([cell() for _ in names] for _ in range(chance.randint(1, 40)))]
+
+
+def columns_of(rows):
+    return {name: list(cells) for name, *cells in zip(*rows, strict=True)}
+
+
+def as_csv(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.usefixtures("any_batch_size")
+def test_any_text_that_the_csv_module_writes_comes_back(read):
+    for seed in range(40):
+        chance = random.Random(seed)
+        rows, has_backslashes = random_rows(chance), seed % 3 == 0
+        dialect = {"escapechar": "\\", "doublequote": False} if has_backslashes else {}
+        quoting = chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, *[csv.QUOTE_NONE] * has_backslashes])
+        text = as_csv(rows, delimiter=chance.choice(",;\t|"), quoting=quoting, **dialect)
+        content = text.encode(chance.choice(["utf-8", "utf-8-sig", "cp1252", "utf-16"]))
+        assert read(content, quotes="backslash" if has_backslashes else None) == columns_of(rows), seed
+
+
+def test_with_one_quote_or_separator_damaged_it_agrees_with_the_strict_reader_or_refuses(read):
+    agreed = 0
+    for seed in range(600):
+        chance = random.Random(seed)
+        delimiter = chance.choice(",;\t|")
+        text = as_csv(random_rows(chance), delimiter=delimiter, quoting=chance.choice([0, csv.QUOTE_ALL]))
+        start = text.index("\n") + 1
+        if chance.random() < 0.6:
+            at = chance.choice([at for at in range(start, len(text)) if text[at] in (delimiter, '"')])
+            text = text[:at] + text[at + 1 :]
+        else:
+            at = chance.randrange(start, len(text))
+            text = text[:at] + chance.choice([delimiter, '"']) + text[at:]
+        try:
+            ours = read(text)
+        except DataError:
+            continue
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+        rows = [[cell.strip() or None for cell in row] for row in rows if any(map(str.strip, row))]
+        width = len(rows[0])
+        assert not any(any(row[width:]) for row in rows), seed
+        assert ours == columns_of([row[:width] for row in rows]), seed
+        agreed += 1
+    assert agreed > 20
+
+
+def test_types_and_counts_are_the_same_for_any_batch_size(read, monkeypatch):
+    monkeypatch.setattr("inndata.data.readers.delimited._BYTES_FOR_EACH_COLUMN", 0)
+    cells = [
+        ["1", "-0", "+3", "1 234", "1.234", "1,5", ".5", "0301", "9007199254740993", "1e+5", "NA", ".."],
+        ["2024-01-31", "2024-01-31T09", "2024-01-31 09:05", "01/02/2024", "13/02/2024", "1.2.2024", "."],
+        ["true", "FALSE", "1", "x", ""],
+    ]
+    for seed in range(120):
+        chance = random.Random(seed)
+        choices = [chance.sample(kind, chance.randint(1, 3)) for kind in chance.choices(cells, k=3)]
+        content = "a;b;c\n" + "".join(";".join(map(chance.choice, choices)) + "\n" for _ in range(6))
+        results = []
+        for size in (5, 40, 4000):
+            monkeypatch.setattr(limits, "BATCH_BYTES", size)
+            try:
+                results.append(repr((read(content, header_row=1), sorted(read.counts.items()))))
+            except DataError as error:
+                results.append(error.remedy)
+        assert len(set(results)) == 1, content
