@@ -11,7 +11,9 @@ from markdown_it import MarkdownIt
 
 from inndata.checks.rules import RULES
 from inndata.cli.main import generate as group
+from inndata.contract.reading import OPTIONS
 from inndata.contract.resources import SCHEMAS
+from inndata.data.standards import ADDRESS_NAMES, POSTCODE_NAMES
 from tests.support.repos import PROD, PROJECT, generate
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
@@ -35,6 +37,19 @@ def test_every_setting_is_documented(name):
     settings = json.loads((SCHEMAS / f"{name}.schema.json").read_text())["properties"]
     own = settings.get("environments", {}).get("additionalProperties", {}).get("properties", {})
     assert [key for key in (*settings, *own) if f"`{key}`" not in text("docs/settings.md")] == []
+
+
+def test_the_table_of_reading_options_is_their_description():
+    table = text("docs/to-inndata.md").partition("## Reading options")[2]
+    rows = re.findall(r"^\| `(\w+)` \| (.*) \| (.*) \|$", table, re.MULTILINE)
+    assert [(name, meaning, form.lower()) for name, meaning, form in rows] == [
+        (name, option["meaning"], option["form"].lower()) for name, option in OPTIONS.items()
+    ]
+
+
+def test_the_names_that_are_standardised_are_listed():
+    listed = re.findall(r"^\| (?:Address|Postcode) \| (.*) \|$", text("docs/to-inndata.md"), re.MULTILINE)
+    assert [tuple(re.findall(r"\w+", names)) for names in listed] == [ADDRESS_NAMES, POSTCODE_NAMES]
 
 
 def test_every_command_and_option_is_documented():

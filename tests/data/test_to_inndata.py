@@ -1,7 +1,10 @@
 import json
 import random
+import zipfile
 from datetime import date
 
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -45,6 +48,61 @@ def test_it_minimises_standardises_and_pseudonymises(done):
         "sted": ["Ål", "Bø"],
         "start": [date(2024, 1, 31), None],
     }
+
+
+def test_only_whole_names_are_standardised_and_every_change_is_counted(done, caplog):
+    content = (
+        "Tittel\n\njournalpostnr;kontaktadresse;Post nr.;adresse;n\n"
+        "17;lia 2;301;post@example.org;..\n18;lia 3;8006;lia 2 b;4\n"
+    )
+    table = done(content)
+    assert table.to_pydict() == {
+        "journalpostnr": ["17", "18"],
+        "kontaktadresse": ["lia 2", "lia 3"],
+        "Post nr.": ["0301", "8006"],
+        "adresse": ["post@example.org", "LIA 2B"],
+        "n": [None, 4],
+    }
+    metadata = json.loads(table.schema.metadata[b"inndata"])
+    assert metadata["standardised"] == {"Post nr.": "postcode", "adresse": "address"}
+    assert [tuple(entry.values()) for entry in metadata["counts"]] == [
+        ("addresses standardised", "adresse", 1),
+        ("empty rows skipped", "", 1),
+        ("missing-value marks read as null", "n", 1),
+        ("postcodes standardised", "Post nr.", 1),
+        ("rows of titles skipped", "", 1),
+    ]
+    assert "a.csv has missing-value marks read as null: 1 in n" in caplog.text
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_table_in_memory_is_treated_as_a_file_is(tmp_path, make):
+    table = make({"fnr": [int(NUMBER), None], "postnr": [301, 8006], "n": [1.5, -9.0]})
+    out = to_inndata(table, pseudonymise="fnr", key=KEY, missing={"n": -9}, out=tmp_path / "a.parquet")
+    assert depseudonymise(pq.read_table(out), "fnr", KEY).to_pydict() == {
+        "fnr": [NUMBER, None],
+        "postnr": ["0301", "8006"],
+        "n": [1.5, None],
+    }
+    with pytest.raises(DataError, match="holds national identity numbers"):
+        to_inndata(table, out=tmp_path / "b.parquet")
+    with pytest.raises(DataError, match="option `out`"):
+        to_inndata(table)
+
+
+def test_placeholders_for_unknown_persons_are_null_and_counted(done):
+    table = done(f"fnr;x\n00000000000;1\nukjent;2\nNA;4\n{NUMBER};5\n", pseudonymise=["fnr"])
+    assert depseudonymise(table, "fnr", KEY)["fnr"].to_pylist() == [None, None, None, NUMBER]
+    assert [entry["count"] for entry in json.loads(table.schema.metadata[b"inndata"])["counts"]] == [3]
+
+
+def test_a_fixed_width_file_keeps_its_labels_and_counts_and_may_be_zipped(folder):
+    with zipfile.ZipFile(folder / "a.zip", "w") as packed:
+        packed.writestr("a.dat", "12\n.A\n")
+    layout = "data a; infile x; input n 1-2; label n = 'Antall'; run;"
+    table = pq.read_table(to_inndata(folder / "a.zip", layout=layout))
+    assert (table["n"].to_pylist(), table.field("n").metadata[b"label"]) == ([12, None], b"Antall")
+    assert [entry["count"] for entry in json.loads(table.schema.metadata[b"inndata"])["counts"]] == [1]
 
 
 @pytest.mark.parametrize(

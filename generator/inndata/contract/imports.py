@@ -34,14 +34,19 @@ DEFAULTS = Infrastructure("", memory_size=1, max_instances=10)
 SCRIPT = b"from inndata.data.fileimport.main import main\n"
 
 _LETTERS = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa", "ß": "ss", "đ": "d", "ŋ": "n", "ŧ": "t"})
-_LONGEST = 200
+NAME_LENGTH = 200
+
+
+def in_plain_letters(name: str) -> str:
+    """In lower case, with `oe` for `ø` and with no accents. Other characters stay."""
+    parts = unicodedata.normalize("NFKD", unicodedata.normalize("NFC", name).lower().translate(_LETTERS))
+    return "".join(part for part in parts if not unicodedata.combining(part))
 
 
 def legal_name(name: str) -> str:
-    """In letters that need no quotes, unless it is a keyword. Several names may get the same."""
-    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFC", name).lower().translate(_LETTERS))
-    words = "_".join(re.findall("[a-z0-9]+", "".join(c for c in plain if not unicodedata.combining(c))))
-    return (f"n_{words}" if words[:1].isdigit() else words)[:_LONGEST].rstrip("_")
+    """Returns a name that needs no quotes, unless it is a keyword. Several names may get the same."""
+    words = "_".join(re.findall("[a-z0-9]+", in_plain_letters(name)))
+    return (f"n_{words}" if words[:1].isdigit() else words)[:NAME_LENGTH].rstrip("_")
 
 
 def marked_name(name: str) -> str:
@@ -51,5 +56,5 @@ def marked_name(name: str) -> str:
 
 def table_name(name: str) -> str:
     """Each object has its own, which follows from its name alone."""
-    is_plain = re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*\.[a-z]+", name) and len(name) <= _LONGEST
+    is_plain = re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*\.[a-z]+", name) and len(name) <= NAME_LENGTH
     return legal_name(name) if is_plain else marked_name(name)

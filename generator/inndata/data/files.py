@@ -121,7 +121,8 @@ def _downloading(remote: IO[bytes]) -> Iterator[IO[bytes]]:
             raise download.failure
 
 
-def _open(path: str) -> AbstractContextManager[IO[bytes]]:
+def reading_stored(path: str) -> AbstractContextManager[IO[bytes]]:
+    """Opens a file as it is stored, without unpacking it."""
     try:
         return (
             _downloading(_gcs().open(path, "rb", block_size=_BLOCK_BYTES))
@@ -135,7 +136,7 @@ def _open(path: str) -> AbstractContextManager[IO[bytes]]:
 @contextmanager
 def reading(path: str) -> Iterator[IO[bytes]]:
     """Opens a file as a stream that can seek. A name that ends in .gz is unpacked."""
-    with _open(path) as stream:
+    with reading_stored(path) as stream:
         if not path.lower().endswith(".gz"):
             yield stream
             return

@@ -124,7 +124,9 @@ class Treatments:
 
     def _steps(self, name: str, raw: RawTable, pseudonymiser: "Pseudonymiser | None") -> Iterator[Step]:
         is_date = name in self.dates
-        if self.is_text(name) and not is_date:
+        is_changed = name in NamedColumns(self.codes) or self._is_address(name) or self._is_postcode(name)
+        # A pseudonym is made from the value as it was read, as it is by every other way in.
+        if self.is_text(name) and not is_date and (is_changed or name not in self.secret):
             yield partial(exact_text, name=name)
         # The cells of other formats were trimmed when their types were found.
         tidy = standard_text if raw.is_typed else composed

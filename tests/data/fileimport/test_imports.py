@@ -13,14 +13,16 @@ import pytest
 
 from inndata.contract import imports
 from inndata.contract.errors import DataError
+from inndata.contract.reading import ReadingOptions
+from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.options import parse_options
-from inndata.data.fileimport.staging import column_names
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
 from inndata.state.releases import ReleaseStore
 from tests.support.bigquery import PROJECT, local_bigquery
 from tests.support.cloud import Cloud
+from tests.support.identity import with_check_digits
 from tests.support.repos import GENERATE, IMPORTS, SETTINGS, TeamRepo, generate
 
 BUCKET = "ssb-obr-import-tall-prod"
@@ -34,6 +36,9 @@ class Local:
         for name, content in files.items():
             self.repo.write(f"buckets/{BUCKET}/{name}", content)
         self.repo.local("run", "--jobs=2", code=None)
+
+    def delete(self, name):
+        self.repo.remove(f"buckets/{BUCKET}/{name}")
 
     def states(self):
         return {name: (file["state"], file["attempts"]) for name, file in self.repo.files().items()}
@@ -74,6 +79,9 @@ class InBigQuery:
         # local-bigquery stores a view's new query, but goes on running the old one.
         view = self.client.get_table("import_tall.all_files")
         self.client.query_and_wait(f"CREATE OR REPLACE VIEW import_tall.all_files AS {view.view_query}")
+
+    def delete(self, name):
+        (self.cloud.store.root / BUCKET / name).unlink()
 
     def states(self):
         return {file.object: (file.state, file.attempts) for file in self.cloud.statuses()}
@@ -145,6 +153,53 @@ def test_files_become_tables_behind_one_view_that_keeps_every_column(place):
         assert len(list(place.client.list_tables("files_tall"))) == 5
 
 
+def test_a_renamed_file_counts_once_and_a_deleted_one_stays(place):
+    def sums():
+        rows = place.rows("SELECT _source_file AS file, sum(n) AS n FROM all_files GROUP BY 1")
+        return {row["file"]: row["n"] for row in rows}
+
+    place.upload({"a.csv": "n\n1\n2\n", "b.csv": "n\n5\n", "same-as-b.csv": "n\n5\n"})
+    place.delete("a.csv")
+    place.delete("b.csv")
+    place.upload({"2026/a.csv": "n\n1\n2\n"})
+    place.upload({"same-as-b.csv": "n\n5\n"})
+    assert sums() == {"2026/a.csv": 3, "b.csv": 5, "same-as-b.csv": 5}
+    place.delete("2026/a.csv")
+    place.upload({"a.csv": "n\n1\n2\n"})
+    assert sums() == {"a.csv": 3, "b.csv": 5, "same-as-b.csv": 5}
+
+
+def test_identity_numbers_are_imported_only_where_the_repo_allows_it(repo):
+    place = Local(repo.write(f"{IMPORTS}/tall/config.yaml", "{}").write("inndata.yaml", SETTINGS))
+    place.upload({"a.csv": f"Født nr;n\n{with_check_digits('018190101')};1\n"})
+    assert "allow_identity_numbers" in repo.files()["a.csv"]["error"]
+    assert place.rows("SELECT * FROM all_files") == []
+    repo.write(f"{IMPORTS}/tall/config.yaml", "allow_identity_numbers: [foedt_nr]")
+    place.upload({"a.csv": f"Født nr;n\n{with_check_digits('018190101')};2\n"})
+    assert place.rows("SELECT n FROM all_files") == [{"n": 2}]
+
+
+def test_every_reading_option_can_be_written_in_the_bucket():
+    text = """file_import_config:
+      sheet: 2026
+      header_row: [1, 2]
+      day_first: True
+      missing: ["-", '..', ukjent]  # marks
+      names:
+        - sted
+        - "antall, i alt"
+      year_cutoff: 1940
+    """
+    assert parse_options(text, "c") == ReadingOptions(
+        sheet="2026",
+        header_row=[1, 2],
+        day_first=True,
+        missing=["-", "..", "ukjent"],
+        names=["sted", "antall, i alt"],
+        year_cutoff=1940,
+    )
+
+
 def test_an_import_with_no_files_can_be_queried_and_bad_sql_is_explained(repo):
     generate("init", repo.root)
     generate("new", "tall", repo.root, "--import")
@@ -177,10 +232,34 @@ def test_a_wrong_option_is_refused_with_its_line(line):
 
 
 def test_names_are_legal_and_never_collide():
-    given = ["a b", "a_b", "A-B", "1. år", "%", "名", "_source_file", "_TABLE_x", "x" * 400, "x" * 401]
-    legal = column_names(given)
-    assert (len(set(legal)), legal[1], legal[3]) == (len(given), "a_b", "n_1_aar")
-    assert column_names(given[::-1]) == legal[::-1]
+    given = [
+        "a b",
+        "1. år",
+        "%",
+        "名",
+        "名2",
+        "2",
+        "_source_file",
+        "_TABLE_x",
+        "x" * 400,
+        "x" * 401,
+        "id",
+        "_id",
+    ]
+    given += ["Andel (%)", "Andel", "alder <18", "alder >18", "alder 18", "alder 18+", "alder 18-", "$", "€"]
+    given += ["1-2", "1.2", "1,2", "1/2", "Beløp (kr)", "m²", "a*b"]
+    legal = dict(zip(given, column_names(given, "a.csv"), strict=True))
+    assert len(set(legal.values())) == len(given)
+    assert legal == {heading: column_names([heading], "a.csv")[0] for heading in given}
+    assert [legal[heading] for heading in ("1. år", "Beløp (kr)", "Andel (%)", "alder <18")] == [
+        "n_1_aar",
+        "beloep_kr",
+        "andel_pct",
+        "alder_lt_18",
+    ]
+    assert column_name("PRIS €") == column_name("Pris €")
+    with pytest.raises(DataError, match=r"differ only in their spelling.*'a b' and 'a_b'"):
+        column_names(["a b", "a_b"], "a.csv")
     tables = {
         imports.table_name(name)
         for name in ("a.b.csv", "a_b.csv", "x/a_b.csv", "A_b.csv", "a.b_csv", "a_b.CSV")
@@ -188,5 +267,5 @@ def test_names_are_legal_and_never_collide():
     assert len(tables) == 6
     assert all(
         name.isidentifier() and name.isascii() and name[0] != "_" and len(name) < 250
-        for name in (*legal, *tables)
+        for name in (*legal.values(), *tables)
     )

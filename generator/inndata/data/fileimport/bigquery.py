@@ -39,8 +39,11 @@ def _explained(doing: str) -> Iterator[None]:
 
 class BigQuery:
     def __init__(self, project: str, source: str, deadline: float | None = None) -> None:
-        own = names.import_names(source)
-        self._files, self._overview = f"{project}.{own.files_dataset}", f"{project}.{own.overview_dataset}"
+        datasets = names.import_names(source)
+        self._files, self._overview = (
+            f"{project}.{datasets.files_dataset}",
+            f"{project}.{datasets.overview_dataset}",
+        )
         self._rows, self._view = f"{self._overview}.{imports.ROWS}", f"{self._overview}.{imports.VIEW}"
         self._deadline = deadline
         with explained("log in to Google"):
@@ -59,9 +62,9 @@ class BigQuery:
                 ) from error
             return rows.to_arrow(create_bqstorage_client=False)
 
-    def load(self, staged: Staged, table: str, name: str) -> None:
+    def load(self, staged: Staged, name: str) -> None:
         """Each step is atomic, and doing them all again changes nothing."""
-        target = f"{self._files}.{table}"
+        target = f"{self._files}.{imports.table_name(name)}"
         with _explained(f"import {name} into {target}"):
             self._lacking(staged.columns)  # a file with too many must change nothing
             self._load_table(staged, target, name)
@@ -69,11 +72,23 @@ class BigQuery:
             self._until_done(self._renew_view)
             self._until_done(lambda: self._replace_rows(target, name, staged.columns))
 
+    def remove(self, name: str) -> None:
+        def delete_rows() -> bool:
+            file = bigquery.ScalarQueryParameter("file", "STRING", name)
+            self._run(f"DELETE FROM `{self._rows}` WHERE {_FILE} = @file", file)
+            return True
+
+        with _explained(f"remove the rows of {name}, which was renamed"):
+            self._until_done(delete_rows)
+            self._client.delete_table(f"{self._files}.{imports.table_name(name)}", not_found_ok=True)
+
     def _load_table(self, staged: Staged, target: str, name: str) -> None:
         config = bigquery.LoadJobConfig(
             source_format="PARQUET",
             write_disposition="WRITE_TRUNCATE",
-            schema=[bigquery.SchemaField(own, BIGQUERY.type(kind)) for own, kind in staged.columns.items()],
+            schema=[
+                bigquery.SchemaField(column, BIGQUERY.type(kind)) for column, kind in staged.columns.items()
+            ],
             **self._time_limit(),
         )
         try:
@@ -82,11 +97,11 @@ class BigQuery:
             if "invalid" not in _reasons(error):
                 raise
             raise DataError(
-                f"BigQuery refused {name}: {error.errors[0]['message']}", "Correct the file."
+                f"BigQuery refused {name}: {error.errors[0]['message']}", "Ask the supplier to correct it."
             ) from error
 
     def _time_limit(self) -> dict[str, Any]:
-        """So that a job cannot outlive its processor's claim, and meet the next attempt's."""
+        """Limits a job, so that it cannot outlive its processor's claim, and meet the next attempt's."""
         return {"job_timeout_ms": max(int(1000 * ((self._deadline or 0) - time.time())), 1000)}
 
     def _run(self, sql: str, *parameters: bigquery.ScalarQueryParameter) -> Any:
@@ -114,17 +129,19 @@ class BigQuery:
             return None
 
     def _lacking(self, columns: Columns) -> list[str]:
-        """Those that the rows behind the view lack, as DDL."""
+        """Returns an ADD COLUMN clause for each column that the table behind the view lacks."""
         rows = self._found(self._rows)
         present = {field.name for field in rows.schema} if rows else {_FILE}
-        lacking = {own: columns[name] for name, own in stored_names(columns).items() if own not in present}
+        lacking = {
+            stored: columns[name] for name, stored in stored_names(columns).items() if stored not in present
+        }
         every = [*present, *lacking]
         if len(every) > limits.COLUMNS or len(self._view_sql(every)) > _VIEW_CHARACTERS:
             raise DataError(
                 f"With this file, {imports.VIEW} would have more columns than BigQuery allows.",
                 "Give files with other columns an import of their own.",
             )
-        return [f"ADD COLUMN IF NOT EXISTS {own} {BIGQUERY.type(kind)}" for own, kind in lacking.items()]
+        return [f"ADD COLUMN IF NOT EXISTS {name} {BIGQUERY.type(kind)}" for name, kind in lacking.items()]
 
     def _add_columns(self, columns: Columns) -> bool:
         if lacking := self._lacking(columns):
@@ -145,16 +162,19 @@ class BigQuery:
         sql = self._view_sql(field.name for field in self._client.get_table(self._rows).schema)
         if view and view.view_query == sql:
             return True
-        own = view or bigquery.Table(self._view)
-        own.view_query = sql
-        _ = self._client.update_table(own, ["view_query"]) if view else self._client.create_table(own)
+        renewed = view or bigquery.Table(self._view)
+        renewed.view_query = sql
+        if view:
+            self._client.update_table(renewed, ["view_query"])
+        else:
+            self._client.create_table(renewed)
         return False
 
     def _replace_rows(self, table: str, name: str, columns: Columns) -> bool:
         """A new file is a plain INSERT, of which many can run at once. Neither kind counts as a load job."""
         file = bigquery.ScalarQueryParameter("file", "STRING", name)
         into = ", ".join([*stored_names(columns).values(), _FILE])
-        values = ", ".join([*(f"given.{BIGQUERY.name(own)}" for own in columns), "@file"])
+        values = ", ".join([*(f"given.{BIGQUERY.name(column)}" for column in columns), "@file"])
         if list(self._run(f"SELECT 1 FROM `{self._rows}` WHERE {_FILE} = @file LIMIT 1", file)):
             sql = (
                 f"MERGE `{self._rows}` AS stored USING `{table}` AS given ON FALSE "

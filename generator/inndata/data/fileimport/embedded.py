@@ -8,14 +8,16 @@ import hashlib
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from inndata.contract import imports, names
 from inndata.contract.errors import DataError, NewerFormatError
 from inndata.contract.store import Store
+from inndata.data.fileimport.staging import Staged, staged_path
 from inndata.data.fileimport.view import DUCKDB, Columns, stored_names, view_sql
+from inndata.data.files import remove
 from inndata.data.parquet import FORMAT, stored
 from inndata.state.import_log import LOCAL_FOLDER
 
@@ -23,11 +25,20 @@ _COLUMNS_FOLDER = f"_columns/v{imports.FORMAT}/"
 _LOG_TYPES = {"TIMESTAMP": "TIMESTAMPTZ", "INTEGER": "BIGINT"}
 
 
-def remember(store: Store, bucket: str, columns: Columns) -> None:
-    """So that the view keeps them, even if the file is overwritten by one that lacks some."""
-    content = json.dumps(columns).encode()
-    name = f"{_COLUMNS_FOLDER}{hashlib.sha256(content).hexdigest()[:32]}.json"
-    store.write(bucket, name, content, if_generation=0)
+class LocalTables(NamedTuple):
+    """A file's staged Parquet is its table, so there is nothing to load."""
+
+    store: Store
+    work_bucket: str
+
+    def load(self, staged: Staged, name: str) -> None:
+        """Records the columns, so that the view keeps them if a file that lacks some replaces this one."""
+        content = json.dumps(staged.columns).encode()
+        record = f"{_COLUMNS_FOLDER}{hashlib.sha256(content).hexdigest()[:32]}.json"
+        self.store.write(self.work_bucket, record, content, if_generation=0)
+
+    def remove(self, name: str) -> None:
+        remove(staged_path(self.work_bucket, name))
 
 
 def _text(value: str) -> str:
@@ -82,16 +93,18 @@ def _all_files(connection: Any, folder: Path, tables: dict[str, Path]) -> str:
     objects: dict[str, str] = {}
     groups: list[tuple[Columns, list[Path]]] = []  # of files that agree on each column's kind
     for path in tables.values():
-        facts = stored(str(path))[1]
-        if facts.get("format") != FORMAT:
-            raise NewerFormatError(str(path), facts.get("format"))
-        objects[str(path)], own = facts["object"], facts["columns"]
+        metadata = stored(str(path))[1]
+        if metadata.get("format") != FORMAT:
+            raise NewerFormatError(str(path), metadata.get("format"))
+        objects[str(path)], columns = metadata["object"], metadata["columns"]
         fitting = (
-            group for group in groups if all(group[0].get(name, own[name]) == own[name] for name in own)
+            group
+            for group in groups
+            if all(group[0].get(name, kind) == kind for name, kind in columns.items())
         )
         if (group := next(fitting, None)) is None:
             groups.append(group := ({}, []))
-        group[0].update(own)
+        group[0].update(columns)
         group[1].append(path)
     connection.execute(
         "CREATE TABLE inndata.objects AS SELECT unnest(?::VARCHAR[]) AS _path, "
@@ -99,14 +112,18 @@ def _all_files(connection: Any, folder: Path, tables: dict[str, Path]) -> str:
         [list(objects), list(objects.values())],
     )
     every += (columns for columns, _ in groups)
-    kinds = {stored_name: own[name] for own in every for name, stored_name in stored_names(own).items()}
+    kinds = {
+        stored_name: columns[name] for columns in every for name, stored_name in stored_names(columns).items()
+    }
     nulls = [
         f"NULL::{DUCKDB.type(kind)} AS {name}"
         for name, kind in {**kinds, imports.FILE_COLUMN: "text"}.items()
     ]
     parts = [f"(SELECT {', '.join(nulls)} LIMIT 0)"]
     for columns, paths in groups:
-        renamed = "".join(f"{DUCKDB.name(name)} AS {own}, " for name, own in stored_names(columns).items())
+        renamed = "".join(
+            f"{DUCKDB.name(name)} AS {alias}, " for name, alias in stored_names(columns).items()
+        )
         files = f"[{', '.join(map(_pattern, paths))}], union_by_name = true, filename = '_path'"
         parts.append(
             f"(SELECT {renamed}{imports.FILE_COLUMN} FROM read_parquet({files}, hive_partitioning = false) "

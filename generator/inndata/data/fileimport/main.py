@@ -6,36 +6,46 @@ import time
 
 from inndata.cloud.storage import CloudStorage
 from inndata.contract import imports
+from inndata.contract.behaviour import running_behaviour
 from inndata.contract.errors import DataError, FinalError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
-from inndata.data.fileimport import embedded
-from inndata.data.fileimport.options import WHERE, bucket_options
-from inndata.data.fileimport.staging import stage
+from inndata.data.fileimport.embedded import LocalTables
+from inndata.data.fileimport.options import bucket_options, remedy_for_import
+from inndata.data.fileimport.renames import Contents
+from inndata.data.fileimport.staging import Tables, stage, staged_path
 from inndata.state.import_log import ImportLog
+
+_SECONDS_FROM_COPY_TO_DELETE = 5  # when a file is renamed in a real bucket
 
 
 def main(source_file: str) -> None:
     settings, store = ProcessorSettings.from_variables(os.environ), CloudStorage()
-    deadline, project = (
-        time.time() + settings.config.timeout_seconds,
-        os.environ.get(imports.PROJECT_VARIABLE),
-    )
+    project = os.environ.get(imports.PROJECT_VARIABLE)
     name = source_file.removeprefix(f"gs://{settings.source_bucket}/")
-    table = imports.table_name(name)
+    tables = _tables(settings, store, project)
+    contents = Contents(store, settings.source_bucket, settings.product_bucket)
     try:
+        content = contents.content_of(name)
         options = bucket_options(store, settings.source_bucket)
-        staged = stage(source_file, name, options, f"gs://{settings.product_bucket}/{table}.parquet")
-        if project:
-            from inndata.data.fileimport.bigquery import BigQuery
-
-            BigQuery(project, settings.source, deadline).load(staged, table, name)
-        else:
-            embedded.remember(store, settings.product_bucket, staged.columns)
+        target = staged_path(settings.product_bucket, name)
+        staged = stage(source_file, name, options, running_behaviour().allow_identity_numbers, target)
+        tables.load(staged, name)
     except DataError as error:
-        remedy = error.remedy.replace("`delimiter`", "`field_delimiter`")
-        raise FinalError(error.problem, f"{remedy} {WHERE}" if "option `" in remedy else remedy) from error
-    ImportLog(settings, store, project).add(
-        mask(name), int(os.environ[variable_name("generation")]), staged.rows
-    )
-    logging.info("%s is the table %s.", name, table)
+        raise FinalError(error.problem, remedy_for_import(error.remedy)) from error
+    if content:
+        if former := contents.former_name(name, content, _SECONDS_FROM_COPY_TO_DELETE if project else 0):
+            tables.remove(former)
+            logging.info("%s was called %s, whose table and rows it replaces.", name, former)
+        contents.remember(name, content, former)
+    generation = int(os.environ[variable_name("generation")])
+    ImportLog(settings, store, project).add(mask(name), generation, staged.rows)
+    logging.info("%s is the table %s.", name, imports.table_name(name))
+
+
+def _tables(settings: ProcessorSettings, store: CloudStorage, project: str | None) -> Tables:
+    if not project:
+        return LocalTables(store, settings.product_bucket)
+    from inndata.data.fileimport.bigquery import BigQuery
+
+    return BigQuery(project, settings.source, time.time() + settings.config.timeout_seconds)

@@ -6,24 +6,17 @@ from typing import Any
 
 from inndata.contract import imports, limits
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
+from inndata.contract.reading import OPTIONS, ReadingOptions
 from inndata.contract.store import Store
 from inndata.data.text import decoded
 
 _TOP = "file_import_config"
-_KEYS = {
-    "field_delimiter": ("delimiter", r"[\t -~]", 'one character, as in ";"'),
-    "encoding": ("encoding", r"[\w-]+", "a name, such as cp865"),
-    "header_row": ("header_row", "[1-9][0-9]?", "a row's number"),
-    "decimal": ("decimal", "[.,]", '"," or "."'),
-    "day_first": ("day_first", "(?i)true|false", "true or false"),
-    "year_cutoff": ("year_cutoff", "[0-9]{4}", "a year"),
-    "sheet": ("sheet", ".+", "a sheet's name"),
-    "totals": ("totals", "keep|drop", "keep or drop"),
-    "rows": ("rows", ".+", "the name of a list"),
-}
-_LINE = re.compile(r"""\s*["']?(\w+)["']?\s*: *(?:"(.*?)"|'(.*?)'|(.*?))(?:\s+#.*| *)""")
-WHERE = f"Options go in {imports.OPTIONS_FILE} in the bucket, under `{_TOP}`."
+_KEYS = {"field_delimiter" if name == "delimiter" else name: name for name in OPTIONS}
+_VALUE = r"""(?:"(.*?)"|'(.*?)'|(.*?))"""
+_COMMENT = r"(?:\s+#.*| *)"
+_NOTHING = re.compile(rf"\s*(---|\.\.\.|\{{\}}|{_TOP}\s*:\s*(\{{\}})?)?\s*(#.*)?")
+_OPTION = re.compile(rf"""\s*["']?(\w+)["']?\s*: *{_VALUE}{_COMMENT}""")
+_ITEM = re.compile(rf"\s*- +{_VALUE}{_COMMENT}")
 
 
 def bucket_options(store: Store, bucket: str) -> ReadingOptions:
@@ -35,26 +28,64 @@ def bucket_options(store: Store, bucket: str) -> ReadingOptions:
     return parse_options(decoded(io.BytesIO(content), path), path) if content else ReadingOptions()
 
 
+def remedy_for_import(remedy: str) -> str:
+    """The readers name options as `to_inndata` has them."""
+    remedy = remedy.replace("`delimiter`", "`field_delimiter`").replace(", or list them in `keep`", "")
+    where = f" Options go in {imports.OPTIONS_FILE} in the bucket, under `{_TOP}`."
+    return remedy + where if any(f"`{key}`" in remedy for key in _KEYS) else remedy
+
+
 def parse_options(text: str, path: str) -> ReadingOptions:
-    options: dict[str, Any] = {}
+    options = {}
+    for key, (number, written) in _written_options(text, path).items():
+        name = _KEYS[key]
+        options[name] = _typed(name, written)
+        try:
+            ReadingOptions(**{name: options[name]})
+        except DataError as error:
+            raise DataError(f"{path}, line {number}: {key} is wrong.", error.remedy) from None
+    return ReadingOptions(**options)
+
+
+def _written_options(text: str, path: str) -> dict[str, tuple[int, str | list[str]]]:
+    """Returns each option's line, and its text or its list of texts."""
+    found: dict[str, tuple[int, str | list[str]]] = {}
+    items: list[str] | None = None  # of an option whose value follows on the lines below it
     for number, line in enumerate(text.splitlines(), 1):
-        if re.fullmatch(rf"\s*(---|\.\.\.|\{{\}}|{_TOP}\s*:\s*(\{{\}})?)?\s*(#.*)?", line):
+        if _NOTHING.fullmatch(line):
             continue
-        found = _LINE.fullmatch(re.sub(rf"^{_TOP}:\s*\{{(.*)\}}\s*$", r"\1", line))
-        if found is None or found[1].lower() not in _KEYS:
+        if items is not None and (item := _ITEM.fullmatch(line)):
+            items.append(item[1] or item[2] or item[3] or "")
+            continue
+        option = _OPTION.fullmatch(re.sub(rf"^{_TOP}:\s*\{{(.*)\}}\s*$", r"\1", line))
+        key = option[1].lower() if option else ""
+        if option is None or key not in _KEYS or key in found:
             raise DataError(
-                f"{path}, line {number}: this is not an option.",
+                f"{path}, line {number}: this is not an option, or it is given twice.",
                 f"Write `{_TOP}:`, and below it a line such as `  field_delimiter: ;`. The options are "
                 f"{', '.join(_KEYS)}.",
             )
-        name, pattern, form = _KEYS[found[1].lower()]
-        value = found[2] or found[3] or found[4] or ""
-        value = "\t" if name == "delimiter" and value.lower() in (r"\t", "tab") else value
-        if name in options or not re.fullmatch(pattern, value):
-            raise DataError(f"{path}, line {number}: {found[1]} is wrong.", f"Give it once, as {form}.")
-        options[name] = value
-    if "day_first" in options:
-        options["day_first"] = options["day_first"].lower() == "true"
-    for name in options.keys() & {"header_row", "year_cutoff"}:
-        options[name] = int(options[name])
-    return ReadingOptions(**options)
+        items = [] if option[4] == "" else None
+        if items is not None:
+            found[key] = number, items
+        elif listed := re.fullmatch(r"\[(.*)\]", option[4] or ""):
+            values = re.findall(rf"\s*{_VALUE}\s*,", f"{listed[1].rstrip(', ')},")
+            found[key] = number, ["".join(value) for value in values]
+        elif re.fullmatch(r"\{.*\}", option[4] or ""):
+            raise DataError(f"{path}, line {number}: {key} is a mapping.", "In an import, give it as a list.")
+        else:
+            found[key] = number, option[2] or option[3] or option[4] or ""
+    return found
+
+
+def _typed(name: str, written: str | list[str]) -> Any:
+    """Here the option's schema decides what is a number, so the sheet `2026` keeps its name."""
+    if isinstance(written, list):
+        return [_typed(name, item) for item in written]
+    schema = OPTIONS[name]["schema"]
+    kind = schema.get("anyOf", [schema])[0]["type"]
+    if kind == "integer" and written.isdecimal():
+        return int(written)
+    if kind == "boolean":
+        return {"true": True, "false": False}.get(written.lower(), written)
+    return "\t" if name == "delimiter" and written.lower() in (r"\t", "tab") else written

@@ -1,20 +1,27 @@
 """A file as Parquet that BigQuery loads as it is: legal names, and only types that it has."""
 
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import imports, limits
 from inndata.contract.reading import ReadingOptions
+from inndata.data.counts import log_counts
+from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.view import Columns
-from inndata.data.parquet import Batches, settled, write_parquet
+from inndata.data.parquet import Batches, Written, settled, write_parquet
+from inndata.data.privacy.guard import Allowed, allowed_names, refuse_identity_numbers
 from inndata.data.readers.cells import as_text
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.table import Table
 from inndata.data.standards import composed
+
+_REMEDY = (
+    "The whole team can read an import, so send this file through a source that pseudonymises it. If they "
+    "all may see the numbers, name the column under allow_identity_numbers in the import's config.yaml in "
+    "the repo."
+)
 
 
 class Staged(NamedTuple):
@@ -23,14 +30,16 @@ class Staged(NamedTuple):
     columns: Columns
 
 
-def column_names(given: Sequence[str]) -> list[str]:
-    """Of several that get one legal name, the one that is written so keeps it, and the others are marked."""
-    legal = [imports.legal_name(name) for name in given]
-    counts = Counter(legal)
-    return [
-        own if own and (counts[own] == 1 or own == name) else imports.marked_name(name)
-        for name, own in zip(given, legal, strict=True)
-    ]
+class Tables(Protocol):
+    """Where an import keeps its files' rows. `name` is the file's name in the bucket."""
+
+    def load(self, staged: Staged, name: str) -> None: ...
+
+    def remove(self, name: str) -> None: ...
+
+
+def staged_path(work_bucket: str, name: str) -> str:
+    return f"gs://{work_bucket}/{imports.table_name(name)}.parquet"
 
 
 def _loadable(array: pa.Array) -> tuple[str, pa.Array]:
@@ -52,33 +61,42 @@ def _loadable(array: pa.Array) -> tuple[str, pa.Array]:
         return "timestamp" if kind.tz else "datetime", microseconds
     if types.is_time(kind):
         return "time", array.cast(pa.time64("us"), safe=False)
-    return "text", composed(array) if kind == pa.string() else pa.array(
-        map(as_text, array.to_pylist()), pa.string()
-    )
+    if kind == pa.string():
+        return "text", composed(array)
+    return "text", pa.array(map(as_text, array.to_pylist()), pa.string())
 
 
-def stage(source_file: str, name: str, options: ReadingOptions, target: str) -> Staged:
-    """Nothing is stored unless the whole file can be read."""
-    table = Table(raw_table(source_file, options))
+def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed, target: str) -> Staged:
+    """Nothing is stored unless the whole file can be read. `allowed` may hold identity numbers."""
+    raw = raw_table(source_file, options)
     columns: Columns = {}
+    allowed_columns = set(map(column_name, allowed_names(allowed)))
+
+    def is_allowed(heading: str) -> bool:
+        return allowed is True or column_name(heading) in allowed_columns
 
     def loadable(batches: Batches) -> Batches:
         columns.clear()
         for batch in batches:
-            legal = list(columns) or column_names(batch.column_names)
+            names = list(columns) or column_names(batch.column_names, raw.path)
             arrays = []
-            for own, (kind, array) in zip(legal, map(_loadable, batch.columns), strict=True):
+            for column, (kind, array) in zip(names, map(_loadable, batch.columns), strict=True):
                 arrays.append(array)
                 if array.null_count == len(array) and kind == "text":
-                    columns.setdefault(own, "empty")
-                elif columns.get(own) != "long":
-                    columns[own] = "long" if kind == "int" and _is_long(array) else kind
-            yield pa.RecordBatch.from_arrays(arrays, names=legal)
+                    columns.setdefault(column, "empty")
+                elif columns.get(column) != "long":
+                    columns[column] = "long" if kind == "int" and _is_long(array) else kind
+            yield pa.RecordBatch.from_arrays(arrays, names=names)
 
-    def facts() -> dict[str, Any]:
-        return {"object": name, "columns": columns}
+    def metadata() -> dict[str, Any]:
+        return {"object": name, "columns": columns, "counts": raw.counts.as_metadata()}
 
-    written = settled(table.batches, lambda batches: write_parquet(loadable(batches), target, facts))
+    def write(batches: Batches) -> Written:
+        checked = refuse_identity_numbers(batches, is_allowed, raw.path, _REMEDY)
+        return write_parquet(loadable(checked), target, metadata)
+
+    written = settled(Table(raw).batches, write)
+    log_counts(raw.path, raw.counts)
     return Staged(target, written.rows, columns)
 
 

@@ -48,11 +48,11 @@ def stored_names(columns: Columns) -> dict[str, str]:
 
 def view_sql(stored: Iterable[str], rows: str, dialect: Dialect) -> str:
     kinds: dict[str, list[str]] = {}
-    for own in stored:
-        name, _, kind = own.rpartition("__")
+    for stored_name in stored:
+        name, _, kind = stored_name.rpartition("__")
         if kind in TYPES:
             kinds.setdefault(name, []).append(kind)
-    columns = [f"{_merged(name, own, dialect)} AS {dialect.name(name)}" for name, own in kinds.items()]
+    columns = [f"{_merged(name, found, dialect)} AS {dialect.name(name)}" for name, found in kinds.items()]
     return f"SELECT {', '.join([*columns, FILE_COLUMN])} FROM {rows}"
 
 

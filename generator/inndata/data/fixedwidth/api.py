@@ -1,6 +1,5 @@
 """The calls for one fixed-width file."""
 
-import logging
 import os
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,7 @@ import pyarrow as pa
 
 from inndata.contract.reading import ReadingOptions
 from inndata.data.columns import options_of
-from inndata.data.counts import counts_in_words
+from inndata.data.counts import log_counts
 from inndata.data.files import Place
 from inndata.data.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.fixedwidth.reader import Options, Reader
@@ -29,15 +28,8 @@ def read_fixed_width(data: Place, layout: AnyLayout, **options: Any) -> pa.Table
     path = os.fspath(data)
     reader = Reader(path, layout_of(layout), options_of(Options, options))
     table = settled(reader.batches, pa.Table.from_batches)
-    return table.replace_schema_metadata(as_metadata(_log_counts(path, reader)))
-
-
-def _log_counts(path: str, reader: Reader) -> dict[str, Any]:
-    """Logs what the reader skipped or changed, and returns its metadata."""
-    metadata = reader.facts()
-    for note in counts_in_words(metadata["counts"]):
-        logging.getLogger("inndata").warning("%s has %s", path, note)
-    return metadata
+    log_counts(path, reader.counts)
+    return table.replace_schema_metadata(as_metadata(reader.facts()))
 
 
 class FixedWidth(RawTable):
@@ -66,9 +58,10 @@ class FixedWidth(RawTable):
             member=reading.member,
         )
         super().__init__(self._reader.file, reading, unread=names)
+        self.counts = self._reader.counts
 
     def batches(self) -> Batches:
         return self._reader.batches()
 
     def facts(self) -> dict[str, Any]:
-        return _log_counts(self.path, self._reader)
+        return self._reader.facts()

@@ -23,11 +23,10 @@ from inndata.data.fixedwidth.records import BLANK, RecordReader, Records
 from inndata.data.fixedwidth.texts import TextParser, UndecodableError, with_point
 from inndata.data.parquet import Batches
 from inndata.data.readers.input_file import input_file
-from inndata.data.readers.missing import declared_marks
+from inndata.data.readers.missing import MARKS_READ_AS_NULL, declared_marks
 from inndata.data.text import encoding_of
 
 _SPECIAL_MISSING = "special missing values read as null"
-_MARKS = "missing-value marks read as null"
 _MOST_CATEGORIES = 1000
 _CELLS_AT_ONCE = 65_536  # enough to spread NumPy's cost per call, and few enough to stay in the cache
 
@@ -121,7 +120,7 @@ class Reader:
         if self._options.missing is not None and (
             marks := declared_marks(ReadingOptions(missing=self._options.missing), field.name)
         ):
-            yield _MissingRule(condition_for_marks(marks, field.informat), field.informat, _MARKS)
+            yield _MissingRule(condition_for_marks(marks, field.informat), field.informat, MARKS_READ_AS_NULL)
 
     def _as_read(self, field: Field) -> Field:
         if field.name in self._texts and field.informat.kind == "number":

@@ -24,6 +24,8 @@ resource "google_storage_bucket" "this" {
     }
     condition {
       age = each.key == "upload" ? 7 : 2
+      # The work bucket also remembers each file's checksum, for as long as the import lasts.
+      matches_suffix = each.key == "upload" ? [] : [".parquet"]
     }
   }
 }
