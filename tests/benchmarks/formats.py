@@ -25,7 +25,7 @@ FORMATS = {
     "xlsx": (lambda table, path: table.to_excel(path, index=False), "read_excel", 100_000, 6.5),
     "parquet": (lambda table, path: table.to_parquet(path), "read_parquet", 1_000_000, 2),
     "orc": (lambda table, path: table.to_orc(path), "read_orc", 1_000_000, 2),
-    "zip": (lambda table, path: table.to_csv(path, index=False), "read_csv", 300_000, 2),
+    "csv.zip": (lambda table, path: table.to_csv(path, index=False), "read_csv", 300_000, 2),
     "sav": (pyreadstat.write_sav, "read_spss", 300_000, 2),
     "dta": (lambda table, path: table.to_stata(path, version=118), "read_stata", 300_000, 2),
 }

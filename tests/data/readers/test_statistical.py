@@ -3,6 +3,7 @@
 import json
 import random
 from datetime import date, datetime
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -49,6 +50,14 @@ def test_a_random_table_comes_back_for_any_batch_size(saved, monkeypatch, name, 
     monkeypatch.setattr(limits, "BATCH_BYTES", chance.choice([16, 500, 100_000]))
     allow(monkeypatch, chance.choice([4000, 10_000, 10**9]))
     assert read_columns(path) == columns
+
+
+def test_a_sas7bdat_is_read_in_parts(monkeypatch):
+    """pyreadstat cannot write one. ReadStat's own program made this from a Stata file of made-up rows."""
+    allow(monkeypatch, 4000)
+    table, raw = read_with_source(Path(__file__).parent / "samples/steder.sas7bdat.gz", ["sted", "antall"])
+    assert table.to_pydict() == {"sted": ["Bodø", "Oslo", None] * 100, "antall": list(range(300))}
+    assert raw.facts() == {"labels": {"sted": "Bosted"}}
 
 
 def test_a_portable_spss_file_is_read_in_parts_too(saved, monkeypatch):

@@ -3,7 +3,7 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from itertools import chain, repeat
 from typing import IO
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow as pa
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
+from inndata.contract.reading import ReadingOptions
 from inndata.data.columns import folded, is_in_processor
 from inndata.data.parquet import Batches
 from inndata.data.readers.header import find_header
@@ -34,7 +35,7 @@ class Excel(RawTable):
 
     def batches(self) -> Batches:
         with self._workbook() as book:
-            top = _Top(book.cells(self._chosen_sheet(book)), max(self.options.header_rows, default=0))
+            top = _Top(book.cells(self._chosen_sheet(book)), self.options)
             if not top.pieces:
                 raise self.empty()
             self.check_width(top.columns)
@@ -120,9 +121,10 @@ def _is_encrypted(stream: IO[bytes]) -> bool:
 class _Top:
     """The first rows of a sheet, which are kept while the header is looked for."""
 
-    def __init__(self, pieces: Iterator[Cells], header_row: int) -> None:
+    def __init__(self, pieces: Iterator[Cells], options: ReadingOptions) -> None:
         self._rest = pieces
         self.pieces: list[Cells] = []
+        header_row = max(options.header_rows, default=0)
         rows_left, columns = _SAMPLE_ROWS, set[int]()
         for piece in pieces:
             self.pieces.append(piece)
@@ -132,21 +134,24 @@ class _Top:
             rows_left -= len(rows)
             if rows_left <= 0:
                 break
+        if options.names and 0 in columns:  # the last columns may be empty so far
+            columns.add(len(options.names) - 1)
         self.columns = range(min(columns, default=0), max(columns, default=0) + 1)
 
     def rows(self) -> Iterator[list[str]]:
         """Yields every row from the sheet's first, so that their numbers are those that Excel shows."""
-        done, width = 0, len(self.columns)
+        done, empty_row = 0, [""] * len(self.columns)
         for piece in chain(list(self.pieces), self._more_pieces()):
-            for row in range(done, piece.rows[-1] + 1):
-                texts, cells = [""] * width, piece.between(row, row + 1)
+            for row in np.unique(piece.rows).tolist():
+                yield from repeat(empty_row, row - done)
+                texts, cells = empty_row.copy(), piece.between(row, row + 1)
                 for column, kind, text in zip(
                     cells.columns.tolist(), cells.kinds, cells.texts.to_pylist(), strict=True
                 ):
                     if column in self.columns and kind != values.ERROR:
                         texts[column - self.columns.start] = text
                 yield texts
-            done = piece.rows[-1] + 1
+                done = row + 1
 
     def _more_pieces(self) -> Iterator[Cells]:
         for piece in self._rest:

@@ -26,6 +26,7 @@ _DOCUMENT_ENDINGS = (
 _PACKED_ENDINGS = (".zip", ".gz", ".tgz", ".tar", ".7z", ".rar", ".bz2", ".xz")
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 ENCRYPTED_FLAG = 0x1
+_CHECKED_BYTES = 256 * limits.MIB  # a larger file is not unpacked to its end only to explain a refusal
 _UTF8_FLAG = 0x800
 _SEND_AGAIN = "Ask the supplier to pack it and send it again."
 
@@ -72,7 +73,7 @@ def reading_member(path: str, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
             yield stream
         except DataError:
             # Damage shows first as nonsense in the content. The checksum at the end tells the true cause.
-            while stream.read(limits.MIB):
+            while entry.file_size < _CHECKED_BYTES and stream.read(limits.MIB):
                 pass
             raise
 
