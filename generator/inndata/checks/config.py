@@ -17,19 +17,25 @@ _WILDCARD = re.compile(r"[*?\[\]]")
 _URL = re.compile(r"^(?:gs|gcs):/*[^/]*/?", re.IGNORECASE)
 
 
-def check_config(loaded: LoadedSource, source_bucket: str | None) -> Iterator[Finding]:
-    if loaded.config_file is None:
-        return
-    yield from check_yaml_file(loaded.config_file)
-    if document := loaded.config_file.valid:
+def check_configs(sources: Sequence[LoadedSource], source_bucket: str | None) -> Iterator[Finding]:
+    """Check the configs in one environment's folder, each by itself and against each other."""
+    sharing_the_bucket = []
+    for _, file, source in sources:
+        if file:
+            yield from check_yaml_file(file)
+        document = file.valid if file else None
+        if document is None:
+            continue
         for index, prefix in enumerate(document.data.get("read_prefixes", ())):
             yield from _check_prefix(document, prefix, source_bucket, "read_prefixes", index)
-        yield from _check_folder_prefix(document, source_bucket)
-
-
-def _check_folder_prefix(document: Document, bucket: str | None) -> Iterator[Finding]:
-    if "folder_prefix" in document.data:
-        yield from _check_prefix(document, document.data["folder_prefix"], bucket, "folder_prefix")
+        if source and "folder_prefix" in document.data:  # an import has none, and a bucket to itself
+            findings = list(
+                _check_prefix(document, document.data["folder_prefix"], source_bucket, "folder_prefix")
+            )
+            yield from findings
+            if not findings:
+                sharing_the_bucket.append((source, document))
+    yield from _check_prefix_overlaps(sharing_the_bucket)
 
 
 def _check_prefix(document: Document, prefix: str, bucket: str | None, *keys: str | int) -> Iterator[Finding]:
@@ -92,17 +98,12 @@ def _limit_fault(folder: str, is_in_filter: bool) -> str | None:
     return f"is {excess} bytes longer than Google allows" if excess > 0 else None
 
 
-def check_prefix_overlaps(sources: Sequence[LoadedSource], source_bucket: str | None) -> Iterator[Finding]:
+def _check_prefix_overlaps(sources: Sequence[tuple[Source, Document]]) -> Iterator[Finding]:
     """Warn about each source whose files another source also takes, and name the nearest such source."""
-    with_valid_prefix = [
-        (source, file.valid)
-        for _, file, source in sources
-        if source and file and file.valid and not any(_check_folder_prefix(file.valid, source_bucket))
-    ]
     first_by_prefix: dict[str, Source] = {}
-    for source, _ in with_valid_prefix:
+    for source, _ in sources:
         first_by_prefix.setdefault(source.config.folder_prefix, source)
-    for source, document in with_valid_prefix:
+    for source, document in sources:
         prefix = source.config.folder_prefix
         enclosing = (first_by_prefix.get(folder) for folder in _folder_and_parents(prefix))
         if other := next((other for other in enclosing if other and other is not source), None):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from inndata.checks import rules, structure
 from inndata.checks.cloud import check_cloud_limits
-from inndata.checks.config import check_config, check_prefix_overlaps
+from inndata.checks.config import check_configs
 from inndata.checks.findings import Finding
 from inndata.checks.parallel import check_source_folders
 from inndata.checks.scripts.engine import script_context
@@ -54,12 +54,10 @@ def _check_folders(loaded: LoadedRepo, scopes: Collection[str], scripts: bool) -
         source_bucket = environment.buckets["source"] if environment else None
         findings += structure.check_environment_folder(folder)
         findings += structure.check_name_collisions([source.folder for source in sources])
+        findings += check_configs(sources, source_bucket)
         for source in sources:
             if any(is_within(source.folder.path, scope) for scope in scopes):
                 tasks.append(SourceTask(loaded.tree, source.folder, longest_name, context))
-                findings += check_config(source, source_bucket)
-        if not folder.holds_imports:  # each import has a bucket to itself
-            findings += check_prefix_overlaps(sources, source_bucket)
     return check_source_folders(tasks) + findings
 
 

@@ -81,16 +81,27 @@ def read_yaml_file(tree: Tree, path: str, schema_name: str) -> YamlFile:
 
 
 @cache
-def _quick_validator(schema_name: str) -> Callable[[Any], Any]:
+def _quick_validator(schema_name: str, key: str | None) -> Callable[[Any], Any]:
+    """Compile a validator for one top-level key's value, or with no key, for the file apart from those.
+
+    A file uses few of its schema's keys, and compiling them all takes a tenth of a small repo's check.
+    """
+    schema = load_schema(schema_name)
+    if key is None:
+        schema = schema | {"properties": {name: {} for name in schema["properties"]}}
+    else:
+        schema = schema["properties"][key]
     validator: Callable[[Any], Any] = fastjsonschema.compile(
-        load_schema(schema_name), use_default=False, detailed_exceptions=False
+        schema, use_default=False, detailed_exceptions=False
     )
     return validator
 
 
 def _is_valid(data: Any, schema_name: str) -> bool:
     try:
-        _quick_validator(schema_name)(data)
+        _quick_validator(schema_name, None)(data)
+        for key in data.keys() & load_schema(schema_name)["properties"].keys():
+            _quick_validator(schema_name, key)(data[key])
     except fastjsonschema.JsonSchemaException:
         return False
     return True
