@@ -14,8 +14,10 @@ from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, eventually
 
 @pytest.fixture
 def url(cloud):
-    with cloud.server.admit([*processor_grants(cloud.settings), Grant("storage.objectUser", "own")]) as visit:
-        yield visit.url
+    with cloud.server.admit(
+        [*processor_grants(cloud.settings), Grant("storage.objectUser", "own")]
+    ) as admitted:
+        yield admitted.url
 
 
 def test_it_behaves_as_a_flat_map_of_names_whatever_they_are(cloud, url):
@@ -56,13 +58,13 @@ def test_a_link_leads_nowhere(cloud, url):
 
 def test_nobody_reads_without_the_secret_or_after_the_run(cloud):
     cloud.upload("a/x")
-    with cloud.server.admit(processor_grants(cloud.settings)) as visit, requests.Session() as session:
+    with cloud.server.admit(processor_grants(cloud.settings)) as admitted, requests.Session() as session:
         session.trust_env = False
-        assert session.get(f"{visit.url}/{SOURCE}/a/x").content == b"x"
+        assert session.get(f"{admitted.url}/{SOURCE}/a/x").content == b"x"
         assert session.get(f"http://{cloud.server.host}/{SOURCE}/a/x").status_code == 403
         assert session.get(f"http://{cloud.server.metadata_host}/{SOURCE}/a/x").status_code == 404
     with pytest.raises(CloudError, match="403"):
-        CloudStorage(visit.url).read(SOURCE, "a/x")
+        CloudStorage(admitted.url).read(SOURCE, "a/x")
     assert cloud.store.root.stat().st_mode & 0o077 == 0
 
 
@@ -88,14 +90,14 @@ def test_what_terraform_does_not_grant_is_refused(cloud, url, call):
 
 
 def test_an_unfinished_upload_leaves_nothing(cloud):
-    with cloud.server.admit(processor_grants(cloud.settings)) as visit, requests.Session() as session:
+    with cloud.server.admit(processor_grants(cloud.settings)) as admitted, requests.Session() as session:
         session.trust_env = False
-        begun = session.post(f"{visit.url}/upload/storage/v1/b/{PRODUCT}/o?uploadType=resumable&name=x")
+        begun = session.post(f"{admitted.url}/upload/storage/v1/b/{PRODUCT}/o?uploadType=resumable&name=x")
         for _ in range(2):  # as after a lost answer
             chunk = session.put(begun.headers["Location"], b"abcd", headers={"Content-Range": "bytes 0-3/*"})
             assert (chunk.status_code, chunk.headers["Range"]) == (308, "bytes=0-3")
     assert list(cloud.store.list(PRODUCT, "")) == []
-    assert eventually(lambda: os.listdir(cloud.store.own / "uploads") == [])
+    assert eventually(lambda: os.listdir(cloud.store.work_folder / "uploads") == [])
 
 
 def test_a_copy_that_keeps_size_and_date_is_still_a_new_generation(cloud):

@@ -34,7 +34,7 @@ def modules_loaded_before(code, cloud):
 def test_every_module_that_is_named_for_preloading_is_loaded_before_the_child_starts(cloud):
     lines = [f"import {library}" for library in libraries._PRELOADS]
     lines += ["from inndata import to_inndata", *imports.SCRIPT.decode().splitlines()]
-    groups = [*libraries._PRELOADS.values(), *libraries._OWN_PRELOADS.values()]
+    groups = [*libraries._PRELOADS.values(), *libraries._INNDATA_PRELOADS.values()]
     named = {module for group in groups for module in group}
     assert {"pandas", "inndata.data.fileimport.main"} <= named
     assert named - modules_loaded_before("\n".join(lines), cloud) == set()

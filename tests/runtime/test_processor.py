@@ -34,9 +34,11 @@ class Bench:
         return self.script()
 
     def handle(self, push, **options):
-        with self.cloud.server.admit(processor_grants(self.cloud.settings)) as visit:
-            log, holder = Log(self.entries.append), visit.url[-8:]
-            processor = Processor(self.cloud.settings, CloudStorage(visit.url), self, log, holder, **options)
+        with self.cloud.server.admit(processor_grants(self.cloud.settings)) as session:
+            log, holder = Log(self.entries.append), session.url[-8:]
+            processor = Processor(
+                self.cloud.settings, CloudStorage(session.url), self, log, holder, **options
+            )
             return processor.handle(push if isinstance(push, Event) else pushed_event(push)).verdict
 
     def states(self):

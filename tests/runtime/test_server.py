@@ -110,8 +110,8 @@ def test_a_long_file_is_handed_to_a_job_that_takes_over_from_its_own_crash(cloud
     job = "projects/p/locations/l/jobs/j"
     variables = cloud.deploy(HANG_ONCE, timeout_seconds=3600).settings.variables()
     with FakeGoogle() as google:
-        own = {"INNDATA_JOB": job, "INNDATA_GOOGLE_ENDPOINT": google.url + "/{api}"}
-        service, push = cloud.start(variables=variables | own), cloud.upload("a/$(x)")
+        job_variables = {"INNDATA_JOB": job, "INNDATA_GOOGLE_ENDPOINT": google.url + "/{api}"}
+        service, push = cloud.start(variables=variables | job_variables), cloud.upload("a/$(x)")
         assert service.push(push) == service.push(push) == 204
         ((path, body),) = google.job_runs
     assert (path, cloud.statuses()[0].state) == (f"run/v2/{job}:run", "waiting")

@@ -100,8 +100,10 @@ class Cloud(ExitStack):
 
     def environment(self, grants=None):
         """Google's addresses, for a client with these grants."""
-        visit = self.visit = self.enter_context(self.server.admit(grants or processor_grants(self.settings)))
-        return isolated_environment(self.folder, self.server.metadata_host) | storage_variables(visit.url)
+        session = self.session = self.enter_context(
+            self.server.admit(grants or processor_grants(self.settings))
+        )
+        return isolated_environment(self.folder, self.server.metadata_host) | storage_variables(session.url)
 
     def start(self, arguments=("serve",), variables=None, grants=None, command=None):
         environment = self.environment(grants) | {"PORT": "0"} | (variables or self.settings.variables())

@@ -124,7 +124,7 @@ def test_the_runtime_works_with_exactly_the_rendered_variables_and_grants(prod, 
     sample = (EXAMPLE / "samples/boligpris/2026-11.csv").read_bytes()
     assert instance.push(cloud.upload("bolig/omsetninger/a.csv", sample)) == 204
     assert cloud.store.read(PRODUCT, "bolig/omsetninger/a.parquet").startswith(b"PAR1")
-    assert (cloud.statuses()[0].state, cloud.visit.denied) == ("done", [])
+    assert (cloud.statuses()[0].state, cloud.session.denied) == ("done", [])
 
 
 def test_in_prod_admins_list_and_retrigger_and_nobody_reads_source_data(prod):

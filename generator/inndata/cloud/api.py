@@ -87,7 +87,7 @@ def endpoint(api: str, usual: str = "https://{api}.googleapis.com") -> str:
 
 class Api:
     def __init__(self, root: str, emulator: str | None = None) -> None:
-        """An emulator gets no credentials."""
+        """If `emulator` is given, calls go there in place of `root`, and carry no credentials."""
         self._root = (emulator or root).rstrip("/")
         self._session: requests.Session
         if emulator:
@@ -103,7 +103,10 @@ class Api:
     def call(
         self, doing: str, method: str, path: str, expect: Collection[int] = (), **options: Any
     ) -> requests.Response:
-        """`doing` completes "Could not ...". A status in `expect` is no error."""
+        """Sends a request, and raises CloudError on a failure whose status is not in `expect`.
+
+        `doing` completes the error's sentence "Could not ...".
+        """
         with explained(doing):
             response = self._session.request(method, self._root + path, timeout=_TIMEOUT_SECONDS, **options)
         if response.ok or response.status_code in expect:
@@ -115,7 +118,7 @@ class Api:
         raise CloudError(doing, response.status_code, f"{cause} ({response.status_code})")
 
     def wait(self, doing: str, version: str, operation: dict[str, Any]) -> None:
-        """For the end of a long-running operation."""
+        """Waits for the end of a long-running operation."""
         end = time.monotonic() + _LONGEST_OPERATION_SECONDS
         while not operation.get("done"):
             if time.monotonic() > end:

@@ -6,7 +6,7 @@ from inndata.cloud.api import Api, CloudError, endpoint
 
 
 def insert_row(project: str, dataset: str, table: str, row: Mapping[str, object], row_id: str) -> None:
-    """By streaming, which uses none of a table's 1,500 load jobs a day. A repeated `row_id` is dropped."""
+    """Streams a row, using none of a table's 1,500 daily load jobs. A repeated `row_id` is dropped."""
     doing = f"add a row to {project}.{dataset}.{table}"
     path = f"/bigquery/v2/projects/{project}/datasets/{dataset}/tables/{table}/insertAll"
     answer = Api(endpoint("bigquery")).call(

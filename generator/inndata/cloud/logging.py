@@ -11,7 +11,7 @@ from inndata.contract import limits, names
 _MOST_NAMED = 200  # a filter has 20,000 characters at most
 
 
-def _text(value: str) -> str:
+def _quoted(value: str) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -19,18 +19,18 @@ def newest_entries(
     project: str, sources: list[str], since: float, least_severity: str, name: str | None
 ) -> Iterator[dict[str, Any]]:
     """What the processors logged, and what Cloud Run said of them, such as that memory ran out."""
-    own = [names.source_names(source) for source in sources]
-    services = _text(f"^({'|'.join(each.service for each in own)})$")
-    jobs = _text(f"^({'|'.join(each.job for each in own)})$")
+    cloud_names = [names.source_names(source) for source in sources]
+    services = _quoted(f"^({'|'.join(each.service for each in cloud_names)})$")
+    jobs = _quoted(f"^({'|'.join(each.job for each in cloud_names)})$")
     if len(sources) > _MOST_NAMED:
-        services, jobs = (_text(names.SOURCE_NAME_PATTERNS[kind]) for kind in ("service", "job"))
+        services, jobs = (_quoted(names.SOURCE_NAME_PATTERNS[kind]) for kind in ("service", "job"))
     conditions = [
         'resource.type=("cloud_run_revision" OR "cloud_run_job")',
         f"(resource.labels.service_name=~{services} OR resource.labels.job_name=~{jobs})",
         'NOT log_id("run.googleapis.com/requests")',
-        f"timestamp>={_text(datetime.fromtimestamp(since, UTC).isoformat())}",
+        f"timestamp>={_quoted(datetime.fromtimestamp(since, UTC).isoformat())}",
         f"severity>={least_severity}",
-        *([f"jsonPayload.object:{_text(name)}"] if name else []),
+        *([f"jsonPayload.object:{_quoted(name)}"] if name else []),
     ]
     request = {
         "resourceNames": [f"projects/{project}"],

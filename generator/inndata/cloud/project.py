@@ -21,7 +21,7 @@ def prepare_project(project: str) -> None:
 
 
 def ensure_bucket(name: str, project: str, project_number: str, region: str) -> None:
-    """A private, versioned one."""
+    """Creates a private, versioned bucket, unless the project has it already."""
     api = Api(endpoint("storage"))
     found = api.call(f"look up gs://{name}", "GET", f"/storage/v1/b/{name}", [403, 404])
     if found.status_code == 403 or (found.ok and found.json()["projectNumber"] != project_number):

@@ -13,7 +13,7 @@ _MESSAGES_PER_CALL = 1000  # Google's limit
 
 
 def publish(project: str, topic: str, messages: Iterable[Mapping[str, str]]) -> None:
-    """Each message is its attributes. Returns once Google has them all."""
+    """Publishes messages that have only attributes, and returns once Google has them all."""
     doing = f"publish to the topic {topic} in {project}"
     with explained(doing):
         client = PublisherClient(

@@ -20,7 +20,7 @@ class CloudRun:
         self._api.call(f"start {job}", "POST", f"/v2/{job}:run", json={"overrides": overrides})
 
     def roll_out(self, image: str, resources: Sequence[str], before_each: Callable[[], None]) -> None:
-        """Returns once all run the image. One that does not exist yet will get it when it is created."""
+        """Gives services and jobs the image, and waits. One that does not exist yet gets it when created."""
         operations: list[tuple[str, dict[str, Any]]] = []
         for name in resources:
             doing = f"give {name} the new image"

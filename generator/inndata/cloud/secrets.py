@@ -8,7 +8,7 @@ from inndata.contract.errors import InndataError
 
 
 def first_version(secret: str) -> bytes:
-    """`secret` is projects/<project>/secrets/<name>."""
+    """Reads version 1 of the secret projects/<project>/secrets/<name>, unless that names a version."""
     version = secret if "/versions/" in secret else f"{secret}/versions/1"
     response = Api(endpoint("secretmanager")).call(f"read {version}", "GET", f"/v1/{version}:access", [404])
     if not response.ok:

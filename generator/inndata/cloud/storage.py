@@ -52,9 +52,9 @@ class CloudStorage:
         metadata: Mapping[str, str] | None = None,
     ) -> bool:
         boundary = uuid4().hex
-        facts = json.dumps({"name": name, "metadata": metadata or {}})
+        properties = json.dumps({"name": name, "metadata": metadata or {}})
         head = (
-            f"--{boundary}\r\nContent-Type: application/json; charset=UTF-8\r\n\r\n{facts}\r\n"
+            f"--{boundary}\r\nContent-Type: application/json; charset=UTF-8\r\n\r\n{properties}\r\n"
             f"--{boundary}\r\nContent-Type: application/octet-stream\r\n\r\n"
         )
         response = self._api.call(

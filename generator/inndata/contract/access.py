@@ -28,20 +28,20 @@ class Grant(NamedTuple):
 
 
 def processor_grants(settings: ProcessorSettings) -> tuple[Grant, ...]:
-    own = names.source_names(settings.source).folder
+    source_folder = names.source_names(settings.source).folder
     readable = settings.config.readable_folders
     return (
         *(Grant("storage.objectViewer", settings.source_bucket, folder) for folder in readable),
         Grant("storage.bucketViewer", settings.product_bucket),
         Grant("storage.objectUser", settings.product_bucket),
-        Grant("storage.objectCreator", settings.ledger_bucket, own),
-        Grant("storage.objectViewer", settings.ledger_bucket, own),
-        Grant("storage.objectViewer", settings.scripts_bucket, own),
+        Grant("storage.objectCreator", settings.ledger_bucket, source_folder),
+        Grant("storage.objectViewer", settings.ledger_bucket, source_folder),
+        Grant("storage.objectViewer", settings.scripts_bucket, source_folder),
     )
 
 
 def allows(grants: Iterable[Grant], permission: str, bucket: str, name: str) -> bool:
-    """For a listing, `name` is its prefix."""
+    """Whether any grant gives the permission on the object. For a listing, `name` is the prefix."""
     return any(
         grant.bucket == bucket and name.startswith(grant.folder) and permission in _PERMISSIONS[grant.role]
         for grant in grants

@@ -93,6 +93,7 @@ class SourceNames(NamedTuple):
 
 
 def slug(source: str) -> str:
+    """The name in the letters that Google's resource names allow."""
     return source.lower().replace("_", "-")
 
 
@@ -131,9 +132,11 @@ class ImportNames(NamedTuple):
 
 
 def import_names(source: str) -> ImportNames:
-    own = slug(split_stored_name(source)[1])
-    word = own.replace("-", "_")
-    return ImportNames(f"files_{word}", f"import_{word}", f"import-{own}-new-files", f"upload-{own}")
+    name = slug(split_stored_name(source)[1])
+    identifier = name.replace("-", "_")
+    return ImportNames(
+        f"files_{identifier}", f"import_{identifier}", f"import-{name}-new-files", f"upload-{name}"
+    )
 
 
 def distribution_name(package: str) -> str:
@@ -142,11 +145,12 @@ def distribution_name(package: str) -> str:
 
 
 def fill(pattern: str, team: str, stage: str) -> str:
+    """A name pattern with `{team}` and `{env}` filled in."""
     return pattern.replace("{team}", team).replace("{env}", stage)
 
 
 def as_folder(prefix: str) -> str:
-    """`a/b` and `a/b/` are both `a/b/`, which never matches `a/b2/x`. The whole bucket is ``."""
+    """The prefix with one slash at its end, so that `a/b` never matches `a/b2/x`. An empty one stays so."""
     return f"{prefix.removesuffix('/')}/" if prefix else ""
 
 

@@ -31,7 +31,7 @@ def product_path(source_file: str, suffix: str | None = None) -> str:
 
 
 def _default_product_bucket(source_bucket: str) -> str:
-    """For notebooks, where no processor has set the variable."""
+    """Derives the product bucket's name, for notebooks, where no processor has set the variable."""
     for patterns in (names.BUCKET_PATTERNS, names.OLDER_BUCKET_PATTERNS):
         shape = names.fill(patterns["source"], "(?P<team>.+)", "(?P<stage>prod|test|staging)")
         if found := re.fullmatch(shape, source_bucket):

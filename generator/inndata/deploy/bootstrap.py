@@ -28,7 +28,7 @@ def bootstrap(
             confirm(plan)
             saved.apply()
 
-    find_builder()  # before minutes of other work
+    find_builder()  # so that a missing one is reported before minutes of other work
     project, state = environment.project_id or "", environment.buckets["state"]
     say(f"1/5 APIs and the state bucket gs://{state}")
     for each in filter(None, (project, environment.source_project_id)):
@@ -42,4 +42,5 @@ def bootstrap(
     say("4/5 GitHub's log-in, and the services")
     apply()
     say("5/5 The scripts")
-    deploy(version, environment, lambda last, commit: None, say)  # who may do all this needs no approval
+    # Only the project's owner can bootstrap, so no approval is checked.
+    deploy(version, environment, lambda last, commit: None, say)

@@ -44,12 +44,13 @@ def _run(*arguments: str, stdin: str = "") -> None:
 
 
 def ensure_image(environment: Environment, context: Mapping[str, bytes]) -> str:
-    """Returns the image by its digest. New services start with it from now on."""
+    """Builds and pushes the image if needed, and returns its name with digest. New services start with it."""
     repository, tag = environment.image_repository, context_tag(context)
     digest = image_digest(repository, tag)
     if digest is None or digest != image_digest(repository, CURRENT_TAG):
         tags = [f"{repository}:{tag}", f"{repository}:{CURRENT_TAG}"]
-        base = [f"--build-arg=BASE={image}" for image in [os.environ.get("INNDATA_BASE_IMAGE")] if image]
+        base_image = os.environ.get("INNDATA_BASE_IMAGE")
+        base = [f"--build-arg=BASE={base_image}"] if base_image else []
         with tempfile.TemporaryDirectory() as folder:
             write_files(Path(folder), context)
             _run("build", "--platform=linux/amd64", *base, *(f"--tag={each}" for each in tags), folder)

@@ -65,15 +65,17 @@ def _deployed_record(store: Store, environment: Environment) -> Record:
     return Record(store, environment.buckets["scripts"], "deployed.json", FORMAT)
 
 
-def deploy(version: Version, environment: Environment, verify: Verify, say: Say, again: str = "") -> None:
-    """`again` is the folder of a source to ship even if it is unchanged, as after a rollback."""
+def deploy(
+    version: Version, environment: Environment, verify: Verify, say: Say, forced_folder: str = ""
+) -> None:
+    """Ships what has changed. The source in `forced_folder` is shipped anyway, as after a rollback."""
     try:
-        _deploy(version, environment, verify, lambda text: say(f"{environment.name}: {text}"), again)
+        _deploy(version, environment, verify, lambda text: say(f"{environment.name}: {text}"), forced_folder)
     except _OvertakenError:
         say(f"{environment.name}: a newer deploy has been here, so {version.commit[:7]} is left out.")
 
 
-def _deploy(version: Version, environment: Environment, verify: Verify, say: Say, again: str) -> None:
+def _deploy(version: Version, environment: Environment, verify: Verify, say: Say, forced_folder: str) -> None:
     store = CloudStorage()
     record, context = _deployed_record(store, environment), image_context(version.repo.packages)
     sources = {source.slug: source for source in environment.sources}
@@ -91,7 +93,7 @@ def _deploy(version: Version, environment: Environment, verify: Verify, say: Say
         changed = [
             slug
             for slug, source in sources.items()
-            if deployed.get(slug) != wanted["sources"][slug] or source.path == again
+            if deployed.get(slug) != wanted["sources"][slug] or source.path == forced_folder
         ]
         removed = [slug for slug in deployed if slug not in sources]
         needs_image = stored.get("image") != wanted["image"]

@@ -10,16 +10,19 @@ from inndata.contract.access import Grant, allows
 from inndata.gateway.folder_store import FolderStore, LocalObject
 from inndata.gateway.uploads import Upload
 
+_MOST_DENIALS = 10
+_MOST_OPEN_LISTINGS = 64
+
 Listed = tuple[str, LocalObject | None]  # a name with its object, or a folder's name alone
 
 
-class RefusalError(Exception):
+class RefusedError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
-class Visit:
+class ClientSession:
     def __init__(
         self, store: FolderStore, grants: Sequence[Grant], working_on: tuple[str, str, str] | None
     ) -> None:
@@ -40,21 +43,24 @@ class Visit:
         if permission in ("objects.get", "objects.list"):
             remedy = "A source reads only its folder_prefix, its read_prefixes and the product bucket."
         elif permission == "buckets.get":
-            raise RefusalError(403, f"Forbidden: a source may not look up the bucket {bucket}.")
+            raise RefusedError(403, f"Forbidden: a source may not look up the bucket {bucket}.")
         else:
             remedy = "A source writes only to the product bucket: see product_path."
         message = f"Forbidden: no storage.{permission} on gs://{bucket}/{name}. {remedy}"
-        self.denied[9:] = [message]
-        raise RefusalError(403, message)
+        self.denied[_MOST_DENIALS - 1 :] = [message]  # past the limit, the newest replaces the last
+        raise RefusedError(403, message)
 
     def get(self, bucket: str, name: str, conditions: Mapping[str, str]) -> LocalObject:
         self.require("objects.get", bucket, name)
-        return _existing(self.store.find(bucket, name), bucket, name, conditions)
+        return _require_object(self.store.find(bucket, name), bucket, name, conditions)
 
     def page(
         self, bucket: str, prefix: str, delimiter: str, after: str, size: int
     ) -> tuple[list[Listed], str | None]:
-        """Also gives the name that the next page follows. The walk is kept, so paging takes linear time."""
+        """One page of a listing, and the token for the next page if there is one.
+
+        The unfinished walk is kept, since to start over for each page would take quadratic time.
+        """
         self.require("objects.list", bucket, prefix)
         fresh = (entry for entry in self._entries(bucket, prefix, delimiter) if entry[0] > after)
         ahead, rest = self._listings.pop((bucket, prefix, delimiter, after), ([], fresh))
@@ -63,7 +69,7 @@ class Visit:
         if len(page) <= size:
             return page, None
         ahead = [page.pop()]
-        if len(self._listings) > 64:
+        if len(self._listings) > _MOST_OPEN_LISTINGS:
             del self._listings[next(iter(self._listings))]
         self._listings[bucket, prefix, delimiter, page[-1][0]] = ahead, rest
         return page, page[-1][0]
@@ -74,32 +80,35 @@ class Visit:
             return item.name[: end + len(delimiter)] if end >= 0 else ""
 
         for name, items in groupby(self.store.objects(bucket, prefix, delimiter == "/"), folder):
-            yield from [(name, None)] if name else ((item.name, item) for item in items)
+            if name:
+                yield name, None
+            else:
+                yield from ((item.name, item) for item in items)
 
     def begin(
-        self, bucket: str, name: str, facts: Mapping[str, Any], conditions: Mapping[str, str]
+        self, bucket: str, name: str, properties: Mapping[str, Any], conditions: Mapping[str, str]
     ) -> Upload:
         if not 0 < len(name.encode()) <= limits.OBJECT_NAME_BYTES or re.search(r"[\r\n]|^\.\.?$", name):
-            raise RefusalError(400, f"{name!r} is not a legal object name.")
+            raise RefusedError(400, f"{name!r} is not a legal object name.")
         self.require("objects.create", bucket, name)
-        upload = Upload(self.store.new_upload(), bucket, name, facts, conditions)
+        upload = Upload(self.store.new_upload(), bucket, name, properties, conditions)
         self.uploads[upload.id] = upload
         return upload
 
     def upload(self, upload_id: str) -> Upload:
         if upload_id not in self.uploads:
-            raise RefusalError(404, "No such upload.")
+            raise RefusedError(404, "No such upload.")
         return self.uploads[upload_id]
 
     def commit(self, upload: Upload) -> LocalObject:
         def check(live: LocalObject | None) -> None:
-            _hold(upload.conditions, live)
+            _require_preconditions(upload.conditions, live)
             if live:
-                self._may_replace(upload.bucket, live)
+                self._require_replaceable(upload.bucket, live)
 
         del self.uploads[upload.id]
-        facts = upload.finish() | ({"input": self._input} if self._input else {})
-        stored = self.store.commit(upload.bucket, upload.name, upload.file, facts, check)
+        properties = upload.finish() | ({"input": self._input} if self._input else {})
+        stored = self.store.commit(upload.bucket, upload.name, upload.file, properties, check)
         if self._input:
             self.written[upload.bucket, upload.name] = stored
         return stored
@@ -109,47 +118,58 @@ class Visit:
         parts: Iterable[LocalObject],
         bucket: str,
         name: str,
-        facts: Mapping[str, Any],
+        properties: Mapping[str, Any],
         conditions: Mapping[str, str],
     ) -> LocalObject:
-        upload = self.begin(bucket, name, facts, conditions)
+        """Writes an object whose content is that of the parts, one after the other."""
+        upload = self.begin(bucket, name, properties, conditions)
         await upload.append_files([part.path for part in parts])
         return self.commit(upload)
 
     def delete(self, bucket: str, name: str, conditions: Mapping[str, str]) -> None:
         self.require("objects.delete", bucket, name)
         self.store.delete(
-            bucket, name, lambda live: self._may_replace(bucket, _existing(live, bucket, name, conditions))
+            bucket,
+            name,
+            lambda live: self._require_replaceable(bucket, _require_object(live, bucket, name, conditions)),
         )
         self.written.pop((bucket, name), None)
 
-    def _may_replace(self, bucket: str, live: LocalObject) -> None:
+    def _require_replaceable(self, bucket: str, live: LocalObject) -> None:
         self.require("objects.delete", bucket, live.name)
-        theirs = live.facts.get("input")
-        if self._input and theirs not in (None, self._input) and live.size and self.store.find(*theirs[1:]):
-            first, second = (f"{name} (source {source})" for source, _, name in (theirs, self._input))
+        other_input = live.properties.get("input")  # the source, bucket and name of the input that wrote it
+        if (
+            self._input
+            and other_input not in (None, self._input)
+            and live.size
+            and self.store.find(*other_input[1:])
+        ):
+            first, second = (f"{name} (source {source})" for source, _, name in (other_input, self._input))
+            # Keep the first clash and the newest.
             self.clashes[1:] = [
                 f"Both {first} and {second} write gs://{bucket}/{live.name}, so one result would be lost. "
                 "Give each input an output of its own: see product_path."
             ]
-            raise RefusalError(403, f"Forbidden: {self.clashes[-1]}")
+            raise RefusedError(403, f"Forbidden: {self.clashes[-1]}")
 
     def end(self) -> None:
         for upload in self.uploads.values():
             upload.discard()
 
 
-def _existing(live: LocalObject | None, bucket: str, name: str, conditions: Mapping[str, str]) -> LocalObject:
+def _require_object(
+    live: LocalObject | None, bucket: str, name: str, conditions: Mapping[str, str]
+) -> LocalObject:
     if live is None or conditions.get("generation") not in (None, "", str(live.generation)):
-        raise RefusalError(404, f"No such object: {bucket}/{name}")
-    _hold(conditions, live)
+        raise RefusedError(404, f"No such object: {bucket}/{name}")
+    _require_preconditions(conditions, live)
     return live
 
 
-def _hold(conditions: Mapping[str, str], live: LocalObject | None) -> None:
+def _require_preconditions(conditions: Mapping[str, str], live: LocalObject | None) -> None:
     generation = str(live.generation if live else 0)
     if (
         conditions.get("ifGenerationMatch", generation) != generation
         or conditions.get("ifGenerationNotMatch") == generation
     ):
-        raise RefusalError(412, "At least one of the pre-conditions you specified did not hold.")
+        raise RefusedError(412, "At least one of the pre-conditions you specified did not hold.")

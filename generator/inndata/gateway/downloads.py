@@ -6,15 +6,15 @@ from email.utils import formatdate
 from aiohttp import web
 
 from inndata.contract.limits import MIB
-from inndata.gateway.client_session import RefusalError
+from inndata.gateway.client_session import RefusedError
 from inndata.gateway.folder_store import LocalObject, generation_of
 
 
 def object_headers(found: LocalObject) -> dict[str, str]:
     hashes = [
-        f"{short}={found.facts[key]}"
+        f"{short}={found.properties[key]}"
         for short, key in (("crc32c", "crc32c"), ("md5", "md5Hash"))
-        if key in found.facts
+        if key in found.properties
     ]
     return {
         "ETag": f'"{found.generation}"',
@@ -32,14 +32,14 @@ async def download(request: web.BaseRequest, found: LocalObject) -> web.StreamRe
     response = web.StreamResponse(headers=object_headers(found))
     if "Range" in request.headers:
         if start >= found.size:
-            raise RefusalError(416, "Request range not satisfiable")
+            raise RefusedError(416, "Request range not satisfiable")
         response.set_status(206)
         response.headers["Content-Range"] = f"bytes {start}-{stop - 1}/{found.size}"
-    response.content_type = found.facts.get("contentType", "application/octet-stream")
+    response.content_type = found.properties.get("contentType", "application/octet-stream")
     response.content_length = left = stop - start
     with open(found.path, "rb") as stream:
         if generation_of(os.fstat(stream.fileno())) != found.generation:
-            raise RefusalError(503, "The object changed just now.")
+            raise RefusedError(503, "The object changed just now.")
         await response.prepare(request)
         stream.seek(start)
         while left and request.method != "HEAD":

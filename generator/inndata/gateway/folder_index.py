@@ -12,6 +12,7 @@ from inndata.contract.errors import NewerFormatError
 
 FORMAT = 1
 
+# The column `facts` holds an object's properties, as JSON.
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS objects (
     bucket TEXT, name TEXT, generation INTEGER, aside INTEGER, facts TEXT, PRIMARY KEY (bucket, name)
@@ -19,25 +20,24 @@ CREATE TABLE IF NOT EXISTS objects (
 CREATE INDEX IF NOT EXISTS objects_aside ON objects (bucket, name) WHERE aside;
 PRAGMA user_version = {FORMAT};
 """
-_LAST = "\U0010ffff"
+_LAST_CHARACTER = "\U0010ffff"
 
 
 class Row(NamedTuple):
-    generation: int  # the facts hold only while the file is still this one
+    generation: int  # the properties hold only while the file is still this one
     aside: bool  # its name cannot be a path, so it is kept elsewhere
-    text: str
+    properties_json: str
 
     @property
-    def facts(self) -> dict[str, Any]:
-        facts: dict[str, Any] = json.loads(self.text)
-        return facts
+    def properties(self) -> dict[str, Any]:
+        return dict(json.loads(self.properties_json))
 
 
 class Index:
     def __init__(self, file: Path) -> None:
         self._lock = threading.RLock()
         self._database = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
-        # The files are what counts, so this need not wait for the disk.
+        # The objects themselves are plain files, so a power cut may lose only what is said about them.
         self._database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;")
         version = self._query("PRAGMA user_version")[0][0]
         if version > FORMAT:
@@ -57,6 +57,7 @@ class Index:
             yield
 
     def between(self, bucket: str, first: str, last: str) -> dict[str, Row]:
+        """The rows of the names from `first` to `last`, both included."""
         statement = (
             "SELECT name, generation, aside, facts FROM objects WHERE bucket = ? AND name BETWEEN ? AND ?"
         )
@@ -67,11 +68,16 @@ class Index:
             "SELECT name FROM objects INDEXED BY objects_aside "
             "WHERE aside AND bucket = ? AND name BETWEEN ? AND ? ORDER BY name"
         )
-        return [name for (name,) in self._query(statement, bucket, prefix, prefix + _LAST)]
+        return [name for (name,) in self._query(statement, bucket, prefix, prefix + _LAST_CHARACTER)]
 
-    def put(self, bucket: str, name: str, generation: int, aside: bool, facts: dict[str, Any]) -> None:
+    def put(self, bucket: str, name: str, generation: int, aside: bool, properties: dict[str, Any]) -> None:
         self._query(
-            "REPLACE INTO objects VALUES (?, ?, ?, ?, ?)", bucket, name, generation, aside, json.dumps(facts)
+            "REPLACE INTO objects VALUES (?, ?, ?, ?, ?)",
+            bucket,
+            name,
+            generation,
+            aside,
+            json.dumps(properties),
         )
 
     def remove(self, bucket: str, name: str) -> None:

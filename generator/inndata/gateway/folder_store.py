@@ -22,12 +22,12 @@ from inndata.contract import names
 from inndata.contract.store import StoredObject
 from inndata.gateway.folder_index import Index, Row
 
+_NO_PATH_ANYWHERE = r"(^|/)\.{0,2}(/|$)|\x00"
+_NO_PATH_ON_WINDOWS = r'[<>:"\\|?*\x01-\x1f]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)\b'
 _NO_PATH = re.compile(
-    r"(^|/)\.{0,2}(/|$)|\x00"
-    + (r'|[<>:"\\|?*\x01-\x1f]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)\b' * (os.name == "nt")),
-    re.IGNORECASE,
+    f"{_NO_PATH_ANYWHERE}|{_NO_PATH_ON_WINDOWS}" if os.name == "nt" else _NO_PATH_ANYWHERE, re.IGNORECASE
 )
-_NO_OBJECT = re.compile(r"[\r\n\ud800-\udfff]")
+_ILLEGAL_IN_NAME = re.compile(r"[\r\n\ud800-\udfff]")
 _LITTER = re.compile(r"(\.DS_Store|Thumbs\.db|desktop\.ini|~\$.*|\.~lock\..*|\.ipynb_checkpoints)\Z")
 _IN_THE_WAY = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
 
@@ -38,19 +38,22 @@ class LocalObject(NamedTuple):
     generation: int
     size: int
     created: float
-    facts: Mapping[str, Any]  # as the JSON API spells them, and `input` for what a script wrote
+    properties: Mapping[str, Any]  # as the JSON API spells them, and `input` for what a script wrote
 
     def stored(self) -> StoredObject:
-        checksum, metadata = self.facts.get("crc32c", ""), self.facts.get("metadata") or {}
+        checksum, metadata = self.properties.get("crc32c", ""), self.properties.get("metadata") or {}
         return StoredObject(self.name, self.generation, self.size, self.created, checksum, metadata)
 
 
 def generation_of(status: os.stat_result) -> int:
-    """The change time is in it since a copy may keep both size and date, and must still count as new."""
+    """A number that changes whenever the file does.
+
+    It includes the change time, since a copy may keep both size and date and must still count as new.
+    """
     return (status.st_mtime_ns * 1_000_003 + status.st_ctime_ns * 10_007 + status.st_size) % (2**53 - 111) + 1
 
 
-def _object(name: str, path: str, row: Row | None) -> LocalObject | None:
+def _object_at(name: str, path: str, row: Row | None) -> LocalObject | None:
     try:
         status = os.lstat(path)
     except OSError:
@@ -58,18 +61,20 @@ def _object(name: str, path: str, row: Row | None) -> LocalObject | None:
     if not stat.S_ISREG(status.st_mode):
         return None
     generation = generation_of(status)
-    facts = row.facts if row and row.generation == generation else {}
-    return LocalObject(name, path, generation, status.st_size, max(status.st_mtime, status.st_ctime), facts)
+    properties = row.properties if row and row.generation == generation else {}
+    return LocalObject(
+        name, path, generation, status.st_size, max(status.st_mtime, status.st_ctime), properties
+    )
 
 
 class FolderStore:
     def __init__(self, root: Path) -> None:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.root = root
-        self.own = root.resolve() / names.WORK_FOLDER  # which no bucket can be called
-        for folder in (self.own, self.own / "aside", self.own / "uploads"):
+        self.work_folder = root.resolve() / names.WORK_FOLDER  # no bucket can have this name
+        for folder in (self.work_folder, self.work_folder / "aside", self.work_folder / "uploads"):
             folder.mkdir(mode=0o700, exist_ok=True)
-        self._index = Index(self.own / "index.sqlite")
+        self._index = Index(self.work_folder / "index.sqlite")
         self._buckets: dict[str, str] = {}
         self.passed_over: set[str] = set()  # the links and misnamed files that listings have met
 
@@ -78,10 +83,11 @@ class FolderStore:
 
     def _folder(self, bucket: str) -> str:
         if bucket not in self._buckets:
-            self._buckets[bucket] = os.path.realpath(self.own.parent / bucket)
+            self._buckets[bucket] = os.path.realpath(self.work_folder.parent / bucket)
         return self._buckets[bucket]
 
     def _path(self, bucket: str, name: str) -> str | None:
+        """Where the object lies in its bucket's folder, or None if its name cannot be a path there."""
         if _NO_PATH.search(name):
             return None
         path = self._folder(bucket)
@@ -90,26 +96,28 @@ class FolderStore:
                 return None
         return path
 
-    def _aside(self, bucket: str, name: str) -> str:
-        return str(self.own / "aside" / hashlib.sha256(f"{bucket}/{name}".encode()).hexdigest())
+    def _path_aside(self, bucket: str, name: str) -> str:
+        return str(self.work_folder / "aside" / hashlib.sha256(f"{bucket}/{name}".encode()).hexdigest())
 
     def find(self, bucket: str, name: str) -> LocalObject | None:
         row = self._index.between(bucket, name, name).get(name)
         path = self._path(bucket, name)
-        found = _object(name, path, row) if path else None
-        return found or (_object(name, self._aside(bucket, name), row) if row and row.aside else None)
+        found = _object_at(name, path, row) if path else None
+        return found or (_object_at(name, self._path_aside(bucket, name), row) if row and row.aside else None)
 
     def objects(self, bucket: str, prefix: str, shallow: bool = False) -> Iterator[LocalObject]:
-        """By name. `shallow` gives only the first of each subfolder, enough to show that it exists."""
+        """Lists objects by name. `shallow` gives only the first of each subfolder, to show that it exists."""
         folder = prefix[: prefix.rfind("/") + 1]
         top = self._path(bucket, folder[:-1]) if folder else self._folder(bucket)
         files = self._walk(top, folder, prefix[len(folder) :], shallow) if top else iter(())
         if aside := self._index.names_aside(bucket, prefix):
-            hidden = [(name, self._aside(bucket, name)) for name in aside if not self._is_file(bucket, name)]
+            hidden = [
+                (name, self._path_aside(bucket, name)) for name in aside if not self._is_file(bucket, name)
+            ]
             files = heapq.merge(files, hidden)
         while batch := list(islice(files, 1 if shallow else 500)):
             rows = self._index.between(bucket, batch[0][0], batch[-1][0])
-            yield from filter(None, (_object(name, path, rows.get(name)) for name, path in batch))
+            yield from filter(None, (_object_at(name, path, rows.get(name)) for name, path in batch))
 
     def _is_file(self, bucket: str, name: str) -> bool:
         return os.path.isfile(self._path(bucket, name) or "")
@@ -120,10 +128,11 @@ class FolderStore:
             for entry in entries:
                 if not entry.name.startswith(start) or _LITTER.match(entry.name):
                     continue
-                if entry.is_symlink() or _NO_OBJECT.search(entry.name):
+                if entry.is_symlink() or _ILLEGAL_IN_NAME.search(entry.name):
                     self.passed_over.add(entry.path)
                 else:
-                    found.append((folder + entry.name + "/" * entry.is_dir(), entry.path))
+                    ending = "/" if entry.is_dir() else ""
+                    found.append((folder + entry.name + ending, entry.path))
         for name, path in sorted(found):
             if name[-1] == "/":
                 yield from islice(self._walk(path, name, "", False), 1 if shallow else None)
@@ -131,14 +140,14 @@ class FolderStore:
                 yield name, path
 
     def new_upload(self) -> Path:
-        return self.own / "uploads" / uuid.uuid4().hex
+        return self.work_folder / "uploads" / uuid.uuid4().hex
 
     def commit(
         self,
         bucket: str,
         name: str,
         upload: Path,
-        facts: dict[str, Any],
+        properties: dict[str, Any],
         check: Callable[[LocalObject | None], None] = lambda live: None,
     ) -> LocalObject:
         """The upload becomes the object in one step, unless `check` raises on seeing the live one."""
@@ -146,17 +155,19 @@ class FolderStore:
             os.utime(upload, ns=(time.time_ns(),) * 2)  # the file system's own clock may tick too seldom
             with self._index.exclusively():
                 check(self.find(bucket, name))
-                path = self._place(upload, self._path(bucket, name))
-                if aside := path is None:
-                    os.replace(upload, self._aside(bucket, name))
-                placed = _object(name, path or self._aside(bucket, name), None)
+                path = self._move_into_place(upload, self._path(bucket, name))
+                is_aside = path is None
+                if is_aside:
+                    os.replace(upload, self._path_aside(bucket, name))
+                placed = _object_at(name, path or self._path_aside(bucket, name), None)
                 assert placed
-                self._index.put(bucket, name, placed.generation, aside, facts)
-                return placed._replace(facts=facts)
+                self._index.put(bucket, name, placed.generation, is_aside, properties)
+                return placed._replace(properties=properties)
         finally:
             upload.unlink(missing_ok=True)
 
-    def _place(self, upload: Path, path: str | None) -> str | None:
+    def _move_into_place(self, upload: Path, path: str | None) -> str | None:
+        """Moves the upload to the path and returns that, or returns None if something is in the way."""
         if path is None or os.path.isdir(path):
             return None
         try:
@@ -168,11 +179,15 @@ class FolderStore:
             return None
         return path
 
-    def describe(self, bucket: str, found: LocalObject, facts: dict[str, Any]) -> LocalObject:
+    def set_properties(self, bucket: str, found: LocalObject, properties: dict[str, Any]) -> LocalObject:
         self._index.put(
-            bucket, found.name, found.generation, found.path == self._aside(bucket, found.name), facts
+            bucket,
+            found.name,
+            found.generation,
+            found.path == self._path_aside(bucket, found.name),
+            properties,
         )
-        return found._replace(facts=facts)
+        return found._replace(properties=properties)
 
     def delete(self, bucket: str, name: str, check: Callable[[LocalObject | None], None]) -> None:
         with self._index.exclusively():

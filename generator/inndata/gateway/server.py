@@ -16,7 +16,7 @@ from aiohttp import web
 from inndata.contract import limits
 from inndata.contract.access import Grant
 from inndata.gateway import json_api, metadata, xml_api
-from inndata.gateway.client_session import RefusalError, Visit
+from inndata.gateway.client_session import ClientSession, RefusedError
 from inndata.gateway.folder_store import FolderStore
 
 _LARGEST_SINGLE_REQUEST = 512 * limits.MIB  # libraries send larger files in pieces, which are streamed
@@ -25,7 +25,7 @@ _LARGEST_SINGLE_REQUEST = 512 * limits.MIB  # libraries send larger files in pie
 class StorageServer:
     def __init__(self, store: FolderStore) -> None:
         self._store = store
-        self._visits: dict[str, Visit] = {}
+        self._sessions: dict[str, ClientSession] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -55,36 +55,39 @@ class StorageServer:
     @contextmanager
     def admit(
         self, grants: Sequence[Grant], working_on: tuple[str, str, str] | None = None
-    ) -> Iterator[Visit]:
+    ) -> Iterator[ClientSession]:
+        """Opens a session for one client. Its `url` works until the block ends."""
         secret = secrets.token_hex(16)
-        visit = self._visits[secret] = Visit(self._store, grants, working_on)
-        visit.url = f"http://{self.host}/{secret}"
+        session = self._sessions[secret] = ClientSession(self._store, grants, working_on)
+        session.url = f"http://{self.host}/{secret}"
         try:
-            yield visit
+            yield session
         finally:
-            del self._visits[secret]
-            self._loop.call_soon_threadsafe(visit.end)
+            del self._sessions[secret]
+            self._loop.call_soon_threadsafe(session.end)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         secret, _, path = request.raw_path.partition("?")[0][1:].partition("/")
         if secret == "metadata":
             return metadata.answer(path)
-        is_json = json_api.PATH.fullmatch(path)
+        json_path = json_api.PATH.fullmatch(path)
         try:
-            if (visit := self._visits.get(secret)) is None:
-                raise RefusalError(
+            if (session := self._sessions.get(secret)) is None:
+                raise RefusedError(
                     403, "Forbidden: this address is for the scripts that `generate run` starts."
                 )
             return await (
-                json_api.answer(visit, request, is_json) if is_json else xml_api.answer(visit, request, path)
+                json_api.answer(session, request, json_path)
+                if json_path
+                else xml_api.answer(session, request, path)
             )
-        except RefusalError as refusal:
+        except RefusedError as refusal:
             status, message = refusal.status, str(refusal)
         except ConnectionError:
             return web.Response(status=499)  # the script has ended, or was stopped
         except (OSError, ValueError, LookupError) as error:
             status, message = 400, f"The local bucket could not do this: {error}"
-        if not is_json:
+        if not json_path:
             return xml_api.document("Error", [("Code", str(status)), ("Message", message)], status)
         error_body: dict[str, Any] = {"code": status, "message": message, "errors": [{"message": message}]}
         return web.json_response({"error": error_body}, status=status)

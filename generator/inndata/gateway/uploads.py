@@ -12,12 +12,12 @@ from google_crc32c import Checksum
 
 from inndata.contract.limits import MIB
 
-DESCRIPTIVE = ("contentType", "contentDisposition", "contentLanguage", "cacheControl", "metadata")
+SETTABLE_PROPERTIES = ("contentType", "contentDisposition", "contentLanguage", "cacheControl", "metadata")
 
 
 class Upload:
     def __init__(
-        self, file: Path, bucket: str, name: str, facts: Mapping[str, Any], conditions: Mapping[str, str]
+        self, file: Path, bucket: str, name: str, properties: Mapping[str, Any], conditions: Mapping[str, str]
     ) -> None:
         self.id = file.name
         self.file = file
@@ -25,7 +25,7 @@ class Upload:
         self.name = name
         self.conditions = dict(conditions)
         self.size = 0
-        self._facts = {key: facts[key] for key in DESCRIPTIVE if facts.get(key)}
+        self._properties = {key: properties[key] for key in SETTABLE_PROPERTIES if properties.get(key)}
         self._hashes: dict[str, Any] = {"crc32c": Checksum(), "md5Hash": hashlib.md5(usedforsecurity=False)}
         self._stream = file.open("wb")
 
@@ -36,7 +36,7 @@ class Upload:
             each.update(content)
 
     async def append_body(self, body: StreamReader, skip: int = 0) -> None:
-        """`skip` is how much of it has come before, in a request that is now repeated."""
+        """Appends a request's body. If the request is repeated, `skip` is the bytes that we already have."""
         async for chunk in body.iter_any():
             self.append(chunk[skip:])
             skip = max(skip - len(chunk), 0)
@@ -53,7 +53,9 @@ class Upload:
 
     def finish(self) -> dict[str, Any]:
         self._stream.close()
-        return self._facts | {key: b64encode(each.digest()).decode() for key, each in self._hashes.items()}
+        return self._properties | {
+            key: b64encode(each.digest()).decode() for key, each in self._hashes.items()
+        }
 
     def discard(self) -> None:
         self._stream.close()

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from aiohttp import web
 
 from inndata.contract import limits
-from inndata.gateway.client_session import RefusalError, Visit
+from inndata.gateway.client_session import ClientSession, RefusedError
 from inndata.gateway.downloads import download, object_headers
 from inndata.gateway.folder_store import LocalObject
 
@@ -31,36 +31,39 @@ def document(
     return web.Response(body=body, status=status, headers=headers, content_type="application/xml")
 
 
-async def answer(visit: Visit, request: web.BaseRequest, path: str) -> web.StreamResponse:
+async def answer(session: ClientSession, request: web.BaseRequest, path: str) -> web.StreamResponse:
     bucket, _, name = unquote(path).partition("/")
     method, query = request.method, request.query
     conditions = {"generation": query.get("generation", "")}
     if wanted := request.headers.get("x-goog-if-generation-match") or request.headers.get("If-Match"):
         conditions["ifGenerationMatch"] = wanted.strip('"')
-    facts = {"contentType": request.headers.get("Content-Type")}
+    properties = {"contentType": request.headers.get("Content-Type")}
 
     if method == "GET" and not name:
-        return _listing(visit, bucket, query)
+        return _listing(session, bucket, query)
     if "uploadId" in query:
-        return await _continue_upload(visit, request)
+        return await _continue_upload(session, request)
     if method == "POST" and "uploads" in query:
         return document(
-            "InitiateMultipartUploadResult", [("UploadId", visit.begin(bucket, name, facts, conditions).id)]
+            "InitiateMultipartUploadResult",
+            [("UploadId", session.begin(bucket, name, properties, conditions).id)],
         )
     if method in ("GET", "HEAD"):
-        return await download(request, visit.get(bucket, name, conditions))
+        return await download(request, session.get(bucket, name, conditions))
     if method == "DELETE":
-        visit.delete(bucket, name, conditions)
+        session.delete(bucket, name, conditions)
         return web.Response(status=204)
     if method != "PUT":
-        raise RefusalError(403, "Forbidden: a source may only read and write objects.")
+        raise RefusedError(403, "Forbidden: a source may only read and write objects.")
     if copied := request.headers.get("x-goog-copy-source"):
         original_bucket, _, original = unquote(copied).lstrip("/").partition("/")
-        stored = await visit.join([visit.get(original_bucket, original, {})], bucket, name, facts, conditions)
+        stored = await session.join(
+            [session.get(original_bucket, original, {})], bucket, name, properties, conditions
+        )
     else:
-        upload = visit.begin(bucket, name, facts, conditions)
+        upload = session.begin(bucket, name, properties, conditions)
         await upload.append_body(request.content)
-        stored = visit.commit(upload)
+        stored = session.commit(upload)
     return web.Response(headers=object_headers(stored))
 
 
@@ -74,21 +77,22 @@ def _contents(found: LocalObject) -> Fields:
     ]
 
 
-def _listing(visit: Visit, bucket: str, query: Mapping[str, str]) -> web.Response:
+def _listing(session: ClientSession, bucket: str, query: Mapping[str, str]) -> web.Response:
     after = query.get("continuation-token") or query.get("start-after") or query.get("marker", "")
     size = int(query.get("max-keys") or limits.LISTING_PAGE)
-    page, last = visit.page(bucket, query.get("prefix", ""), query.get("delimiter", ""), after, size)
+    page, last = session.page(bucket, query.get("prefix", ""), query.get("delimiter", ""), after, size)
     fields: Fields = [("IsTruncated", "true" if last else "false")]
-    fields += [("NextContinuationToken", last)] if last else []
+    if last:
+        fields.append(("NextContinuationToken", last))
     fields += [("Contents", _contents(found)) for _, found in page if found]
     fields += [("CommonPrefixes", [("Prefix", name)]) for name, found in page if not found]
     return document("ListBucketResult", fields)
 
 
-async def _continue_upload(visit: Visit, request: web.BaseRequest) -> web.Response:
-    upload = visit.upload(request.query["uploadId"])
+async def _continue_upload(session: ClientSession, request: web.BaseRequest) -> web.Response:
+    upload = session.upload(request.query["uploadId"])
     if request.method == "DELETE":
-        visit.uploads.pop(upload.id).discard()
+        session.uploads.pop(upload.id).discard()
         return web.Response(status=204)
     if request.method == "PUT":
         number = int(request.query["partNumber"])
@@ -99,5 +103,5 @@ async def _continue_upload(visit: Visit, request: web.BaseRequest) -> web.Respon
     for number in re.findall(rb"<PartNumber>(\d+)<", await request.read()):
         await upload.append_files([upload.part(int(number))])
         upload.part(int(number)).unlink()
-    headers = object_headers(visit.commit(upload))
+    headers = object_headers(session.commit(upload))
     return document("CompleteMultipartUploadResult", [("ETag", headers["ETag"])], headers=headers)

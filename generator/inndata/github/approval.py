@@ -22,7 +22,7 @@ class DataAdmins:
         self._listed = listed
         self.unreadable: set[str] = set()
 
-    def include(self, login: str) -> bool:
+    def is_member(self, login: str) -> bool:
         if login.lower() in (entry.lower() for entry in self._listed):
             return True
         for team in (entry for entry in self._listed if "/" in entry):
@@ -45,7 +45,7 @@ class DataAdmins:
             who = f"`{login}`"
             if login.lower() == pull.author.lower():
                 remarks.append(f"{who} is the author, and cannot approve.")
-            elif not self.include(login):
+            elif not self.is_member(login):
                 remarks.append(f"{who} is not a data-admin on the base branch.")
             elif review["state"] == "CHANGES_REQUESTED":
                 return Approval(False, f"The data-admin {who} has requested changes.")

@@ -54,7 +54,7 @@ class Pull(NamedTuple):
 
 
 def _seconds_to_wait(response: requests.Response) -> float | None:
-    """As GitHub's guide to its rate limits has it."""
+    """How long GitHub's guide to rate limits says to wait, or None if no limit was hit."""
     if response.status_code not in (403, 429):
         return None
     if "retry-after" in response.headers:
@@ -81,11 +81,15 @@ class GitHub:
         )
 
     def _call(
-        self, method: str, path: str, body: object = None, may_lack: bool = False, token: str = ""
+        self, method: str, path: str, body: object = None, may_be_missing: bool = False, token: str = ""
     ) -> requests.Response:
-        """A path with no leading slash lies below the repo."""
-        own = f"{self._root}/repos/{self.repository}/{path}".rstrip("/")
-        url = path if path.startswith(self._root) else self._root + path if path.startswith("/") else own
+        """Sends a request, and waits out rate limits. A path with no leading slash lies below the repo."""
+        if path.startswith(self._root):
+            url = path
+        elif path.startswith("/"):
+            url = self._root + path
+        else:
+            url = f"{self._root}/repos/{self.repository}/{path}".rstrip("/")
         headers = {"Authorization": f"Bearer {token or self.token}"}
         for tries_left in (2, 1, 0):
             try:
@@ -99,7 +103,7 @@ class GitHub:
                     "GitHub's rate limit is used up.", f"Try again in {seconds / 60 + 1:.0f} minutes."
                 )
             time.sleep(seconds)
-        if response.ok or (may_lack and response.status_code in (403, 404)):
+        if response.ok or (may_be_missing and response.status_code in (403, 404)):
             return response
         needed = response.headers.get("x-accepted-github-permissions")
         raise GitHubError(
@@ -113,8 +117,8 @@ class GitHub:
         return self._call("GET", path).json()
 
     def find(self, path: str, token: str = "") -> Any:
-        """None where there is no such thing, or we may not see it: GitHub does not say which."""
-        response = self._call("GET", path, may_lack=True, token=token)
+        """Like `get`, but None if there is no such thing or we may not see it. GitHub does not say which."""
+        response = self._call("GET", path, may_be_missing=True, token=token)
         return response.json() if response.ok else None
 
     def every(self, path: str) -> Iterator[Any]:
@@ -132,7 +136,7 @@ class GitHub:
         return bool(found) and found["permission"] in ("admin", "write")
 
     def is_in_team(self, login: str, team: str) -> bool | None:
-        """None where the team cannot be read."""
+        """Whether the user is an active member, or None if the team cannot be read."""
         organisation, _, slug = team.lower().partition("/")
         path, token = f"/orgs/{organisation}/teams/{slug}", os.environ.get(TEAM_TOKEN, "")
         if membership := self.find(f"{path}/memberships/{quote(login)}", token):
@@ -143,7 +147,7 @@ class GitHub:
         self._call("POST", f"issues/{number}/comments", {"body": text})
 
     def keep_comment(self, number: int, marker: str, text: str) -> None:
-        """Updates the one that we wrote with this marker, if there is one."""
+        """Updates our comment that begins with the marker, or posts it if there is none."""
         for comment in self.every(f"issues/{number}/comments"):
             if comment["body"].startswith(marker) and (comment["user"] or {}).get("type") == "Bot":
                 self._call("PATCH", f"issues/comments/{comment['id']}", {"body": marker + text})

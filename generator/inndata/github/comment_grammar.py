@@ -24,17 +24,17 @@ class Command(NamedTuple):
     verb: str
     folder: str = ""
     project: str = ""
-    only: tuple[str, ...] = ()  # the environments that those stood for, once it has been passed on
+    only: tuple[str, ...] = ()  # the environments that -d or -p chose, when the apply workflow gets it
 
 
 def parse_comment(text: str) -> Command | None:
-    """None for chat. Raises UsageError for what was meant as a command, but is none."""
+    """The command in a comment, or None for ordinary talk. Raises UsageError for a faulty command."""
     visible = _INVISIBLE.sub("", text[:_LONGEST]).replace("&nbsp;", " ")
     lines = [
         line for raw in visible.splitlines() if (line := re.sub(r"^```\w*$", "", raw.strip()).strip("`* "))
     ]
-    own = [line for line in lines if not line.startswith(">")]
-    words = own[0].split() if own else []
+    unquoted = [line for line in lines if not line.startswith(">")]
+    words = unquoted[0].split() if unquoted else []
     if not _is_meant_for_us(words):
         return None
     wake, verb = words[0].lower(), words[1].lower() if words[1:] else "help"
@@ -55,7 +55,7 @@ def parse_comment(text: str) -> Command | None:
             "A command must be alone in its comment, so nothing was done.", "Comment it again by itself."
         )
     try:
-        return _with_options(verb, shlex.split(own[0].replace("\u00a0", " "))[2:])
+        return _with_options(verb, shlex.split(unquoted[0].replace("\u00a0", " "))[2:])
     except ValueError as error:
         raise UsageError("A quote is not closed.", _SEE_HELP) from error
 
@@ -90,7 +90,9 @@ def _with_options(verb: str, words: list[str]) -> Command:
             continue
         if flag not in _TARGETS or verb == "unlock":
             raise UsageError(f"`{verb}` does not take {quoted(flag)}.", _SEE_HELP)
-        if not (value := value if joined else words.pop(0) if words else ""):
+        if not joined and words:
+            value = words.pop(0)
+        if not value:
             raise UsageError(f"`{flag}` needs a value.", _SEE_HELP)
         if options:
             raise UsageError(

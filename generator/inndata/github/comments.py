@@ -42,9 +42,9 @@ def failure(verb: str, error: InndataError, link: str) -> str:
     return "\n\n".join(filter(None, [*blocks, markdown_sentence(error.remedy), f"[The run]({link})"]))
 
 
-def locked(environment: str, rival: int) -> str:
+def locked(environment: str, other_holder: int) -> str:
     return (
-        f"Pull request {rival} has been applied to `{environment}`, and holds its lock. "
+        f"Pull request {other_holder} has been applied to `{environment}`, and holds its lock. "
         "When that is merged or closed, comment `atlantis plan`."
     )
 
@@ -58,7 +58,7 @@ def by_hand(environment: str) -> str:
 
 def _ahead(environments: Sequence[str], branch: str) -> str:
     listed = ", ".join(f"`{name}`" for name in environments)
-    return f"What it applied to {listed} is in the cloud but not on `{branch}`, so changed sources wait."
+    return f"What it applied to {listed} is in the cloud but not on `{branch}`, so files may wait."
 
 
 def _way_back(branch: str) -> str:
@@ -84,7 +84,7 @@ def unlocked(environments: Sequence[str], branch: str) -> str:
 
 
 def plan_comment(plan: Plan, step: str, head: str, link: str, most: int) -> str:
-    """Whole blocks are left out until it fits, so no fence is ever left open."""
+    """The plan in at most `most` characters. Whole blocks are left out, so no code fence stays open."""
     footer = f"\n\n**Next:** {markdown_sentence(step)}\n\n<sub>For {head[:7]}. [The whole run]({link})</sub>"
     return next(text for text in _shorter_and_shorter(plan) if len(text) + len(footer) <= most) + footer
 

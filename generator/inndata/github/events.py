@@ -5,7 +5,6 @@ issue_comment, workflow_dispatch    the plan workflow: plans, answers, and may s
 workflow_dispatch, push             the apply workflow: applies, unlocks, deploys and rolls back
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from inndata.checks.output import as_github
@@ -15,27 +14,27 @@ from inndata.deploy.shipping import Say, Version, deploy, roll_back
 from inndata.github import comments
 from inndata.github.client import Pull
 from inndata.github.comment_grammar import Command, parse_comment
-from inndata.github.history import History
 from inndata.github.job import Job
 from inndata.github.locks import Lock
 from inndata.github.login import LoginError, logged_in
+from inndata.github.merge_history import MergeHistory
 from inndata.github.proposal import Proposal
 from inndata.github.review import Review, set_statuses
 from inndata.repo.loading import load_repo
 
 
 def handle_event(job: Job, say: Say) -> bool:
-    """Whether the job has succeeded."""
+    """Does what the job's event calls for, and returns whether the job has succeeded."""
     if job.event in ("pull_request", "pull_request_review"):
         return _check(job, Pull.of(job.payload["pull_request"]), say)
     if job.event == "issue_comment":
-        return _comment(job)
+        return _handle_comment(job)
     if job.event == "push":
         if job.payload["ref"] == f"refs/heads/{job.default_branch}" and not job.payload["deleted"]:
             _deploy(job, say, job.payload["after"])
         return True
     if job.event == "workflow_dispatch":
-        return _dispatched(job, say)
+        return _handle_dispatch(job, say)
     raise UsageError(
         f"Inndata does not handle the event {job.event}.", "Use the workflows that `generate init` writes."
     )
@@ -53,7 +52,7 @@ def _check(job: Job, pull: Pull, say: Say) -> bool:
     return not plan.has_errors
 
 
-def _comment(job: Job) -> bool:
+def _handle_comment(job: Job) -> bool:
     issue, comment = job.payload["issue"], job.payload["comment"]
     if job.payload["action"] != "created" or "pull_request" not in issue:
         return True
@@ -74,11 +73,11 @@ def _comment(job: Job) -> bool:
     elif command.verb == "unlock":
         job.dispatch("apply", command="unlock", pull_request=str(issue["number"]))
     else:
-        return _review(job, job.github.pull(issue["number"]), command, is_asked=True)
+        return _review(job, job.github.pull(issue["number"]), command, is_from_comment=True)
     return True
 
 
-def _dispatched(job: Job, say: Say) -> bool:
+def _handle_dispatch(job: Job, say: Say) -> bool:
     inputs = job.payload["inputs"] or {}
     verb = inputs.get("command") if job.is_apply_workflow else "plan"
     number, target = inputs.get("pull_request") or "", inputs.get("target") or ""
@@ -89,33 +88,37 @@ def _dispatched(job: Job, say: Say) -> bool:
     elif verb not in ("plan", "apply", "unlock") or not number.isdecimal():
         raise UsageError(f"`{verb}` needs a pull request's number.", "Run the workflow again with one.")
     elif verb == "unlock":
-        held = _locks(job, int(number), Lock.release)
+        held = _held_locks(job, int(number), release=True)
         job.github.comment(int(number), comments.unlocked(held, job.default_branch))
         if held and (pull := job.github.pull(int(number))).is_open:
-            set_statuses(job, pull, *[("pending", "Unlocked. Comment atlantis plan to start again.")] * 2)
+            status = ("pending", "Unlocked. Comment atlantis plan to start again.")
+            set_statuses(job, pull, plan=status, apply=status)
     else:
         command = Command(verb, only=tuple(filter(None, target.split(","))))
-        return _review(job, job.github.pull(int(number)), command, is_asked=False)
+        return _review(job, job.github.pull(int(number)), command, is_from_comment=False)
     return True
 
 
-def _locks(job: Job, number: int, test: Callable[[Lock], bool]) -> list[str]:
-    """The environments whose lock passes the test."""
+def _held_locks(job: Job, number: int, release: bool = False) -> list[str]:
+    """The environments whose lock the pull request holds. With `release`, it gives those up."""
     tree = job.git.tree(job.fetch(f"refs/heads/{job.default_branch}"))
-    found = []
+    held = []
     for environment in load_repo(tree, job.location.root.name).repo.environments:
         if environment.project_id:
             with suppress(LoginError), logged_in(environment, job.account):
-                found += [environment.name] * test(Lock(job.github, environment, number))
-    return found
+                lock = Lock(job.github, environment, number)
+                was_held = lock.release() if release else lock.is_ours
+                if was_held:
+                    held.append(environment.name)
+    return held
 
 
-def _review(job: Job, pull: Pull, command: Command, is_asked: bool) -> bool:
+def _review(job: Job, pull: Pull, command: Command, is_from_comment: bool) -> bool:
     if not pull.is_open:
-        held = [] if pull.is_merged else _locks(job, pull.number, lambda lock: lock.is_ours)
+        held = [] if pull.is_merged else _held_locks(job, pull.number)
         if held:
             job.github.comment(pull.number, comments.drift(held, job.default_branch))
-        elif is_asked or command.verb == "apply":
+        elif is_from_comment or command.verb == "apply":
             job.github.comment(
                 pull.number, comments.answer("This pull request is closed, so nothing was done.")
             )
@@ -127,7 +130,7 @@ def _review(job: Job, pull: Pull, command: Command, is_asked: bool) -> bool:
             raise InndataError(
                 f"Only pull requests into `{job.default_branch}` are planned.", "Change its base."
             )
-        if answer := Review(job, pull).run(command, is_asked):
+        if answer := Review(job, pull).run(command, is_from_comment):
             job.github.comment(pull.number, answer)
     except Exception as error:
         # Whatever it was, the statuses must report, and a command must get its answer.
@@ -136,9 +139,10 @@ def _review(job: Job, pull: Pull, command: Command, is_asked: bool) -> bool:
             if isinstance(error, InndataError)
             else InndataError("Inndata failed.", "See the run's log.")
         )
-        set_statuses(job, pull, *[("failure", known.problem.splitlines()[0])] * 2)
+        status = ("failure", known.problem.splitlines()[0])
+        set_statuses(job, pull, plan=status, apply=status)
         text = comments.failure(command.verb, known, job.link)
-        if is_asked or command.verb == "apply":
+        if is_from_comment or command.verb == "apply":
             job.github.comment(pull.number, text)
         else:
             job.github.keep_comment(pull.number, comments.MARKER, text)
@@ -146,18 +150,18 @@ def _review(job: Job, pull: Pull, command: Command, is_asked: bool) -> bool:
     return True
 
 
-def _on_default_branch(job: Job, commit: str | None) -> Version:
+def _version_on_default_branch(job: Job, commit: str | None) -> Version:
     tip = job.fetch(f"refs/heads/{job.default_branch}")
     return Version.at(job.git, commit or tip, job.location.root.name)
 
 
-def _deploy(job: Job, say: Say, commit: str | None, again: str = "") -> None:
-    """With no commit, somebody has started it by hand."""
-    version = _on_default_branch(job, commit)
-    history = History(
+def _deploy(job: Job, say: Say, commit: str | None, forced_folder: str = "") -> None:
+    """Deploys to every environment. `commit` is None if somebody has started the workflow by hand."""
+    version = _version_on_default_branch(job, commit)
+    history = MergeHistory(
         job.github, job.git, job.default_branch, "" if commit else job.payload["sender"]["login"]
     )
-    if again:
+    if forced_folder:
         _require_admin(job, history, version)
     errors = []
     for environment in version.repo.environments:
@@ -166,7 +170,7 @@ def _deploy(job: Job, say: Say, commit: str | None, again: str = "") -> None:
             continue
         try:
             with logged_in(environment, "apply"):
-                deploy(version, environment, history.verify, say, again.strip("/"))
+                deploy(version, environment, history.verify, say, forced_folder.strip("/"))
         except InndataError as error:  # one environment must not hold up another
             say(f"{environment.name}: failed.")
             errors.append(error)
@@ -175,14 +179,14 @@ def _deploy(job: Job, say: Say, commit: str | None, again: str = "") -> None:
         raise errors[0]
 
 
-def _require_admin(job: Job, history: History, version: Version) -> None:
-    if not history.admins_at(version.commit).include(login := job.payload["sender"]["login"]):
+def _require_admin(job: Job, history: MergeHistory, version: Version) -> None:
+    if not history.admins_at(version.commit).is_member(login := job.payload["sender"]["login"]):
         raise InndataError(f"{login} is not a data-admin.", "Ask one to run this workflow.")
 
 
 def _roll_back(job: Job, say: Say, folder: str) -> None:
-    version = _on_default_branch(job, None)
-    _require_admin(job, History(job.github, job.git, job.default_branch), version)
+    version = _version_on_default_branch(job, None)
+    _require_admin(job, MergeHistory(job.github, job.git, job.default_branch), version)
     for environment in version.repo.environments:
         for source in environment.sources:
             if source.path == folder.strip("/"):

@@ -27,23 +27,23 @@ class Lock:
     def is_ours(self) -> bool:
         return self._lock.read().get("pull") == self._pull
 
-    def rival(self) -> int | None:
-        """Another pull request that holds it and is open. A lost `closed` event thus does no harm."""
+    def other_holder(self) -> int | None:
+        """Another open pull request that holds the lock. A closed one's lock is void."""
         holder: int | None = self._lock.read_to_change().get("pull")
         return holder if holder and holder != self._pull and self._github.pull(holder).is_open else None
 
     def take(self) -> int | None:
-        """Returns the rival, if there is one."""
-        while (rival := self.rival()) is None:
+        """Takes the lock and returns None, or returns the other pull request that holds it."""
+        while (other_holder := self.other_holder()) is None:
             if self._lock.replace({"pull": self._pull}):
                 return None
-        return rival
+        return other_holder
 
     def release(self) -> bool:
-        """Whether it was ours."""
+        """Gives up the lock, and returns whether this pull request held it."""
         return self._lock.read_to_change().get("pull") == self._pull and self._lock.replace({"pull": None})
 
-    def note_shown(self, digest: str) -> None:
+    def record_shown(self, digest: str) -> None:
         if self._shown.read_to_change().get("digest") != digest:
             self._shown.replace({"digest": digest})
 

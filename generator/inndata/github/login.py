@@ -48,7 +48,7 @@ def _account(environment: Environment, job: str) -> dict[str, object]:
 
 @contextmanager
 def logged_in(environment: Environment, job: str) -> Iterator[None]:
-    """For our own calls and for Terraform's. `environment` must come from the default branch."""
+    """Logs in our own calls and Terraform's. `environment` must come from the default branch."""
     from google.auth.identity_pool import Credentials
 
     account = _account(environment, job)

@@ -47,9 +47,11 @@ class Proposal(NamedTuple):
             change.needs_terraform and change.environment == environment.name for change in self.plan.changes
         )
 
-    def home_of(self, environment: Environment) -> Environment | None:
-        """The environment as the base has it, unless that would leave the project or the state to the
-        pull request. A state of its choosing could make Terraform load any provider, with credentials."""
+    def trusted_environment(self, environment: Environment) -> Environment | None:
+        """The base branch's version of the environment, or None if its project or state bucket differs.
+
+        A pull request that could choose the state could make Terraform load any provider, with credentials.
+        """
         for old in self.base.environments:
             if old.name == environment.name and old.project_id and old.github.repository_id:
                 places = [(e.project_id, e.project_number, e.buckets["state"]) for e in (old, environment)]

@@ -53,34 +53,41 @@ class Review:
             return Approval(True, "It changes nothing that Inndata deploys.")
         return DataAdmins(self._job.github, self._proposal.base.data_admins).approval_of(self._pull)
 
-    def _closed_gate(self) -> str | None:
+    def _reason_not_to_apply(self) -> str | None:
         if self._proposal.plan.has_errors:
             return "The checks fail. Fix the errors, and push."
         if self._pull.is_draft and self._proposal.needs_approval:
             return "This is a draft. Mark it ready for review."
         return None if self._approval.is_given else self._approval.reason
 
-    def run(self, command: Command, is_asked: bool) -> str | None:
-        """Returns the answer, where one is due. Only the apply workflow has the account to apply."""
+    def run(self, command: Command, is_from_comment: bool) -> str | None:
+        """Carries out the command, and returns the comment to answer with, if any.
+
+        Only the apply workflow has the account that can apply. The plan workflow starts it.
+        """
         try:
             targets = (
                 set() if self._proposal.plan.has_errors else self._proposal.targets(command, self._job.folder)
             )
         except InndataError as error:
             return comments.refusal(command.verb, error)
-        is_applying = command.verb == "apply" and self._job.is_apply_workflow and not self._closed_gate()
+        is_applying = (
+            command.verb == "apply" and self._job.is_apply_workflow and not self._reason_not_to_apply()
+        )
         for environment in self._proposal.plan.environments:
-            self._look_at(environment, is_applying and environment.name in targets)
+            self._review_environment(environment, is_applying and environment.name in targets)
         progress = self._progress
-        wanted = command.verb == "apply" or (
-            not is_asked and self._proposal.base.github.apply == "on-approval"
+        wants_apply = command.verb == "apply" or (
+            not is_from_comment and self._proposal.base.github.apply == "on-approval"
         )
         due = progress.pending & targets
-        passes_on = (
-            wanted and bool(due) and not (is_applying or self._closed_gate() or due & set(progress.unseen))
+        starts_apply = (
+            wants_apply
+            and bool(due)
+            and not (is_applying or self._reason_not_to_apply() or due & set(progress.unseen))
         )
-        step = self._publish("The apply is starting." if passes_on else None)
-        if passes_on:
+        step = self._publish("The apply is starting." if starts_apply else None)
+        if starts_apply:
             self._job.dispatch(
                 "apply", command="apply", pull_request=str(self._pull.number), target=",".join(sorted(due))
             )
@@ -88,35 +95,39 @@ class Review:
             return comments.answer(
                 f"Applied to {', '.join(f'`{name}`' for name in progress.applied)}. {step}"
             )
-        if command.verb == "apply" and not passes_on:
+        if command.verb == "apply" and not starts_apply:
             return comments.answer(f"Nothing was applied. {step}")
-        return comments.answer(f"The plan comment is up to date. {step}") if is_asked else None
+        return comments.answer(f"The plan comment is up to date. {step}") if is_from_comment else None
 
-    def _look_at(self, environment: Environment, to_apply: bool) -> None:
-        home, needed = self._proposal.home_of(environment), self._proposal.needs_terraform(environment)
-        if home is None:
+    def _review_environment(self, environment: Environment, to_apply: bool) -> None:
+        base_environment, needed = (
+            self._proposal.trusted_environment(environment),
+            self._proposal.needs_terraform(environment),
+        )
+        if base_environment is None:
             if needed:
                 self._progress.notes.append(comments.by_hand(environment.name))
             return
         try:
-            with logged_in(home, self._job.account):
-                lock = Lock(self._job.github, home, self._pull.number)
+            with logged_in(base_environment, self._job.account):
+                lock = Lock(self._job.github, base_environment, self._pull.number)
                 # If it has been applied before, a reverted change must be undone in the cloud too.
                 if needed or lock.is_ours:
-                    self._plan(environment, home, lock, to_apply)
+                    self._plan_and_apply(environment, base_environment, lock, to_apply)
         except LoginError:
             if needed:
                 raise
 
-    def _plan(self, environment: Environment, home: Environment, lock: Lock, to_apply: bool) -> None:
+    def _plan_and_apply(
+        self, environment: Environment, base_environment: Environment, lock: Lock, to_apply: bool
+    ) -> None:
         progress, name = self._progress, environment.name
-        if rival := lock.rival():
-            progress.locked.append(comments.locked(name, rival))
+        if other_holder := lock.other_holder():
+            progress.locked.append(comments.locked(name, other_holder))
             return
         saved = SavedPlan(self._job.location, environment, find_program())
-        plan = (
-            saved.make() if to_apply else saved.make("-lock=false")
-        )  # the plan's account cannot write there
+        # The plan workflow's account cannot write to the state bucket, so it cannot take Terraform's lock.
+        plan = saved.make() if to_apply else saved.make("-lock=false")
         progress.plans.append(plan)
         if not self._proposal.needs_approval:  # all that it changes is what it applied before
             self._approval = self._current_approval()
@@ -124,10 +135,10 @@ class Review:
             return
         digest = hashlib.sha256(f"{self._pull.head} {plan.digest}".encode()).hexdigest()
         if not lock.was_shown(digest):
-            progress.unseen[name] = (home, digest)
+            progress.unseen[name] = (base_environment, digest)
         elif to_apply and self._still_approved():
-            if rival := lock.take():
-                progress.locked.append(comments.locked(name, rival))
+            if other_holder := lock.take():
+                progress.locked.append(comments.locked(name, other_holder))
                 return
             saved.apply()
             progress.applied.append(name)
@@ -139,7 +150,7 @@ class Review:
         progress.pending.add(name)
 
     def _still_approved(self) -> bool:
-        """A plan takes long enough for a push, a dismissal or a close to come in between."""
+        """Checks the approval again, since a push, a dismissal or a close may have come during the plan."""
         if self._job.github.pull(self._pull.number) != self._pull:
             raise InndataError(
                 "The pull request changed while it was being planned.", "Wait for its new plan."
@@ -148,8 +159,8 @@ class Review:
         return self._approval.is_given
 
     def _publish(self, underway: str | None) -> str:
-        """Returns the next step."""
-        progress, gate = self._progress, self._closed_gate()
+        """Writes the summary, the plan comment and the statuses. Returns the sentence on what to do next."""
+        progress, gate = self._progress, self._reason_not_to_apply()
         plan = self._proposal.plan._replace(
             terraform=tuple(progress.plans), notes=(*self._proposal.plan.notes, *progress.notes)
         )
@@ -176,8 +187,8 @@ class Review:
                 plan, step, head, job.link, limits.COMMENT_CHARACTERS - len(comments.MARKER)
             )
             job.github.keep_comment(self._pull.number, comments.MARKER, text)
-            for home, digest in progress.unseen.values():
-                with logged_in(home, job.account):
-                    Lock(job.github, home, self._pull.number).note_shown(digest)
+            for base_environment, digest in progress.unseen.values():
+                with logged_in(base_environment, job.account):
+                    Lock(job.github, base_environment, self._pull.number).record_shown(digest)
         set_statuses(job, self._pull, planned, applied)
         return step

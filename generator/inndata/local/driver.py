@@ -55,15 +55,15 @@ class _LocalRunner(ScriptRunner):
 
     def run(self, attempt: Attempt, log: Log) -> Failure | None:
         working_on = (self._settings.source, attempt.bucket, attempt.name)
-        with self._server.admit(processor_grants(self._settings), working_on) as visit:
-            variables = {**attempt.variables, **storage_variables(visit.url)}
+        with self._server.admit(processor_grants(self._settings), working_on) as session:
+            variables = {**attempt.variables, **storage_variables(session.url)}
             failure = super().run(attempt._replace(variables=variables), log)
-        self.outputs = visit.written
-        if visit.clashes:  # even if the script caught the error
-            return Failure(visit.clashes[0])
-        if failure and visit.denied and visit.denied[-1] not in failure.cause:
+        self.outputs = session.written
+        if session.clashes:  # even if the script caught the error
+            return Failure(session.clashes[0])
+        if failure and session.denied and session.denied[-1] not in failure.cause:
             # Some libraries leave out the server's reason.
-            reason = f"\n{visit.denied[-1]}"
+            reason = f"\n{session.denied[-1]}"
             return failure._replace(cause=failure.cause + reason, details=failure.details + reason)
         return failure
 
@@ -76,12 +76,12 @@ class _Instance:
     ) -> None:
         self.source = source
         self._stack = ExitStack()
-        visit = self._stack.enter_context(server.admit(processor_grants(source.settings)))
+        session = self._stack.enter_context(server.admit(processor_grants(source.settings)))
         self.runner = _LocalRunner(source, server, home)
         self._stack.callback(self.runner.close)
         log = Log(sink, source=source.settings.source)
         self._processor = Processor(
-            source.settings, CloudStorage(visit.url), self.runner, log, new_holder(), has_died
+            source.settings, CloudStorage(session.url), self.runner, log, new_holder(), has_died
         )
 
     def deliver(self, event: Event, stopping: threading.Event) -> FileResult | None:
@@ -187,7 +187,9 @@ class Driver:
             if instance:
                 instance.close()
             with self._lock:
-                log_file = self._logs.setdefault(source.model.path, LogFile(self._store.own, source.settings))
+                log_file = self._logs.setdefault(
+                    source.model.path, LogFile(self._store.work_folder, source.settings)
+                )
 
             def sink(entry: Entry) -> None:
                 log_file.add(entry)

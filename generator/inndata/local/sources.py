@@ -41,7 +41,7 @@ def local_file_statuses(
 
 def ensure_local_key(store: FolderStore, environment: str) -> Path:
     """Return the local key file, and create it on first use. Its pseudonyms differ from the cloud's."""
-    file = store.own / "keys" / f"{environment}.json"
+    file = store.work_folder / "keys" / f"{environment}.json"
     if not file.exists():
         from inndata.data.keys import create_key_file
 

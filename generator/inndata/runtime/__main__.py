@@ -31,26 +31,29 @@ def _serve(processor: Processor, runner: ScriptRunner) -> int:
         # As hex, since Cloud Run expands `$(NAME)` in an argument.
         processor.hand_off = lambda event: cloud_run.start_job(job, ["job", json.dumps(event).encode().hex()])
     host, port = os.environ.get(variable_name("host"), "127.0.0.1"), int(os.environ.get("PORT", "8080"))
-    asyncio.run(serve(processor, host, port, runner.stop, _sweeper(os.environ.get(variable_name("scratch")))))
+    clean_up = _scratch_cleaner(os.environ.get(variable_name("scratch")))
+    asyncio.run(serve(processor, host, port, runner.stop, clean_up))
     return 0
 
 
-def _sweeper(folder: str | None) -> Callable[[], None]:
-    """What a script leaves in the image's /tmp would take up memory, and be there for the next file."""
-    kept = set(os.listdir(folder)) if folder else set()
+def _scratch_cleaner(folder: str | None) -> Callable[[], None]:
+    """A function that removes what scripts leave in the image's /tmp, where it would take up memory."""
+    if not folder:
+        return lambda: None
+    there_at_start = set(Path(folder).iterdir())
 
-    def sweep() -> None:
-        for left in [Path(folder, name) for name in set(os.listdir(folder)) - kept] if folder else []:
-            if left.is_dir() and not left.is_symlink():
-                shutil.rmtree(left, ignore_errors=True)
+    def clean() -> None:
+        for path in set(Path(folder).iterdir()) - there_at_start:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path, ignore_errors=True)
             else:
-                left.unlink()
+                path.unlink()
 
-    return sweep
+    return clean
 
 
 def _job(processor: Processor, runner: ScriptRunner, event: Event) -> int:
-    """One attempt. Any exit code but 0 makes Cloud Run start the task again, with its full time."""
+    """Makes one attempt. Any exit code but 0 makes Cloud Run start the task again, with its full time."""
     execution = os.environ.get("CLOUD_RUN_EXECUTION", processor.holder)
     processor.holder = f"{execution}/{os.environ.get('CLOUD_RUN_TASK_ATTEMPT', '0')}"
     processor.has_died = lambda holder: holder.startswith(f"{execution}/")

@@ -1,6 +1,6 @@
-"""The processor's end of the nursery: a process that has imported libraries, and forks a child for each file.
+"""Starts the fork server and talks to it. That process imports libraries, and forks a child for each file.
 
-Tasks go in as JSON lines. What comes out is the script's own output, and among it reports that begin with
+Tasks go in as JSON lines. What comes out is the script's output, and among it reports that begin with
 a secret marker. One pair of pipes for both keeps them in order, and works where there is no fork.
 """
 
@@ -37,7 +37,7 @@ class ForkClient:
             start_new_session=True,  # Ctrl-C is for the processor, which then stops this in good order
         )
         self.child: int | None = None
-        self._ends = 0
+        self._ended_count = 0
         self._reports: queue.Queue[Report] = queue.Queue(1000)
         self._closed = False
         for stream, severity in ((self._process.stdout, "INFO"), (self._process.stderr, "WARNING")):
@@ -66,23 +66,27 @@ class ForkClient:
         return None
 
     def wait_until_ready(self) -> None:
-        said = []
+        output = []
         while (report := self.next_report(1)).get("kind") != "ready":
-            said += [report["message"]] if "message" in report else []
+            if "message" in report:
+                output.append(report["message"])
             if report.get("kind") == "ended":
                 raise InndataError(
-                    "The process that runs scripts could not start:\n" + "\n".join(said[-20:]),
+                    "The process that runs scripts could not start:\n" + "\n".join(output[-20:]),
                     "Install Inndata again, in a fresh environment.",
                 )
 
-    def begin(self, task: Mapping[str, Any]) -> None:
+    def start_task(self, task: Mapping[str, Any]) -> None:
         assert self._process.stdin
         with suppress(OSError):  # it has died, which the next report says
             self._process.stdin.write(json.dumps(task).encode() + b"\n")
             self._process.stdin.flush()
 
     def next_report(self, timeout: float) -> Report:
-        """Empty if there is none for now. `ended` comes once both streams have been read to the end."""
+        """The next report, or an empty one if there is none for now.
+
+        The fork server says `ended` on both streams. Only the second is passed on, so no output follows it.
+        """
         try:
             report = self._reports.get(timeout=timeout)
         except queue.Empty:
@@ -92,8 +96,8 @@ class ForkClient:
         if report["kind"] == "started":
             self.child = report["pid"]
         elif report["kind"] == "ended":
-            self._ends += 1
-            if self._ends % 2:
+            self._ended_count += 1
+            if self._ended_count % 2:
                 return {}
             self.child = None
         return report

@@ -1,4 +1,4 @@
-"""The nursery's own process. It imports libraries but never uses them, which is what makes a fork safe."""
+"""The fork server's process. It imports libraries but never uses them, which is what makes a fork safe."""
 
 import gc
 import json
@@ -11,12 +11,14 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from typing import IO, Any
 
 from inndata.runtime import libraries
+from inndata.runtime.child import Reporter, run_script
 from inndata.runtime.fork_client import MARKER_VARIABLE
-from inndata.runtime.script import Reporter, run_script
+
+_MOST_REPORTED_MODULES = 500  # so that the list fits in the pipe, which is read after the child has ended
 
 
 def _preload(modules: Iterable[str]) -> None:
@@ -27,27 +29,29 @@ def _preload(modules: Iterable[str]) -> None:
     gc.freeze()  # or each child's collector would touch, and so copy, every page
 
 
-def _in_child(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes], lessons: Any) -> None:
+def _in_child(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes], sender: Connection) -> None:
     os.setpgid(0, 0)
     tasks.close()
-    # Should all who watch it be killed, it still ends before its lease does.
+    # Even if the processor and the fork server are killed, the child must end before its lease does.
     signal.alarm(max(int(task["deadline"] - time.time()), 0) + 3)
     reporter.send("started", pid=os.getpid())
-    before = set(sys.modules)
+    preloaded = set(sys.modules)
     gc.enable()
     run_script(task, reporter)
-    lessons.send(
-        [name for name in list(sys.modules) if name not in before and libraries.is_trusted(name)][:500]
+    sender.send(
+        [name for name in list(sys.modules) if name not in preloaded and libraries.survives_fork(name)][
+            :_MOST_REPORTED_MODULES
+        ]
     )
 
 
 def _fork(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes]) -> list[str]:
-    """Returns the parts of libraries that the child had to import for itself."""
+    """Runs one task in a child. Returns the modules that the child had to import, to preload for the next."""
     context = multiprocessing.get_context("fork")
-    learned, lessons = context.Pipe(duplex=False)
-    child = context.Process(target=_in_child, args=(task, reporter, tasks, lessons))
-    with learned, lessons:
-        with warnings.catch_warnings(action="ignore"):  # of the idle threads that numpy and Arrow start
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=_in_child, args=(task, reporter, tasks, sender))
+    with receiver, sender:
+        with warnings.catch_warnings(action="ignore"):  # about numpy's and Arrow's idle threads
             child.start()
         # No task comes while one runs, so something to read means that the processor is gone.
         while child.is_alive() and not (ready := wait([child.sentinel, tasks.fileno()], 0.5)):
@@ -60,7 +64,7 @@ def _fork(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes]) -> list[st
         child.join()
         reporter.send_on_both("ended", code=child.exitcode)
         child.close()
-        return learned.recv() if learned.poll() else []
+        return receiver.recv() if receiver.poll() else []
 
 
 def main() -> None:
@@ -72,16 +76,16 @@ def main() -> None:
     _preload(sys.argv[1:])
     del sys.argv[1:]
     reporter.send("ready")
-    learned: list[str] = []
+    missed_modules: list[str] = []
     for line in tasks:
         if not hasattr(os, "fork"):
             reporter.send("started", pid=os.getpid())
             gc.enable()
             run_script(json.loads(line), reporter)
             return
-        if learned:
-            _preload(learned)
-        learned = _fork(json.loads(line), reporter, tasks)
+        if missed_modules:
+            _preload(missed_modules)
+        missed_modules = _fork(json.loads(line), reporter, tasks)
         gc.collect()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-SETTINGS = {
+LIBRARY_VARIABLES = {
     # Else gcsfs asks over gRPC what kind each bucket is, which a source's grants do not allow.
     "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
     # Its newer read-ahead takes up to 256 MiB, and logs errors about its own tasks, which would raise alerts.
@@ -32,30 +32,31 @@ _PRELOADS = {
     "numpy": ("numpy",),
     "openpyxl": ("openpyxl",),
 }
-_OWN_PRELOADS = {
+_INNDATA_PRELOADS = {
     b"to_inndata": ("inndata.data.job", "inndata.data.privacy.pseudonyms", "gcsfs", "pandas"),
     b"inndata.data.fileimport": ("inndata.data.fileimport.main", "gcsfs", "pandas"),
 }
-_TRUSTED = {*_PRELOADS, "aiohttp", "inndata", "requests", "urllib3", "tink", *sys.stdlib_module_names}
+_SURVIVE_FORK = {*_PRELOADS, "aiohttp", "inndata", "requests", "urllib3", "tink", *sys.stdlib_module_names}
 _IMPORT = re.compile(rb"^[ \t]*(?:import ([\w., \t]+)|from (\w+))", re.MULTILINE)
 
 
-def worth_preloading(code: bytes) -> list[str]:
-    """A guess is enough. What it misses, the first child imports, and the nursery learns."""
-    words = set(re.findall(r"\w+", b" ".join(map(b"".join, _IMPORT.findall(code))).decode()))
-    own = [module for name, modules in _OWN_PRELOADS.items() if name in code for module in modules]
-    return [module for name, modules in _PRELOADS.items() if name in words for module in modules] + own
+def modules_to_preload(code: bytes) -> list[str]:
+    """Guesses which modules a script needs. The fork server adds those that the first child imports."""
+    imported = set(re.findall(r"\w+", b" ".join(map(b"".join, _IMPORT.findall(code))).decode()))
+    needed = [modules for name, modules in _PRELOADS.items() if name in imported]
+    needed += [modules for text, modules in _INNDATA_PRELOADS.items() if text in code]
+    return [module for modules in needed for module in modules]
 
 
-def is_trusted(module: str) -> bool:
-    return module.partition(".")[0] in _TRUSTED
+def survives_fork(module: str) -> bool:
+    return module.partition(".")[0] in _SURVIVE_FORK
 
 
 def adapt() -> None:
-    """In the child. Each hook runs now if its library is loaded, and else when it is imported."""
+    """Sets up the libraries in a child. Each hook runs now if its library is loaded, or else on import."""
     for chatty in ("fsspec", "gcsfs"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
-    register_post_import_hook(lambda random: random.seed(), "numpy.random")  # or all files draw alike
+    register_post_import_hook(lambda random: random.seed(), "numpy.random")  # or each child draws the same
     register_post_import_hook(_adapt_duckdb, "duckdb")
     if "GOOGLE_BASE_URL" in os.environ:
         # With its own credential provider, polars would ignore that address and call the real Google.

@@ -17,7 +17,7 @@ from inndata.contract import limits
 from inndata.contract.behaviour import FILE_VARIABLE, Behaviour
 from inndata.contract.settings import ProcessorSettings
 from inndata.runtime.fork_client import ForkClient
-from inndata.runtime.libraries import SETTINGS, worth_preloading
+from inndata.runtime.libraries import LIBRARY_VARIABLES, modules_to_preload
 from inndata.state.logs import Log
 from inndata.state.releases import Bundle
 
@@ -54,20 +54,24 @@ class ScriptRunner:
             "DAPLA_REGION": "CLOUD_RUN",
             "DAPLA_SERVICE": "CLOUD_RUN",
         }
-        self._environment = {**environment, **SETTINGS, **dapla, **settings.variables()}
+        self._environment = {**environment, **LIBRARY_VARIABLES, **dapla, **settings.variables()}
         self._config = settings.config
         self._shown_as = shown_as
         self._fork_server: ForkClient | None = None
-        self._prepared = ""
+        self._prepared_digest = ""
         self._preparing = threading.Lock()
         self._stop_at = float("inf")
 
     def prepare(self, bundle: Bundle) -> None:
         with self._preparing:
-            if self._fork_server is None or not self._fork_server.is_alive or self._prepared != bundle.digest:
+            if (
+                self._fork_server is None
+                or not self._fork_server.is_alive
+                or self._prepared_digest != bundle.digest
+            ):
                 self.close()
-                self._fork_server = ForkClient(worth_preloading(bundle.code()), self._environment)
-                self._prepared = bundle.digest
+                self._fork_server = ForkClient(modules_to_preload(bundle.code()), self._environment)
+                self._prepared_digest = bundle.digest
                 self._fork_server.wait_until_ready()
 
     def stop(self, grace_seconds: float = 0) -> None:
@@ -103,14 +107,14 @@ class ScriptRunner:
                 "variables": {**attempt.variables, **temporary_folders, FILE_VARIABLE: str(behaviour_file)},
                 "deadline": deadline,
             }
-            self._fork_server.begin(task)
+            self._fork_server.start_task(task)
             return self._watch(self._fork_server, deadline, Path(scratch), log.about(origin="script"))
 
     def _watch(self, fork_server: ForkClient, deadline: float, scratch: Path, log: Log) -> Failure | None:
         result: dict[str, Any] | None = None
         stopped: Failure | None = None
         lines: Counter[str] = Counter()
-        next_look = time.time() + _WATCH_SECONDS
+        next_check = time.time() + _WATCH_SECONDS
         while (report := fork_server.next_report(_WATCH_SECONDS)).get("kind") != "ended":
             if report.get("kind") == "log":
                 severity = report["severity"]  # each is counted apart, so chatter cannot hide an error
@@ -121,17 +125,17 @@ class ScriptRunner:
                     log.write("WARNING", f"Only the first {limits.LOG_LINES:,} {severity} lines are logged.")
             elif report.get("kind") == "result":
                 result = report
-            if time.time() >= next_look:
-                next_look = time.time() + _WATCH_SECONDS
+            if time.time() >= next_check:
+                next_check = time.time() + _WATCH_SECONDS
                 if stopped := stopped or self._reason_to_stop(fork_server.child, deadline, scratch):
                     fork_server.kill_child()
-        if result and not stopped:
-            return (
-                Failure(result["cause"], result["details"], True, result["is_final"])
-                if result["cause"]
-                else None
-            )
-        return stopped or _death(report["code"])
+        if stopped:
+            return stopped
+        if result is None:
+            return _failure_from_exit_code(report["code"])
+        if result["cause"]:
+            return Failure(result["cause"], result["details"], is_final=result["is_final"])
+        return None
 
     def _reason_to_stop(self, child: int | None, deadline: float, scratch: Path) -> Failure | None:
         config = self._config
@@ -151,7 +155,7 @@ class ScriptRunner:
 
 
 def _memory_mib(pid: int, scratch: Path) -> float:
-    """The pages that no file backs, and written files, which Cloud Run keeps in memory too."""
+    """The memory that a child uses: its private pages, and its files, which Cloud Run keeps in memory."""
     used = 0
     with suppress(psutil.Error, OSError):
         child = psutil.Process(pid)
@@ -163,7 +167,7 @@ def _memory_mib(pid: int, scratch: Path) -> float:
     return used / limits.MIB
 
 
-def _death(code: int) -> Failure:
+def _failure_from_exit_code(code: int) -> Failure:
     if code >= 0:
         return Failure(f"The script exited, with code {code}. Return from main, or raise an error.")
     name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"

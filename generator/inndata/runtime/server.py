@@ -21,22 +21,26 @@ _STATUS = {Verdict.SETTLED: 204, Verdict.BUSY: 409, Verdict.RETRY: 503}
 
 
 def verdict_on(processor: Processor, event: Event) -> Verdict:
-    """Whatever goes wrong is logged, and the event is then due again."""
+    """Handles an event, and never raises: an error is logged, and the event is delivered again."""
     log = processor.log.about(object=mask(event.name), attempt=0)
     try:
         return processor.handle(event).verdict
     except InndataError as error:
-        passing = isinstance(error, CloudError) and error.status not in (401, 403, 404)
-        log.write("WARNING" if passing else "ERROR", str(error))
+        is_temporary = isinstance(error, CloudError) and error.status not in (401, 403, 404)
+        log.write("WARNING" if is_temporary else "ERROR", str(error))
     except Exception:
         log.write("ERROR", f"This is a fault in Inndata. Please report it.\n{traceback.format_exc()}")
     return Verdict.RETRY
 
 
 async def serve(
-    processor: Processor, host: str, port: int, stop_script: Callable[[float], None], tidy: Callable[[], None]
+    processor: Processor,
+    host: str,
+    port: int,
+    stop_script: Callable[[float], None],
+    clean_up: Callable[[], None],
 ) -> None:
-    """Until SIGTERM."""
+    """Answers pushes until SIGTERM comes."""
     loop, worker = asyncio.get_running_loop(), ThreadPoolExecutor(1)
     stopping = asyncio.Event()
 
@@ -46,7 +50,7 @@ async def serve(
         try:
             return verdict_on(processor, event)
         finally:
-            tidy()
+            clean_up()
 
     async def push(request: web.Request) -> web.Response:
         try:

@@ -19,12 +19,12 @@ class ImportLog(NamedTuple):
     project: str | None  # None where the tables are local
 
     def add(self, name: str, generation: int, rows: int | None = None, error: str | None = None) -> None:
-        own, now = names.import_names(self.settings.source), datetime.now(UTC)
+        datasets, now = names.import_names(self.settings.source), datetime.now(UTC)
         outcome = {
             "bucket": self.settings.source_bucket,
             "object": name,
             "generation": str(generation),
-            "targetDataset": own.files_dataset,
+            "targetDataset": datasets.files_dataset,
             "targetTable": None if error else imports.table_name(name),
             "rowCount": rows,
             "status": "failed" if error else "done",
@@ -33,7 +33,7 @@ class ImportLog(NamedTuple):
         key = hashlib.sha256(json.dumps(outcome).encode()).hexdigest()[:32]
         row = {"date": now.date().isoformat(), "time": now.isoformat(), **outcome}
         if self.project:
-            insert_row(self.project, own.overview_dataset, imports.LOG, row, key)
+            insert_row(self.project, datasets.overview_dataset, imports.LOG, row, key)
         else:
             place = f"{LOCAL_FOLDER}{key[:2]}/{key}.json"
             self.store.write(self.settings.product_bucket, place, json.dumps(row).encode(), if_generation=0)

@@ -7,7 +7,7 @@ file's generations, so that a slow run on an old one cannot overwrite the output
     <source>/v1/<2 digits of the key>/<key>.<999999999 minus the step's number>.json
 
 The numbers count down, since a listing can only ascend and the newest steps are wanted first. A step is
-also its object's metadata, so a listing tells all.
+also its object's metadata, so one listing gives a whole history.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ from inndata.contract.store import Store, StoredObject
 
 FORMAT = 1
 SHARDS = "0123456789abcdef"
-_FIRST = 999_999_999
+_FIRST_NUMBER = 999_999_999
 
 State = Literal["running", "waiting", "done", "failed", "skipped", "superseded"]
 
@@ -92,7 +92,7 @@ class Ledger:
         stem = f"{self._folder}{key[:2]}/{key}."
         # One page is enough: a file that is overwritten every hour must not get slower and slower.
         newest = list(islice(self._store.list(self._bucket, stem), limits.LISTING_PAGE))
-        number = int(newest[0].name.split(".")[-2]) - 1 if newest else _FIRST
+        number = int(newest[0].name.split(".")[-2]) - 1 if newest else _FIRST_NUMBER
         return History(self, stem, number, [self._read_step(item) for item in newest])
 
     def shard(self, digit: str) -> Iterator[tuple[str, list[Step]]]:

@@ -21,7 +21,7 @@ def print_entry(entry: Entry) -> None:
 
 
 def shortened(text: str, most: int) -> str:
-    """Both ends are kept: a traceback says the most at its last line."""
+    """Cuts the middle out of a long text. The end is kept, since a traceback's last line says the most."""
     return text if len(text) <= most else f"{text[: most // 2]} [...] {text[7 - most // 2 :]}"
 
 
@@ -31,6 +31,7 @@ class Log:
         self._fields = fields
 
     def about(self, **fields: Any) -> "Log":
+        """A log whose entries have these fields too."""
         return Log(self._sink, **self._fields | fields)
 
     def write(self, severity: str, message: str, unmasked: str = "") -> None:

@@ -12,7 +12,7 @@ from inndata.state.status import FileStatus
 
 
 def is_under(name: str, prefix: str) -> bool:
-    """`prefix` is a folder or one file."""
+    """Whether the name is the prefix itself, or lies in the folder that the prefix names."""
     return name == prefix or name.startswith(names.as_folder(prefix))
 
 
@@ -41,7 +41,10 @@ class Selection(NamedTuple):
 
 
 def events_for(bucket: str, files: Iterable[FileStatus]) -> list[Event]:
-    """An unprocessed file gets a plain event, so it runs once even if its own message is still on the way."""
+    """An event for each file. Only a done or failed file gets a request to run again.
+
+    Any other gets a plain event, so that it runs once even if its first message is still on the way.
+    """
     request = uuid.uuid4().hex
     return [
         Event(bucket, file.object, file.generation, request if file.state in ("done", "failed") else "")

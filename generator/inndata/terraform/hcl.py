@@ -17,8 +17,8 @@ def hcl(value: object, depth: int = 0) -> str:
         return f"[\n{items}{_INDENT * depth}]"
     if isinstance(value, list | tuple):
         return f"[{', '.join(hcl(item, depth) for item in value)}]"
-    # JSON's escapes are HCL's too, bar \b and \f, which no checked value holds. What JSON lacks is
-    # templates: spelling `$` and `%` by their code points keeps `${` and `%{` as plain text.
+    # JSON's escapes are HCL's too, apart from \b and \f, which no checked value holds. HCL also
+    # has templates: spelling `$` and `%` by their code points keeps `${` and `%{` as plain text.
     return json.dumps(value, ensure_ascii=False).replace("${", "\\u0024{").replace("%{", "\\u0025{")
 
 

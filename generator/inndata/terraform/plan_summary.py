@@ -1,4 +1,4 @@
-"""Terraform's own plan, boiled down to what happens to each source."""
+"""Terraform's own plan, reduced to what happens to each source."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ _ACTIONS = {
     ("forget",): "forget",
 }
 _SOURCE = re.compile(r'module\.(?:source|file_import)\["([^"]+)"\]\.')
-_NAMING = (
+_NAME_ATTRIBUTES = (
     "entitlement_id",
     "account_id",
     "table_id",
@@ -57,9 +57,9 @@ class TerraformPlan(NamedTuple):
 
 
 def summarise(environment: str, plan: Mapping[str, Any], output: str) -> TerraformPlan:
-    """`plan` is what `terraform show -json` prints."""
-    every = plan.get("resource_changes", ())
-    changes = [entry for entry in every if entry["change"]["actions"] not in (["no-op"], ["read"])]
+    """Summarises a plan. `plan` is what `terraform show -json` prints."""
+    entries = plan.get("resource_changes", ())
+    changes = [entry for entry in entries if entry["change"]["actions"] not in (["no-op"], ["read"])]
     effects = {entry["address"]: _effect(entry["change"]) for entry in changes}
     digest = hashlib.sha256(json.dumps(effects, sort_keys=True).encode()).hexdigest()
     return TerraformPlan(environment, tuple(map(_resource, changes)), output, digest)
@@ -81,7 +81,7 @@ def _resource(entry: Mapping[str, Any]) -> ResourceChange:
         place = next(
             (
                 values[key]
-                for key in ("managed_folder", "subscription", "topic", *_NAMING, "project")
+                for key in ("managed_folder", "subscription", "topic", *_NAME_ATTRIBUTES, "project")
                 if values.get(key)
             ),
             "",
@@ -90,7 +90,7 @@ def _resource(entry: Mapping[str, Any]) -> ResourceChange:
             f"grant of `{values.get('role')}` on `{place}` to `{values.get('member', 'its account')}`"
         )
     else:
-        name = next((values[key] for key in _NAMING if values.get(key)), entry["name"])
+        name = next((values[key] for key in _NAME_ATTRIBUTES if values.get(key)), entry["name"])
         kind = entry["type"].removeprefix("google_").replace("_v2", "").replace("_", " ")
         description = f"{kind} `{name}`"
     if action == "replace":

@@ -27,7 +27,7 @@ def refuse_foreign_files(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def write_root(folder: Path, files: Mapping[str, str]) -> None:
-    """Only files that carry our header are replaced or removed."""
+    """Writes a Terraform root. Only files that carry our header are replaced or removed."""
     refuse_foreign_files(folder, files)
     for path, content in files.items():
         target = folder / path

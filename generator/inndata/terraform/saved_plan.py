@@ -40,7 +40,7 @@ class SavedPlan:
         )
 
     def make(self, *options: str) -> TerraformPlan:
-        """A plan with options, such as a target, is not one for `apply` to find later."""
+        """Plans and saves. A plan made with options, such as a target, never counts as current later."""
         self._discard()
         write_root(self._folder, self._files)
         self._terraform.init()

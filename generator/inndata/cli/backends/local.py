@@ -59,7 +59,9 @@ class LocalBackend(Backend):
         return source_bundle(self.location.tree, chosen.source).digest
 
     def log_streams(self, sources: Sequence[ChosenSource], wanted: LogFilter) -> list[Iterator[Entry]]:
-        return [LogFile(self.store.own, chosen.settings).newest_entries(*wanted) for chosen in sources]
+        return [
+            LogFile(self.store.work_folder, chosen.settings).newest_entries(*wanted) for chosen in sources
+        ]
 
     def query(self, chosen: ChosenSource, sql: str) -> "pa.Table":
         from inndata.data.fileimport import embedded

@@ -25,7 +25,7 @@ def deploy(path: Path, rollback: bool, without_approval: bool) -> None:
     from inndata.cli.deploy_target import find_deploy_target, require_github
     from inndata.deploy import shipping
     from inndata.github.client import GitHub
-    from inndata.github.history import History
+    from inndata.github.merge_history import MergeHistory
 
     location = locate(path)
     version, environments = find_deploy_target(location)
@@ -38,6 +38,6 @@ def deploy(path: Path, rollback: bool, without_approval: bool) -> None:
     verify: shipping.Verify = lambda last, commit: None  # noqa: E731
     if not without_approval:
         github = GitHub(require_github(version, "--without-approval"))
-        verify = History(github, version.git, version.repo.github.default_branch).verify
+        verify = MergeHistory(github, version.git, version.repo.github.default_branch).verify
     for environment in environments:
         shipping.deploy(version, environment, verify, click.echo, location.source)

@@ -10,9 +10,9 @@ from inndata.repo.git import Git
 from inndata.repo.settings import load_settings
 
 
-class History:
+class MergeHistory:
     def __init__(self, github: GitHub, git: Git, branch: str, vouched_by: str = "") -> None:
-        """`vouched_by` has started this deploy by hand. If that is a data-admin, it counts as approval."""
+        """`vouched_by` is who started this deploy by hand. If that is a data-admin, it counts as approval."""
         self._github = github
         self._git = git
         self._branch = branch
@@ -23,6 +23,7 @@ class History:
         return DataAdmins(self._github, load_settings(self._git.tree(commit), "").data_admins)
 
     def verify(self, last: str | None, commit: str) -> None:
+        """Raises unless every change from the last deployed commit to this one was approved."""
         if last is None:
             raise InndataError("Nothing has been deployed here before.", "Run `generate bootstrap` first.")
         if (last, commit) in self._verified:
@@ -32,11 +33,13 @@ class History:
                 f"The deployed commit, {last[:7]}, is not in the history of {commit[:7]}.",
                 "Run `git pull`. If the history was rewritten, run `generate bootstrap` again.",
             )
-        if not (self._vouched_by and self.admins_at(last).include(self._vouched_by)):
-            line = [pair for pair in self._git.line_between(last, commit) if self._git.needs_approval(*pair)]
+        if not (self._vouched_by and self.admins_at(last).is_member(self._vouched_by)):
+            to_verify = [
+                pair for pair in self._git.line_between(last, commit) if self._git.needs_approval(*pair)
+            ]
             # A rebase merge puts several commits there for one pull request.
-            for pull, own in groupby(line, lambda pair: self._pull_of(pair[0])):
-                commits = list(own)
+            for pull, group in groupby(to_verify, lambda pair: self._pull_of(pair[0])):
+                commits = list(group)
                 self._verify_merge(pull, commits[0][1], commits[-1][0])
         self._verified.add((last, commit))
 

@@ -1,4 +1,4 @@
-"""Calls a script's `main` in this process, which exists for that alone, and reports how it went."""
+"""What runs in the child: it calls a script's `main` once, and reports how that went."""
 
 import faulthandler
 import gc
@@ -77,7 +77,7 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
 
 
 def _close_open_files(globals_: dict[str, Any]) -> None:
-    """What is written to a bucket arrives only when the file is closed, which scripts forget."""
+    """Closes the files that the script left open. What is written to a bucket arrives only on closing."""
     for name in [name for name, value in globals_.items() if isinstance(value, io.IOBase)]:
         del globals_[name]
     gc.collect()
@@ -104,23 +104,29 @@ def _set_up(task: dict[str, Any], reporter: Reporter) -> None:
     threading.excepthook = sys.unraisablehook = _log_lost_error
 
 
-def _log_lost_error(lost: Any) -> None:
-    """Such as a failed upload in a thread, or when an open file is collected."""
-    logging.error("An error could not be raised to main.", exc_info=lost.exc_value)
+def _log_lost_error(arguments: Any) -> None:
+    """Logs an error that `main` never sees, such as a failed upload in a thread."""
+    logging.error("An error could not be raised to main.", exc_info=arguments.exc_value)
 
 
 def _explain(error: BaseException, folder: str) -> tuple[str, str]:
     """One line that says what and where, and the traceback from the script's first frame on."""
     summary = traceback.TracebackException.from_exception(error)
-    own = [frame for frame in summary.stack if frame.filename.startswith(folder)]
-    del summary.stack[: summary.stack.index(own[0]) if own else None]
-    said = f"{type(error).__name__}: {error}".strip().removesuffix(":")
-    if isinstance(error, InndataError) and own:  # its message says all, and our own frames would bury it
-        del summary.stack[summary.stack.index(own[-1]) + 1 :]
+    script_frames = [frame for frame in summary.stack if frame.filename.startswith(folder)]
+    del summary.stack[: summary.stack.index(script_frames[0]) if script_frames else None]
+    message = f"{type(error).__name__}: {error}".strip().removesuffix(":")
+    if (
+        isinstance(error, InndataError) and script_frames
+    ):  # its message says all, and our own frames would bury it
+        del summary.stack[summary.stack.index(script_frames[-1]) + 1 :]
         summary.__cause__ = summary.__context__ = None
     elif isinstance(error, SystemExit):
-        said = f"The script exited ({said}). Return from main, or raise an error."
+        message = f"The script exited ({message}). Return from main, or raise an error."
     elif isinstance(error, MemoryError):
-        said = f"The script ran out of memory ({said}). Raise memory_size in config.yaml."
-    place = f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
-    return said + place, "".join(summary.format()).rstrip()
+        message = f"The script ran out of memory ({message}). Raise memory_size in config.yaml."
+    place = (
+        f" ({os.path.basename(script_frames[-1].filename)}, line {script_frames[-1].lineno})"
+        if script_frames
+        else ""
+    )
+    return message + place, "".join(summary.format()).rstrip()
