@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from datetime import date
 from decimal import Decimal
 
@@ -18,7 +19,9 @@ from inndata.contract.settings import variable_name
 from inndata.data.keys import new_keyset
 from inndata.data.parquet import settled
 from inndata.data.readers.formats import raw_table
+from inndata.data.readers.nested.json_files import Json
 from inndata.data.readers.table import Table
+from tests.support.repos import PROJECT
 
 CLEAN = {
     "sted": ["Bodø", "Oslo"],
@@ -112,6 +115,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, name):
         ('{"id": 7, "data": [{"a": 1}, {"a": 2, "id": 8}]}', {"/id": [7, 7], "a": [1, 2], "id": [None, 8]}),
         ("<r><n>1</n><n>2</n></r>", {"n": [1, 2]}),
         ("<r><n>1</n></r>", {"n": [1]}),
+        ("<s><n>1</n><fylker>15,34</fylker></s>", {"n": [1], "fylker": ["15,34"]}),
         ("<r>Hei</r>", {"r": ["Hei"]}),
         (
             "<r><p/><p><a/><z>1</z></p><p><a><n>A</n></a></p></r>",
@@ -241,6 +245,7 @@ def test_a_list_that_keep_leaves_out_does_not_multiply_the_rows(read):
     assert read("<s><n>5</n><vs><v><x>1</x></v><v><x>2</x></v></vs></s>", keep=["n"]) == {"n": [5]}
     assert read('{"n": 5, "a": []}', keep=["n"]) == {"n": [5]}
     assert read('{"n": 5, "a": []}', keep=["n", "x"], rows="a") == {"n": [], "x": []}
+    assert read("<rows/>", keep=["x"]) == read("[]", keep=["x"]) == {"x": []}
     assert read('{"n": 5, "a": []}', rows="/") == {"n": [5], "a": ["[]"]}
 
 
@@ -249,6 +254,7 @@ def test_numbers_keep_every_digit(read):
     lines = [f'{{"beløp": {number}, "x": {{"n": 1.5}}}}' for number in numbers]
     assert read("\n".join(lines) + "\n", "a.jsonl", text="beløp") == {"beløp": numbers, "x.n": [1.5] * 5}
     assert read(f"[{','.join(lines)}]", text="beløp")["beløp"] == numbers
+    assert read('{"a": 12345678901234567.89}', "a.jsonl") == {"a": numbers[:1]}
     kind = {"type": "bytes", "logicalType": "decimal", "precision": 20, "scale": 2}
     assert read(avro({"a": kind}, [{"a": Decimal(numbers[0])}]), "a.avro", text="a") == {"a": numbers[:1]}
     assert read('[{"a": 1.234}]', decimal=",") == {"a": [1.234]}
@@ -274,6 +280,14 @@ def test_numbers_keep_every_digit(read):
         ("[" * 100_000, {}, "nested over"),
         ("", {}, "is empty"),
         ("[]", {}, "is empty"),
+        ("", {"keep": ["a"]}, "is empty"),
+        ("<s><i><n>1</n></i><vs/></s>", {"keep": ["i/n", "vs/v/a"]}, "one row or no rows.*rows='vs/v'"),
+        ("<s><n>1</n><m>2</m></s>", {"keep": ["n", "v.a"]}, "one row or no rows.*rows='v'"),
+        ("<rows/>", {}, "is empty"),
+        ('{"columns": ["a"], "data": [[1], [2]]}', {}, "lists in the list data"),
+        (json.dumps({f"p{number}": {"a": 1} for number in range(11_000)}), {}, "over 10,000 columns"),
+        (form(1, 1), {"rows": "skjema", "keep": ["navn"]}, "is the root.*rows='/'"),
+        (form(1, 1), {"rows": "m:ansatt", "keep": ["navn"]}, "In `rows`.*'data/ansatt'"),
         ('[{"Navn": "a"}, {"navn": "b"}]', {"keep": ["navn"]}, "can mean /Navn or /navn"),
         ('{"id": 7, "d": [{"id": 8}]}', {"keep": ["id"]}, "can mean /id or /d/id"),
         ('{"d": [{"id": 8}]}', {"keep": ["d/id"], "text": ["id"]}, "are the same field"),
@@ -346,6 +360,37 @@ def test_only_what_is_kept_must_be_small(read, monkeypatch):
     for large in (content, json.dumps([{"a": "x" * 3000}]), f"<r><p><a>{'x' * 3000}</a></p></r>"):
         with pytest.raises(DataError, match="has a row, or a part outside the rows, of over"):
             read(large)
+
+
+@pytest.mark.parametrize(("start", "between", "end"), [("[", ",", "]"), ("", "\n", "\n")])
+def test_regular_json_is_parsed_by_arrow(tmp_path, monkeypatch, start, between, end):
+    """Python's parser gives the same cells, so no other test would notice if it had to read them all."""
+    rows_in_python = []
+    piece_of = Json.piece_of
+
+    def counted(self, nodes, *arguments):
+        rows_in_python.extend(nodes)
+        return piece_of(self, nodes, *arguments)
+
+    monkeypatch.setattr(Json, "piece_of", counted)
+    row = json.dumps({"beløp": 0.1, "tid": "12:30:00", "sted": {"navn": "Bodø", "km": 2.5}, "koder": [1]})
+    (tmp_path / "a.json").write_text(start + between.join([row] * 30_000) + end)
+    batches = raw_table(str(tmp_path / "a.json"), ReadingOptions()).batches()
+    assert sum(batch.num_rows for batch in batches) == 30_000
+    assert len(rows_in_python) < 1000
+
+
+def test_the_example_in_the_manual_gives_the_table_below_it(tmp_path, monkeypatch):
+    page = (PROJECT / "docs/xml-and-json.md").read_text("utf-8")
+    xml, code, below = re.search(
+        r"```xml\n(.*?)```\s*```python\n(.*?)```\n\n(.*?)\n\n", page, re.DOTALL
+    ).groups()
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "skjema.xml").write_text(xml)
+    table = pq.read_table(eval(code))
+    names, _, *rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in below.splitlines()]
+    assert table.column_names == names
+    assert [[str(cell or "") for cell in row.values()] for row in table.to_pylist()] == rows
 
 
 def test_a_long_field_outside_the_rows_makes_the_batches_shorter(tmp_path):

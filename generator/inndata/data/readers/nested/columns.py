@@ -1,5 +1,6 @@
 """Which columns a nested file gives: their names, their order, and what to say when one is not found."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 
@@ -143,9 +144,10 @@ class ColumnFinder:
         full_path = name.text.lstrip("/")
         if self._names.rows and not name.is_path:
             full_path = f"{self._show(self._names.rows)}/{full_path}"
-        return (
-            f"{question} A field that some files lack needs its full path in `keep`, such as '/{full_path}'."
-        )
+        remedy = f"A field that some files lack needs its full path in `keep`, such as '/{full_path}'."
+        if not self._names.rows:
+            remedy += " If it belongs to a group that may have no members, name that group in `rows`."
+        return f"{question} {remedy}"
 
     def _listed(self, paths: list[Path]) -> str:
         return " or ".join(repr(self._show(path)) for path in paths[:3])
@@ -156,7 +158,7 @@ def meant_paths(name: WrittenPath, paths: Iterable[Path], root: str, rows: Path 
 
     A name that starts at the root, or leads through `rows`, is taken to have all its steps.
     """
-    key = name.key.removesuffix(AS_LIST)
+    key = re.sub(r"[^.]*:", "", name.key.removesuffix(AS_LIST))  # a path has no prefixes for namespaces
     without_root = key.removeprefix(f"{key_of((root,))}.")
     is_whole = name.starts_at_root or (bool(rows) and key.startswith(f"{key_of(rows)}."))
     return [

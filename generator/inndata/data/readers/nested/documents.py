@@ -1,6 +1,7 @@
 """What XML, JSON and Avro share: finding the rows, and giving each row the fields around it."""
 
-from collections.abc import Generator, Iterator
+import gc
+from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -54,8 +55,9 @@ class Piece(NamedTuple):
 
     def size(self) -> int:
         """About how many bytes it holds."""
-        texts = [cells.texts for fields, _ in self.levels for cells in fields.values()]
-        return 8 * self.row_count + sum(array.nbytes for array in texts if array is not None)
+        return 8 * self.row_count + sum(
+            cells.size() for fields, _ in self.levels for cells in fields.values()
+        )
 
 
 class Document(RawTable):
@@ -117,9 +119,9 @@ class Document(RawTable):
     def batches(self) -> Batches:
         """Reads the next batch in another thread, while the caller works on this one."""
         with closing(self._batches()) as batches, ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(next, batches, None)
+            coming = pool.submit(_next_batch, batches)
             while (batch := coming.result()) is not None:
-                coming = pool.submit(next, batches, None)
+                coming = pool.submit(_next_batch, batches)
                 yield batch
 
     def _batches(self) -> Generator[pa.RecordBatch, None, None]:
@@ -240,11 +242,23 @@ class Document(RawTable):
             )
         for name in absent:
             self._finder.refuse_if_mistaken(name, paths, self.root_name, has_rows)
+            if self.options.rows is None:
+                self.check_absent_group(name, paths)
             if has_rows:
                 self.counts.add("fields that the file lacks, which are null", 1, name.text)
 
+    def check_absent_group(self, name: WrittenPath, paths: Collection[Path]) -> None:
+        """Lets a format refuse a file that is one row only because the group of a kept field is absent."""
+
     def _check_absent_rows(self, name: WrittenPath, paths: list[Path]) -> None:
-        if self.rows not in paths and (meant := meant_paths(name, paths, self.root_name)):
+        if self.rows in paths:
+            return
+        if self.rows == (self.root_name,):
+            raise DataError(
+                f"{name.text!r} is the root of {self.path}, and `rows` is a path below the root.",
+                "To read the whole file as one row, say rows='/'.",
+            )
+        if meant := meant_paths(name, paths, self.root_name):
             raise DataError(
                 f"{self.path} has no {name.text!r}.",
                 f"In `rows`, write the path below the root as the file spells it: {self.show(meant[0])!r}.",
@@ -269,6 +283,17 @@ class Document(RawTable):
             f"{limits.DOCUMENT_PART_BYTES // limits.MIB} MiB.",
             "Name the group that repeats with the option `rows`, or leave that part out of `keep`.",
         )
+
+
+def _next_batch(batches: Batches) -> pa.RecordBatch | None:
+    """Pauses Python's search for cycles, which takes a fifth of the time among so many short-lived nodes."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return next(batches, None)
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _joined(count: int, levels: Levels, columns: Columns) -> Batches:

@@ -22,6 +22,9 @@ class Cells(NamedTuple):
     quoted: pa.Array | None = None  # those of the texts that the file stores as strings
     has_fractions: bool = False
 
+    def size(self) -> int:
+        return 0 if self.texts is None else int(self.texts.nbytes)
+
     def longest(self) -> int:
         return 0 if self.texts is None else int(np.diff(parts_of(self.texts)[0]).max(initial=0))
 

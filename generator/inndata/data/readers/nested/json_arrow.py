@@ -5,6 +5,7 @@ gives up, and Python's parser reads the run. Arrow refuses a key that stands twi
 """
 
 import json
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from types import NoneType
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector, array_of, parts_of, scalar_of, texts_of, values_of
+from inndata.data.arrays import array_of, parts_of, scalar_of, texts_of, values_of
 from inndata.data.readers.nested.fields import Cells, Fields, by_name
 from inndata.data.readers.nested.paths import Path, Selection
 
@@ -68,7 +69,7 @@ class ArrowRun:
     def read(self, kind: pa.DataType, path: Path) -> tuple[int, Fields]:
         """Returns how many rows there are, and their fields. Raises `UnsuitedError` if it cannot."""
         width = _width(kind)
-        if width * len(self._content) > 3 * _MOST_CELLS and width * self._count(b"{") > _MOST_CELLS:
+        if width * len(self._content) > 3 * _MOST_CELLS and width * self._content.count(b"{") > _MOST_CELLS:
             raise UnsuitedError
         try:
             rows = self._parsed(kind)
@@ -77,9 +78,6 @@ class ArrowRun:
             raise UnsuitedError from None
         del fields[path]
         return len(rows), fields
-
-    def _count(self, character: bytes) -> int:
-        return int(np.count_nonzero(self._bytes == ord(character)))
 
     def _parsed(self, kind: pa.DataType) -> pa.Array:
         schema = pa.schema({"rows": pa.list_(kind)} if self._in_list else list(kind))
@@ -118,47 +116,38 @@ class ArrowRun:
         return Cells(values.cast(pa.string()))
 
     def _fractions(self, floats: pa.Array, key: str) -> Cells:
-        """A float has lost digits, so this finds the text of each number after its key in the file."""
-        stored = floats.drop_null()
-        for spelling in dict.fromkeys([json.dumps(key, ensure_ascii=False), json.dumps(key)]):
-            texts = self._numbers_after(spelling.encode())
-            if len(texts) == len(stored) and texts.cast(pa.float64()).equals(stored):
-                offsets, content = parts_of(texts)
-                has_fractions = any(mark in content[: offsets[-1]].tobytes() for mark in (b".", b"e", b"E"))
-                owners = None
-                if floats.null_count:
-                    owners = values_of(pc.indices_nonzero(floats.is_valid()), np.int64)
-                return Cells(texts, owners, has_fractions=has_fractions)
-        raise UnsuitedError
+        """A float has lost digits, so this takes the text of each number from the file."""
+        texts = self._numbers.get(key)
+        has_nulls = floats.null_count > 0
+        if texts is None or not texts.cast(pa.float64()).equals(floats.drop_null() if has_nulls else floats):
+            raise UnsuitedError  # as when two groups have a fraction under the same key
+        offsets, content = parts_of(texts)
+        spelt = content[offsets[0] : offsets[-1]].tobytes()
+        owners = values_of(pc.indices_nonzero(floats.is_valid()), np.int64) if has_nulls else None
+        return Cells(texts, owners, has_fractions=any(mark in spelt for mark in (b".", b"e", b"E")))
 
     @cached_property
-    def _bytes(self) -> Vector:
-        return np.frombuffer(self._content, np.uint8)
-
-    @cached_property
-    def _numbers(self) -> tuple[pa.Array, Vector, Vector, Vector]:
-        """Cuts the file after each `:`, and before each `,` and `}`, and finds the parts that are numbers.
-
-        Returns the parts, and three things for each number: its place among the parts, where its key ends,
-        and the last letter of that key.
-        """
-        content = self._bytes
-        marks = np.flatnonzero((content == ord(":")) | (content == ord(",")) | (content == ord("}")))
-        places = np.flatnonzero(content[marks] == ord(":"))
-        colons = marks[places]
-        first = content[colons + 1 + (content[colons + 1] == ord(" "))]
-        is_number = (first - ord("0") < 10) | (first == ord("-"))
-        marks[places] += 1
-        places, colons = places[is_number], colons[is_number]
-        key_ends = colons - (content[colons - 1] == ord(" "))
-        return texts_of(marks, content), places, key_ends, content[key_ends - 2]
-
-    def _numbers_after(self, key: bytes) -> pa.Array:
-        parts, places, key_ends, last_bytes = self._numbers
-        found = np.flatnonzero(last_bytes == key[-2])
-        for distance, byte in enumerate(reversed(key), 1):
-            found = found[self._bytes.take(key_ends[found] - distance, mode="clip") == byte]
-        return pc.ascii_trim_whitespace(parts.take(array_of(pa.int64(), places[found])))
+    def _numbers(self) -> dict[str, pa.Array]:
+        """For each key, the text of all that looks like a number after it. A string can mislead this."""
+        content = np.frombuffer(self._content, np.uint8)
+        cuts = np.flatnonzero((content == ord(":")) | (content == ord(",")) | (content == ord("}")))
+        places = np.flatnonzero(content[cuts] == ord(":"))
+        colons = cuts[places]
+        before = content[colons - 1 - (content[colons - 1] == ord(" "))]
+        after = content[colons + 1 + (content[colons + 1] == ord(" "))]
+        cuts[places] += 1
+        parts = texts_of(np.concatenate([[0], cuts]), content)  # such as `,"key":` and then `1.50`
+        places = places[(before == ord('"')) & ((after - ord("0") < 10) | (after == ord("-")))]
+        keys = pc.ascii_trim(parts.take(array_of(pa.int64(), places)), ",:[{} \t\r\n").dictionary_encode()
+        codes = values_of(keys.indices, np.int32).astype(np.min_scalar_type(len(keys.dictionary)))
+        order = array_of(pa.int64(), places[np.argsort(codes, kind="stable")] + 1)
+        texts = pc.ascii_trim_whitespace(parts.take(order))
+        numbers, start = {}, 0
+        for key, count in zip(keys.dictionary.to_pylist(), np.bincount(codes).tolist(), strict=True):
+            with suppress(ValueError):
+                numbers[str(json.loads(key))] = texts.slice(start, count)
+            start += count
+        return numbers
 
 
 def _json_texts(values: pa.Array) -> pa.Array:

@@ -76,7 +76,9 @@ class Json(Objects):
         lists: dict[Path, set[str]] = {}
         fields_of_root = set()
         with self._scanner() as scanner:
-            for path, keys in outline(scanner):
+            for count, (path, keys) in enumerate(outline(scanner)):
+                if keep is None:
+                    self.check_width(range(count // 2))  # half of the paths may be groups
                 fields_of_root.add(path[0])
                 if keys is not None:
                     lists[path] = keys
@@ -103,6 +105,8 @@ class Json(Objects):
             yield piece
             return
         with self._scanner() as scanner:
+            if not scanner.peek():
+                raise self.empty()
             if self._is_one_object:
                 yield from self._large_object(scanner, 0, ())
             elif scanner.peek() == "[":
@@ -137,7 +141,7 @@ class Json(Objects):
             self._learn_types(scanner.values_ahead(in_list, _SAMPLE_CHARACTERS)[0])
         if self._row_type is None or not pa.types.is_struct(self._row_type):
             return None
-        text = scanner.likely_run(in_list, limits.BATCH_BYTES // _RUNS_IN_BATCH)
+        text = scanner.likely_run(in_list, limits.BATCH_BYTES // (_RUNS_IN_BATCH if in_list else 1))
         if len(text) <= limits.BATCH_BYTES // 64:
             return None  # Python's parser is quicker for so little
         try:
@@ -190,18 +194,28 @@ class Json(Objects):
 
     def _read_field(self, scanner: Scanner, parent: dict[str, Any], path: Path, room: int) -> int:
         """Puts what `keep` needs of the next value into its parent. Returns how many characters that was."""
+        self.check_width(parent)
         start = scanner.offset
         if not self.selection.needs(path):
             skip(scanner)
             return 0
         if scanner.peek() != "{":
-            parent[path[-1]] = scanner.value(room)
+            value = parent[path[-1]] = scanner.value(room)
+            if self.options.rows is None and self.wanted.keep is None and not self.rows:
+                self._refuse_table_of_lists(value, path)
             return scanner.offset - start + len(path[-1])
         group = parent[path[-1]] = {}
         used = len(path[-1])
         for key in scanner.members():
             used += self._read_field(scanner, group, (*path, key), room - used)
         return used
+
+    def _refuse_table_of_lists(self, value: Any, path: Path) -> None:
+        if type(value) is list and list in map(type, value):
+            raise DataError(
+                f"{self.path} has lists in the list {self.show(path)}, which may be rows with no names.",
+                "Ask the supplier for one object for each row. If the whole file is one row, say rows='/'.",
+            )
 
     def _by_column(self) -> Piece | None:
         """Reads `{"a": [1, 2]}` as columns, and `{"a": {"0": 1, "1": 2}}`, which is what pandas writes."""

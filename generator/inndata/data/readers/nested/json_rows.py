@@ -11,6 +11,7 @@ from inndata.data.readers.nested.objects import paths_in
 from inndata.data.readers.nested.paths import Path
 
 _LIST_OF_OBJECTS = re.compile(r"\[\s*(null\s*,\s*)*[{\]]")
+_NUMBERED_VALUES = re.compile(r'\{\s*"[0-9]+"\s*:\s*[^\s{\[]')  # a column as pandas writes it
 _SAMPLE_CHARACTERS = 64 * limits.KIB
 
 
@@ -67,7 +68,7 @@ def outline(scanner: Scanner, path: Path = ()) -> Iterator[tuple[Path, set[str] 
         below = (*path, key)
         if not scanner.looks_like(_LIST_OF_OBJECTS):
             yield below, None
-            if scanner.peek() == "{":
+            if scanner.peek() == "{" and not scanner.looks_like(_NUMBERED_VALUES):
                 yield from outline(scanner, below)
             else:
                 skip(scanner)

@@ -130,6 +130,7 @@ class Selection:
 
     def __init__(self, names: Iterable[WrittenPath] | None, path_names: PathNames) -> None:
         self._takes_all, self._path_names = names is None, path_names
+        self.needs = lru_cache(limits.COLUMNS)(self._needs)  # it is asked for each element that is dropped
         self._fields = {(name.starts_at_root, name.key) for name in names or ()}
         self._groups = {
             (at_root, group)
@@ -141,12 +142,12 @@ class Selection:
         return not self._fields.isdisjoint(self._path_names.keys(path))
 
     def goes_below(self, path: Path) -> bool:
-        return not self._groups.isdisjoint(self._path_names.keys(path))
+        return bool(self._groups) and not self._groups.isdisjoint(self._path_names.keys(path))
 
     def lists(self, path: Path) -> bool:
-        return self._names(list_path(path))
+        return not self._takes_all and self._names(list_path(path))
 
-    def needs(self, path: Path) -> bool:
+    def _needs(self, path: Path) -> bool:
         return self.needs_one(path) or self.lists(path)
 
     def needs_one(self, path: Path) -> bool:

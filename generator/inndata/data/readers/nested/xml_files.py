@@ -1,7 +1,7 @@
 """XML. lxml builds the tree a block at a time, and rows are taken out of it as soon as they are whole."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, count, groupby
 from operator import attrgetter, itemgetter
 
@@ -14,12 +14,27 @@ from inndata.data.arrays import Vector
 from inndata.data.columns import is_in_processor
 from inndata.data.readers.nested.documents import Ancestor, Document, Piece
 from inndata.data.readers.nested.fields import Cells, Fields, Owners, by_name, owners_of, text_array
-from inndata.data.readers.nested.paths import AS_LIST, ATTRIBUTE, Path, is_below, list_path
-from inndata.data.readers.nested.xml_rows import SCHEMA_INSTANCE, Element, find_rows, local_name
+from inndata.data.readers.nested.paths import (
+    AS_LIST,
+    ATTRIBUTE,
+    Path,
+    WrittenPath,
+    is_below,
+    key_of,
+    list_path,
+    steps_of,
+)
+from inndata.data.readers.nested.xml_rows import (
+    SCHEMA_INSTANCE,
+    Element,
+    find_rows,
+    local_name,
+    would_be_a_list,
+)
 from inndata.data.readers.raw import WHOLE
 
 # The tree takes up to 30 times the bytes of the file, and it is quicker while it fits the processor's cache.
-_BLOCKS_IN_BATCH = 4
+_BLOCKS_IN_BATCH = 8
 
 _tag, _text, _tail = attrgetter("tag"), attrgetter("text"), attrgetter("tail")
 _attribute_names = etree._Element.keys
@@ -90,6 +105,15 @@ class Xml(Document):
     def find_rows(self) -> Path:
         root, _ = next(self._growing_tree(limits.XML_START_BYTES))
         return find_rows(root, self.wanted.keep)
+
+    def check_absent_group(self, name: WrittenPath, paths: Collection[Path]) -> None:
+        group = steps_of(name.text.replace(".", "/"))[:-1]
+        beside_rows = {key_of(path[:1]) for path in paths} - {key_of(self.rows[:1])}
+        if (not self.rows or name.first_step in beside_rows) and would_be_a_list(group, paths):
+            raise DataError(
+                f"{self.path} has no {'/'.join(group)}, so it may have one row or no rows.",
+                f"Say rows={'/'.join(group)!r} if those are the rows, or rows='/' if the file is one row.",
+            )
 
     def paths(self, stop_at: str | None = None) -> Iterator[Path]:
         for root, _ in self._growing_tree(limits.BATCH_BYTES // _BLOCKS_IN_BATCH):
@@ -175,15 +199,22 @@ class Xml(Document):
 
     def _drop_unneeded(self, element: Element, path: Path) -> None:
         """Makes room in an unfinished element beside the rows, by dropping what `keep` leaves out."""
+        kept: set[Path] = set()
         for child in element[:-1]:
-            if not self.selection.needs((*path, local_name(child.tag))):
+            below = (*path, local_name(child.tag))
+            if not self.selection.needs(below):
                 element.remove(child)
                 self._held_bytes = 0
+            elif below in kept and self.selection.needs_one(below):
+                raise self._repeats(child, below)
+            kept.add(below)
         if len(element):
             self._drop_unneeded(element[-1], (*path, local_name(element[-1].tag)))
 
     def members(self, nodes: list[Element], step: str) -> tuple[list[Element], Vector]:
-        groups = [self._without_nil(list(node.iterchildren(f"{{*}}{step}"))) for node in nodes]
+        groups = [
+            self._without_nil([child for child in node if local_name(child.tag) == step]) for node in nodes
+        ]
         return list(chain.from_iterable(groups)), np.repeat(np.arange(len(nodes)), list(map(len, groups)))
 
     def _without_nil(self, members: list[Element]) -> list[Element]:
@@ -253,13 +284,15 @@ class Xml(Document):
         return fields
 
     def _refuse_repeats(self, group: list[Element], parents: Owners, path: Path) -> None:
-        if parents is None or not len(repeats := np.flatnonzero(np.diff(parents) == 0)):
-            return
-        element, name = group[repeats[0] + 1], self.show(path)
+        if parents is not None and len(repeats := np.flatnonzero(np.diff(parents) == 0)):
+            raise self._repeats(group[repeats[0] + 1], path)
+
+    def _repeats(self, element: Element, path: Path) -> DataError:
+        name = self.show(path)
         remedy = f"Give each one a row with rows={name!r}, or leave it out of `keep`."
-        if not any(map(len, group)):
+        if not len(element):
             remedy += f" To have all its values in one cell, write {name + AS_LIST!r} in `keep`."
-        raise DataError(
+        return DataError(
             f"{self.path}, line {element.sourceline}: {name} repeats, so it cannot be a column.", remedy
         )
 
@@ -281,7 +314,9 @@ def _has_text(texts: list[str | None]) -> bool:
 
 
 def _cells(texts: list[str | None], owners: Owners) -> Cells:
-    return Cells(text_array([text or "" for text in texts]), owners) if _has_text(texts) else Cells()
+    if not _has_text(texts):
+        return Cells()
+    return Cells(text_array([text or "" for text in texts]), owners)
 
 
 def _keep_text(copy: Element, texts: list[str | None]) -> None:

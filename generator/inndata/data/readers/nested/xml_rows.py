@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import Any
 
 from inndata.contract import limits
-from inndata.data.readers.nested.paths import Path, lists_in_use
+from inndata.data.readers.nested.paths import Path, key_of, lists_in_use
 
 Element = Any  # lxml has no annotations
 
@@ -28,6 +28,8 @@ def local_name(tag: str) -> str:
 def find_rows(root: Element, keep: Collection[str] | None) -> Path:
     """The members of the one list that `keep` takes something from. Otherwise the root is the one row."""
     kinds = _by_kind(root)
+    if not kinds and not _attributes(root) and not (root.text or "").strip():
+        return ("row",)  # a list with no members, whatever they would have been called
     groups = [name for name, members in kinds.items() if any(map(_is_group, members))]
     if len(kinds) == 1 and not groups:
         return tuple(kinds)  # a list of single values, such as <codes><code>1</code></codes>
@@ -38,6 +40,15 @@ def find_rows(root: Element, keep: Collection[str] | None) -> Path:
     fields = {path: _field_names(members[:_MEMBERS_TO_LOOK_AT]) for path, members in lists.items()}
     used = lists_in_use(fields, _field_names([root]), keep)
     return used[0] if len(used) == 1 else ()
+
+
+def would_be_a_list(group: Path, paths: Collection[Path]) -> bool:
+    """Whether `find_rows` might choose a group that is absent from a file with these paths, were it there."""
+    parents = {key_of(path[:-1]) for path in paths if len(path) > 1}
+    if not group or key_of(group) in parents:
+        return False
+    # It would be the root's only kind of group, or stand alone in its parent.
+    return not parents if len(group) == 1 else key_of(group[:-1]) not in parents
 
 
 def _by_kind(parent: Element) -> dict[str, list[Element]]:
