@@ -152,10 +152,36 @@ def test_a_sheet_reads_the_same_however_its_xml_is_written(saved, monkeypatch, c
     assert read_columns(path) == COLUMNS
 
 
+@pytest.mark.parametrize("change", ["prefixes", "indented", "CDATA", "runs", "escapes"])
+def test_shared_texts_read_the_same_however_their_xml_is_written(saved, change):
+    rewrite(path := saved(ROWS), "xl/sharedStrings.xml", OTHER_XML[change])
+    assert read_columns(path) == COLUMNS
+
+
+def test_a_sheet_goes_on_rightly_where_its_xml_stops_being_plain(saved, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 20_000)
+    names = [f"navn {row}" for row in range(5000)]
+    path = saved([["navn", "n"], *([name, row] for row, name in enumerate(names))])
+    rewrite(path, SHEET, lambda xml: xml.replace('<row r="4900"', '<!-- x --><row r="4900"'))
+    rewrite(
+        path,
+        "xl/sharedStrings.xml",
+        lambda xml: xml.replace("<sst ", '<sst xmlns:y="y" ').replace(
+            "<t>navn 4900<", '<t y:a="">navn 4900<'
+        ),
+    )
+    assert read_columns(path) == {"navn": names, "n": list(range(5000))}
+
+
+def test_a_sheet_with_no_header_may_have_an_empty_last_column(saved):
+    columns = read_columns(saved([["Oslo", 1], ["Ski", 2]]), names=["sted", "antall", "merknad"])
+    assert columns == {"sted": ["Oslo", "Ski"], "antall": [1, 2], "merknad": [None, None]}
+
+
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_table_may_start_anywhere_and_its_rows_have_the_numbers_that_excel_shows(saved, name):
-    path = saved([[None]] * 150 + [[None, None, *row] for row in ROWS], name)
-    assert read_columns(path, header_row=151) == read_columns(path) == COLUMNS
+    path = saved([[None]] * 210 + [[None, None, *row] for row in ROWS], name)
+    assert read_columns(path, header_row=211) == read_columns(path) == COLUMNS
 
 
 def test_an_ods_repeats_rows_and_cells_and_shows_codes(saved):

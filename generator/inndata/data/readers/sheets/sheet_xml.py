@@ -1,4 +1,4 @@
-"""The cells in the XML of an .xlsx sheet, as they are stored.
+"""The cells and the shared texts in the XML of an .xlsx workbook, as they are stored.
 
 Nearly every program writes them in one plain way, which is scanned with NumPy. Any other XML goes to lxml.
 """
@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ _TYPES = {
 SAFE_PARSING = {"resolve_entities": False, "remove_comments": True, "remove_pis": True}
 _ATTRIBUTES = re.compile(r'(?:\s+[\w:]+="[^"&]*")*\s*/?')
 _REFERENCE = re.compile(r"\$?([A-Za-z]{1,3})\$?([0-9]{1,7})")
+_PLAIN_TEXT = re.compile(rb'<si><t(?: xml:space="preserve")?>([^<]*)</t></si>')
 _ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
 
 
@@ -69,7 +71,7 @@ def stored_cells(open_sheet: Callable[[], AbstractContextManager[IO[bytes]]]) ->
     rows_done = 0
     try:
         with open_sheet() as stream:
-            for piece in _pieces(stream):
+            for piece in _pieces(stream, b"sheetData", b"row"):
                 cells = _scanned(piece)
                 rows_done = int(cells.rows.max(initial=rows_done - 1)) + 1
                 yield cells
@@ -78,11 +80,39 @@ def stored_cells(open_sheet: Callable[[], AbstractContextManager[IO[bytes]]]) ->
             yield from _parsed(stream, rows_done)
 
 
+def shared_texts(open_part: Callable[[], AbstractContextManager[IO[bytes]]]) -> Iterator[pa.Array]:
+    """Yields the table of texts that cells refer to by number, in pieces."""
+    done = 0
+    try:
+        with open_part() as stream:
+            for piece in _pieces(stream, b"sst", b"si"):
+                texts = _texts_in(piece)
+                done += len(texts)
+                yield texts
+    except _NotPlainError:
+        with open_part() as stream:
+            rest = islice(map(_rich_text, _elements(stream, "si")), done, None)
+            while some := list(islice(rest, 1000)):
+                yield string_array(some)
+
+
+def _texts_in(piece: bytes) -> pa.Array:
+    plain = _PLAIN_TEXT.findall(piece)
+    if 4 * len(plain) == piece.count(b"<"):  # so there is no other tag
+        texts = texts_of(np.cumsum([0, *map(len, plain)]), b"".join(plain))
+        texts.validate(full=True)
+        return _decoded(texts)
+    try:
+        return string_array([_rich_text(element) for element in parse_part(b"<sst>%b</sst>" % piece)])
+    except etree.XMLSyntaxError:  # it may use a prefix that is declared above
+        raise _NotPlainError from None
+
+
 def parse_part(content: bytes) -> Any:
     return etree.fromstring(content, etree.XMLParser(**SAFE_PARSING))
 
 
-def elements(stream: IO[bytes], name: str) -> Iterator[Any]:
+def _elements(stream: IO[bytes], name: str) -> Iterator[Any]:
     """Yields each element of that name, and frees it afterwards."""
     for _, element in etree.iterparse(stream, tag=f"{{*}}{name}", **SAFE_PARSING):
         yield element
@@ -91,28 +121,32 @@ def elements(stream: IO[bytes], name: str) -> Iterator[Any]:
             del element.getparent()[0]
 
 
-def rich_text(element: Any) -> str:
+def _rich_text(element: Any) -> str:
     """Joins the runs of a text, without the phonetic hints that Excel may add."""
     if len(element) == 1 and element[0].tag.endswith("}t"):
-        return unescaped(element[0].text or "")
+        return _unescaped(element[0].text or "")
     runs = (run for run in element.iter("{*}t") if not run.getparent().tag.endswith("rPh"))
-    return unescaped("".join(run.text or "" for run in runs))
+    return _unescaped("".join(run.text or "" for run in runs))
 
 
-def unescaped(text: str) -> str:
+def _unescaped(text: str) -> str:
     """Excel writes a control character as in `_x000D_`."""
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
 
 
-def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
-    """Cuts the content of <sheetData> after whole rows."""
-    before, found, rest = stream.read(64 * limits.KIB).partition(b"<sheetData>")
-    encoding = re.search(rb"""encoding=["']([^"']*)""", before[:100])
-    if not found or b"<!" in before or (encoding and encoding[1].lower() != b"utf-8"):
+def _pieces(stream: IO[bytes], container: bytes, item: bytes) -> Iterator[bytes]:
+    """Cuts the content of the element `container` after whole items."""
+    top, item_end = stream.read(64 * limits.KIB), b"</%b>" % item
+    found = re.search(rb"<%b(\s[^<>]*)?(?<!/)>" % container, top)
+    if not found:
         raise _NotPlainError
-    while (end := rest.find(b"</sheetData>")) < 0:
-        if (cut := rest.rfind(b"</row>")) >= 0:
-            cut += len(b"</row>")
+    before, rest = top[: found.start()], top[found.end() :]
+    encoding = re.search(rb"""encoding=["']([^"']*)""", before[:100])
+    if b"<!" in before or (encoding and encoding[1].lower() != b"utf-8"):
+        raise _NotPlainError
+    while (end := rest.find(b"</%b>" % container)) < 0:
+        if (cut := rest.rfind(item_end)) >= 0:
+            cut += len(item_end)
             yield rest[:cut]
             rest = rest[cut:]
         block = stream.read(limits.BATCH_BYTES)
@@ -204,7 +238,7 @@ def _decoded(texts: pa.Array) -> pa.Array:
     positions = np.unique(np.searchsorted(offsets, marks, "right") - 1)
     special = take(texts, positions).dictionary_encode()
     root = parse_part(f"<all><t>{'</t><t>'.join(special.dictionary.to_pylist())}</t></all>".encode())
-    decoded = string_array([unescaped(element.text or "") for element in root])
+    decoded = string_array([_unescaped(element.text or "") for element in root])
     return replaced(texts, [(positions, decoded.take(special.indices))])
 
 
@@ -213,7 +247,7 @@ def _parsed(stream: IO[bytes], rows_done: int) -> Iterator[StoredCells]:
     numbers: list[tuple[int, int, int, int, bool]] = []
     texts: list[str] = []
     row, size = -1, 0
-    for element in elements(stream, "row"):
+    for element in _elements(stream, "row"):
         row, column = int(element.get("r") or row + 2) - 1, -1
         if row < rows_done:
             continue
@@ -225,9 +259,9 @@ def _parsed(stream: IO[bytes], rows_done: int) -> Iterator[StoredCells]:
                 if name == "f":
                     has_formula = True
                 elif name == "is":
-                    text = rich_text(child)
+                    text = _rich_text(child)
                 elif name == "v":
-                    text = text or unescaped(child.text or "")
+                    text = text or _unescaped(child.text or "")
             numbers.append((row, column, _TYPES[cell.get("t", "n")], int(cell.get("s") or 0), has_formula))
             texts.append(text)
             size += BYTES_PER_CELL + len(text)

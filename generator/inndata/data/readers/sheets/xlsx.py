@@ -157,15 +157,16 @@ class Xlsx:
     def _shared_texts(self) -> pa.Array:
         allowance = memory_allowance()
         content, offsets = bytearray(), array("i", [0])
-        with self._open(self._parts.get("sharedStrings", "xl/sharedstrings.xml")) as stream:
-            for element in sheet_xml.elements(stream, "si"):
-                content += sheet_xml.rich_text(element).encode()
-                if len(content) + 4 * len(offsets) > allowance.size:
-                    raise allowance.refusal(
-                        f"{self._path} has very many different texts, which must all be held at once.",
-                        "ask the supplier for it as CSV",
-                    )
-                offsets.append(len(content))
+        part = self._parts.get("sharedStrings", "xl/sharedstrings.xml")
+        for texts in filter(len, sheet_xml.shared_texts(lambda: self._open(part))):
+            piece_offsets, piece = parts_of(texts)
+            if len(content) + len(piece) + 4 * len(offsets) > min(allowance.size, 2**31 - 1):
+                raise allowance.refusal(
+                    f"{self._path} has very many different texts, which must all be held at once.",
+                    "ask the supplier for it as CSV",
+                )
+            offsets.frombytes((piece_offsets[1:] + len(content)).tobytes())
+            content += piece[: piece_offsets[-1]].tobytes()
         return texts_of(np.frombuffer(offsets, np.int32), content)
 
     def _open(self, part: str) -> IO[bytes]:
