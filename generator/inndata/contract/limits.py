@@ -59,7 +59,6 @@ RECORD_BYTES = 1 * MIB  # a line, or the lines of one fixed-width row
 HEADER_ROW = 100_000  # how far down a header may stand
 BATCH_BYTES = 2 * MIB  # about how much of a file a reader takes at a time
 COLUMNS = 10_000  # BigQuery's own limit
-DOCUMENT_BYTES = 256 * MIB  # Excel files, which are held whole, once unpacked
 STREAMING_MEMORY_BYTES = 320 * MIB  # of memory_size: the runtime, the libraries and the batches on their way
 LEAST_ALLOWANCE_BYTES = 32 * MIB  # what a reader may hold whole, however small memory_size is
 STATISTICAL_PARTS = 40  # how many times a SAS or SPSS file may be read from the top, for one part each

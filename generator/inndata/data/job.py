@@ -82,6 +82,7 @@ def to_inndata(
     def metadata() -> dict[str, Any]:
         return {
             **origin,
+            **raw.file.metadata,
             "commit": os.environ.get(variable_name("commit"), ""),
             **raw.facts(),
             "pseudonymised": treatments.secret,

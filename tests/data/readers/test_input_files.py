@@ -17,6 +17,7 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.reading import FORMATS
 from inndata.data import files
+from inndata.data.parquet import stored
 from tests.support.raw_tables import read_columns, read_with_source
 from tests.support.workbooks import as_xls
 
@@ -160,6 +161,7 @@ def test_a_fixed_width_file_is_read_from_a_zip(tmp_path):
     path = zipped(tmp_path, {"a.dat": "Oslo12\n", "b.dat": "Ski  3\n"})
     result = to_inndata(path, layout=tmp_path / "a.sas", member="b.dat")
     assert pq.read_table(result).to_pydict() == {"sted": ["Ski"], "antall": [3]}
+    assert stored(result)[1]["member"] == "b.dat"
 
 
 class FailingDownload(io.BytesIO):

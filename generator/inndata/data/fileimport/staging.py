@@ -89,7 +89,7 @@ def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed
             yield pa.RecordBatch.from_arrays(arrays, names=names)
 
     def metadata() -> dict[str, Any]:
-        return {"object": name, "columns": columns, "counts": raw.counts.as_metadata()}
+        return {"object": name, **raw.file.metadata, "columns": columns, "counts": raw.counts.as_metadata()}
 
     def write(batches: Batches) -> Written:
         checked = refuse_identity_numbers(batches, is_allowed, raw.path, _REMEDY)

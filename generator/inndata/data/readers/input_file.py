@@ -27,6 +27,11 @@ class InputFile:
         return mask(member_name(self.entry)) if self.entry else None
 
     @property
+    def metadata(self) -> dict[str, str]:
+        """What an output says about its input, beside the location."""
+        return {"member": self.member} if self.member else {}
+
+    @property
     def path(self) -> str:
         """The file as messages name it."""
         return f"{self.location} ({self.member})" if self.entry else self.location
