@@ -85,7 +85,7 @@ def any_batch_size(request, monkeypatch):
             {"land": ["+47", "+46"], "tlf": ["+4712345678", "12345678"]},
         ),
         (
-            "a;b;c\n1;x;..\n..;..;..\n:;y;..\n",
+            "a;b;c\n1;x;..\n..;..;..\n#DIV/0!;y;..\n",
             {},
             {"a": [1, None, None], "b": ["x", "..", "y"], "c": [".."] * 3},
         ),
@@ -153,6 +153,7 @@ class TestRowsAroundTheTable:
         [
             ("Rapport;Salg\nPeriode;Mai\n;\n" + TABLE, "4: a table seems to begin here.*`header_row`"),
             ("Rapport:;Salg\nPeriode:;Mai\n" + TABLE, "3: a table seems to begin here"),
+            ("sted;a;b\n;-;-\nOslo;1;2\n", "second row of headings, or of units"),
             (TWO_ROWS, r"second row of headings.*`header_row` to \[1, 2\]"),
             (";Menn;;Kvinner;\nsted;a;b;c;d\nOslo;1;2;3;4\n", r"`header_row` to \[1, 2\]"),
             (TABLE + ";\nKilde: eget register;\n;Foreløpige tall\n", "row 3 of the data: .* note.*`notes`"),

@@ -243,7 +243,8 @@ def _is_second_row_of_headings(header: Row, below: Rows, table: RawTable) -> boo
     first, *rest = below
     if list(map(folded, first)) == list(map(folded, header)):
         return False
-    is_ruled_line = len(first) > 1 and all(re.fullmatch(r"\s*[-=_]{2,}\s*", cell) for cell in first)
+    filled = [cell.strip() for cell in first if cell.strip()]
+    is_ruled_line = len(filled) > 1 and all(re.fullmatch("[-=_]+", cell) for cell in filled)
     if is_ruled_line or _is_row_of_headings(first, rest, header, table):
         return True
     if count_figures(first):

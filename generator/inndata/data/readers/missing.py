@@ -15,7 +15,10 @@ MARKS_READ_AS_NULL = "missing-value marks read as null"
 
 # These are null among numbers, dates and truths, and stay as they are among text: NA is also Namibia.
 USUAL_MARKS = frozenset(
-    ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "#I/T", "\\N", ".", "..", "...", ":"]
+    [
+        *("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "\\N", ".", "..", "...", ":"),
+        *("#N/A", "#I/T", "#DIV/0!", "#REF!", "#VALUE!", "#VERDI!", "#NAME?", "#NAVN?", "#NUM!", "#NULL!"),
+    ]
 )
 
 

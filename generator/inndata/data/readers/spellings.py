@@ -99,9 +99,19 @@ def _floats(texts: pa.Array) -> pa.Array:
         long_texts, long_floats = texts.filter(mask_of(is_long)), floats.filter(mask_of(is_long))
         if pc.match_substring_regex(long_texts, "^-?[0-9]{16}").true_count:
             raise pa.ArrowInvalid  # an identifier, whose neighbours in other files would lose digits
-        differs = pc.not_equal(long_floats.cast(pa.string()), long_texts)
+        shortest = long_floats.cast(pa.string())
+        differs = pc.not_equal(shortest, long_texts)
+        long_texts, long_floats, shortest = (
+            part.filter(differs) for part in (long_texts, long_floats, shortest)
+        )
+        differs = pc.not_equal(_significant_digits(shortest), _significant_digits(long_texts))
         _require_every_digit(long_texts.filter(differs), long_floats.filter(differs))
     return floats
+
+
+def _significant_digits(numbers: pa.Array) -> pa.Array:
+    before_exponent = pc.list_slice(pc.split_pattern(pc.ascii_lower(numbers), "e"), 0, 1).flatten()
+    return pc.ascii_trim(pc.replace_substring(before_exponent, ".", ""), "-0")
 
 
 def _require_every_digit(texts: pa.Array, floats: pa.Array) -> None:
