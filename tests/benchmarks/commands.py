@@ -3,18 +3,10 @@
 import shutil
 import sys
 
-import pandas as pd
-
 from inndata.data.keys import new_keyset
-from tests.benchmarks.file_import import made_up_csv
 from tests.benchmarks.fixed_width import FIELDS, made_up_archive
 from tests.benchmarks.measure import BIN, medians, report, seconds
 from tests.support.repos import PROD, TeamRepo
-
-FORMATS = {
-    "xlsx": (lambda table, path: table.to_excel(path, index=False), "read_excel(path)"),
-    "parquet": (lambda table, path: table.to_parquet(path), "read_parquet(path)"),
-}
 
 
 def _python(code, *arguments):
@@ -48,17 +40,6 @@ def _commands(folder, count):
         report(f"{name}, with {count} sources and {count} files", *medians(3, timed), "s")
 
 
-def _formats(folder, rows):
-    table = pd.read_csv(made_up_csv(folder / "a.csv", rows), dtype={"kommunenr": str})
-    for suffix, (write, read) in FORMATS.items():
-        write(table, path := folder / f"a.{suffix}")
-        ours = _python("import inndata; inndata.to_inndata(path)", path)
-        own, theirs = medians(
-            3, ours, _python(f"import pandas; pandas.{read}.to_parquet(path + '.peer')", path)
-        )
-        report(f"to_inndata, {rows:,} rows of {suffix}, against pandas", theirs / own, "x", f"{own:.2f} s")
-
-
 def _calls(folder, rows):
     made_up_archive(folder / "archive", FIELDS, rows)
     files = folder / "archive/data/f0.dat", folder / "archive/layout.sas", new_keyset()
@@ -75,5 +56,4 @@ def _calls(folder, rows):
 def run(folder):
     for times in (1, 10):
         _commands(folder, 10 * times)
-        _formats(folder, 10_000 * times)
         _calls(folder, 100_000 * times)

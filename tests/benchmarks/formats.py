@@ -24,6 +24,7 @@ _MOST_MIB = 400
 FORMATS = {
     "xlsx": (lambda table, path: table.to_excel(path, index=False), "read_excel", 100_000, 6.5),
     "parquet": (lambda table, path: table.to_parquet(path), "read_parquet", 1_000_000, 2),
+    "pq": (lambda table, path: table.to_parquet(path), "read_parquet", 100_000, 2),
     "orc": (lambda table, path: table.to_orc(path), "read_orc", 1_000_000, 2),
     "csv.zip": (lambda table, path: table.to_csv(path, index=False), "read_csv", 300_000, 2),
     "sav": (pyreadstat.write_sav, "read_spss", 300_000, 2),
@@ -43,7 +44,9 @@ def speed(folder):
     table = pd.read_csv(made_up_csv(folder / "a.csv", 1_000_000), dtype={"kommunenr": str})
     for ending, (write, read, rows, target) in FORMATS.items():
         write(table[:rows], path := folder / f"a.{ending}")
-        peer = _command(f"import pandas; pandas.{read}(path).to_parquet(path + '.peer')", path)
+        # pandas cannot write the attributes that it gives a frame from SPSS.
+        code = f"frame = pandas.{read}(path); frame.attrs = {{}}; frame.to_parquet(path + '.peer')"
+        peer = _command(f"import pandas; {code}", path)
         ours, theirs = medians(3, lambda path=path: seconds(_ours(path)), lambda peer=peer: seconds(peer))
         what = f"to_inndata, {rows:,} rows of {ending}, against pandas"
         report(what, theirs / ours, "x", f"{ours:.2f} s", at_least=target)

@@ -117,7 +117,7 @@ def _xlsb_cell(column, value):
 def as_xlsb(path, sheets):
     """Writes only the records that a reader needs. A sheet whose rows are None is a chart sheet."""
     listing, relations = b"", ""
-    with zipfile.ZipFile(path, "w") as archive:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, (name, rows) in enumerate(sheets.items(), 1):
             kind = "chartsheet" if rows is None else "worksheet"
             listing += _record(156, struct.pack("<II", 0, number) + _wide(f"rId{number}") + _wide(name))
@@ -126,7 +126,7 @@ def as_xlsb(path, sheets):
             )
             content = b""
             if rows is not None:
-                content = _record(148, bytes(16)) + _record(145)
+                content = bytearray(_record(148, bytes(16)) + _record(145))
                 for row, column, value in _filled(rows):
                     content += _record(0, struct.pack("<I", row) + bytes(21)) + _xlsb_cell(column, value)
                 content += _record(146)

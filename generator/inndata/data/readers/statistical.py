@@ -35,6 +35,7 @@ class _Statistical(RawTable):
 
     is_typed = True
     program: ClassVar[str]
+    signatures: ClassVar[tuple[bytes, ...]]  # how its files begin
 
     _variables: dict[str, Variable] = field(default_factory=dict)  # the wanted ones, by column name
 
@@ -161,7 +162,7 @@ class _Statistical(RawTable):
                 f"{self.path} has text in another encoding than it states, or it states none.",
                 'Name the encoding with the option `encoding`, such as "cp1252".',
             )
-        if start.startswith(_SIGNATURES[self.program]):
+        if start.startswith(self.signatures):
             return DataError(
                 f"{self.path} cannot be read as {self.program}: it is cut short or damaged ({error}).",
                 SEND_AGAIN,
@@ -169,15 +170,9 @@ class _Statistical(RawTable):
         return wrong_content(self.path, start, self.program)
 
 
-_SIGNATURES = {
-    "SAS": (bytes(12) + b"\xc2\xea\x81\x60", b"HEADER RECORD"),
-    "SPSS": (b"$FL2", b"$FL3"),
-    "Stata": (b"<stata_dta>",),
-}
-
-
 class Sas(_Statistical):
     program = "SAS"
+    signatures = (bytes(12) + b"\xc2\xea\x81\x60", b"HEADER RECORD")
 
     def _reader(self, start: bytes) -> Read:
         if start.startswith(b"HEADER RECORD"):
@@ -190,6 +185,7 @@ class Sas(_Statistical):
 
 class Spss(_Statistical):
     program = "SPSS"
+    signatures = (b"$FL2", b"$FL3")
 
     def _reader(self, start: bytes) -> Read:
         if b"ENCRYPTEDSAV" in start[:32]:
@@ -206,6 +202,7 @@ class Spss(_Statistical):
 
 class Stata(_Statistical):
     program = "Stata"
+    signatures = (b"<stata_dta>",)
 
     def _reader(self, start: bytes) -> Read:
         return pyreadstat.read_dta

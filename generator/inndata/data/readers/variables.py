@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector, array_of
+from inndata.data.arrays import Vector, array_of, parts_of, string_array, texts_of
 from inndata.data.readers.raw import RawTable
 
 _DAY = 86_400
@@ -105,10 +105,7 @@ class Variable:
 
     def read(self, values: list[Any], table: RawTable) -> pa.Array:
         if self.is_text:
-            blanks = {"", *(low for low, _ in self.missing_ranges)}
-            if self.missing_ranges:
-                self._count_missing(sum(map(values.count, blanks - {""})), table)
-            return pa.array([None if value in blanks else value for value in values], pa.string())
+            return self._texts(values, table)
         numbers = self._numbers(values, table)
         is_null = np.isnan(numbers)
         numbers[is_null] = 0
@@ -127,6 +124,14 @@ class Variable:
             shortest = singles.cast(pa.string()).cast(pa.float64())
             return pc.if_else(pc.equal(singles, pc.floor(singles)), singles.cast(pa.float64()), shortest)
         return array_of(pa.float64(), numbers, is_null)
+
+    def _texts(self, values: list[str | None], table: RawTable) -> pa.Array:
+        """These programs store a missing text as an empty one."""
+        if marks := {low for low, _ in self.missing_ranges if low}:
+            self._count_missing(sum(map(values.count, marks)), table)
+            values = [None if value in marks else value for value in values]
+        offsets, content = parts_of(string_array([value or "" for value in values]))
+        return texts_of(offsets, content, is_null=np.diff(offsets) == 0)
 
     def _numbers(self, values: list[Any], table: RawTable) -> Vector:
         """Gives NaN for each missing value. pyreadstat gives a special one, such as `.A`, as its letter."""
