@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector, array_of, parts_of, string_array, texts_of
+from inndata.data.arrays import Vector, array_of, texts_of
 from inndata.data.readers.raw import RawTable
 
 _DAY = 86_400
@@ -130,8 +130,11 @@ class Variable:
         if marks := {low for low, _ in self.missing_ranges if low}:
             self._count_missing(sum(map(values.count, marks)), table)
             values = [None if value in marks else value for value in values]
-        offsets, content = parts_of(string_array([value or "" for value in values]))
-        return texts_of(offsets, content, is_null=np.diff(offsets) == 0)
+        # One join is far quicker than encoding each text. They come from C, so none holds a NUL.
+        joined = "\0".join([*(value or "" for value in values), ""]).encode()
+        ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
+        offsets = np.append(0, ends - np.arange(len(ends)))
+        return texts_of(offsets, joined.replace(b"\0", b""), is_null=np.diff(offsets) == 0)
 
     def _numbers(self, values: list[Any], table: RawTable) -> Vector:
         """Gives NaN for each missing value. pyreadstat gives a special one, such as `.A`, as its letter."""
