@@ -393,6 +393,14 @@ def test_the_example_in_the_manual_gives_the_table_below_it(tmp_path, monkeypatc
     assert [[str(cell or "") for cell in row.values()] for row in table.to_pylist()] == rows
 
 
+@pytest.mark.parametrize("limit", ["DOCUMENT_PART_BYTES", "JSON_BY_COLUMN_BYTES"])
+@pytest.mark.parametrize("name", ["lists.json", "pandas.json"])
+def test_json_by_column_is_refused_past_its_limits(read, monkeypatch, name, limit):
+    monkeypatch.setattr(limits, limit, 15)
+    with pytest.raises(DataError, match=r"column by column.*JSON Lines"):
+        read(SAVED[name])
+
+
 def test_a_long_field_outside_the_rows_makes_the_batches_shorter(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"tekst": "x" * 100_000, "data": [{"a": 1}] * 500}))
     batches = raw_table(str(tmp_path / "a.json"), ReadingOptions()).batches()

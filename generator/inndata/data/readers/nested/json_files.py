@@ -39,13 +39,15 @@ class Json(Objects):
             return encoding_of(stream, self.path, self.options.encoding)
 
     @contextmanager
-    def _scanner(self) -> Iterator[Scanner]:
+    def _scanner(self, may_be_by_column: bool = False) -> Iterator[Scanner]:
         encoding = self._encoding
         with self.file.open() as stream, decoding(self.path, encoding):
+            scanner = Scanner(io.TextIOWrapper(stream, without_mark(encoding), newline=""), self.path)
             try:
-                yield Scanner(io.TextIOWrapper(stream, without_mark(encoding), newline=""), self.path)
+                yield scanner
             except TooLargeError:
-                raise self.too_large() from None
+                is_column = may_be_by_column and scanner.looks_like(_COLUMN)
+                raise (self._too_large_by_column() if is_column else self.too_large()) from None
             except RecursionError:
                 raise self.too_deep() from None
             except UnicodeEncodeError:
@@ -75,7 +77,7 @@ class Json(Objects):
         keep = self.wanted.keep
         lists: dict[Path, set[str]] = {}
         fields_of_root = set()
-        with self._scanner() as scanner:
+        with self._scanner(may_be_by_column=True) as scanner:
             for count, (path, keys) in enumerate(outline(scanner)):
                 if keep is None:
                     self.check_width(range(count // 2))  # half of the paths may be groups
@@ -222,22 +224,22 @@ class Json(Objects):
         fields: Fields = {}
         indexes: set[tuple[int, int]] = set()  # for each column, its length and a hash of its row numbers
         kinds: set[type] = set()
-        with self._scanner() as scanner:
+        held_bytes = 0
+        with self._scanner(may_be_by_column=True) as scanner:
             for key in scanner.members():
                 if not scanner.looks_like(_COLUMN):
                     return None
-                try:
-                    column = scanner.value(limits.DOCUMENT_PART_BYTES)
-                except TooLargeError:
-                    raise self._too_large_by_column() from None
+                column = scanner.value(limits.DOCUMENT_PART_BYTES)
                 is_list = type(column) is list
                 kinds.add(type(column))
                 indexes.add((len(column), 0 if is_list else hash(tuple(column))))
                 if len(kinds) > 1 or not (is_list or (len(indexes) == 1 and all(map(str.isdecimal, column)))):
                     return None
                 if self.selection.needs((key,)):
-                    fields |= self.fields_at(column if is_list else list(column.values()), None, (key,))
-                if scanner.offset > limits.JSON_BY_COLUMN_BYTES:
+                    found = self.fields_at(column if is_list else list(column.values()), None, (key,))
+                    fields |= found
+                    held_bytes += sum(cells.size() for cells in found.values())
+                if held_bytes > limits.JSON_BY_COLUMN_BYTES:
                     raise self._too_large_by_column()
             if scanner.peek():
                 raise self._more_after_the_end()
@@ -251,7 +253,7 @@ class Json(Objects):
     def _too_large_by_column(self) -> DataError:
         return DataError(
             f"{self.path} is written column by column. Such a file may have "
-            f"{limits.JSON_BY_COLUMN_BYTES // limits.MIB} MiB, and "
+            f"{limits.JSON_BY_COLUMN_BYTES // limits.MIB} MiB of kept cells, and "
             f"{limits.DOCUMENT_PART_BYTES // limits.MIB} MiB in one column, and this one has more.",
             "Ask the supplier for a list of objects, or for JSON Lines. Those have no limit.",
         )

@@ -37,10 +37,10 @@ def paths_of_runs(scanner: Scanner, in_list: bool, path: Path, stop_at: str | No
         yield from paths_in(values, path, stop_at) if values else paths_of_value(scanner, path, stop_at)
 
 
-def skip(scanner: Scanner) -> None:
-    """Passes one value of any size, and checks that it is JSON."""
+def skip(scanner: Scanner, at_once: int = _SAMPLE_CHARACTERS) -> None:
+    """Passes one value of any size, and checks that it is JSON. It parses `at_once` characters at most."""
     with suppress(TooLargeError):
-        scanner.value(_SAMPLE_CHARACTERS)
+        scanner.value(at_once)
         return
     if scanner.peek() == "[":
         _skip_members(scanner, scanner.runs(in_list=True))
@@ -68,10 +68,12 @@ def outline(scanner: Scanner, path: Path = ()) -> Iterator[tuple[Path, set[str] 
         below = (*path, key)
         if not scanner.looks_like(_LIST_OF_OBJECTS):
             yield below, None
-            if scanner.peek() == "{" and not scanner.looks_like(_NUMBERED_VALUES):
+            if scanner.looks_like(_NUMBERED_VALUES):
+                scanner.value(limits.DOCUMENT_PART_BYTES)
+            elif scanner.peek() == "{":
                 yield from outline(scanner, below)
             else:
-                skip(scanner)
+                skip(scanner, at_once=limits.DOCUMENT_PART_BYTES)
             continue
         runs = scanner.runs(in_list=True)
         for _ in runs:

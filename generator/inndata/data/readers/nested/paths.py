@@ -154,8 +154,8 @@ class Selection:
         """Whether it is needed as a single field or group, which is then not allowed to repeat."""
         if self._takes_all or self._names(path) or self.goes_below(path):
             return True
-        # Only its children show that a name is that of a group, and not of an empty field.
-        return len(path) > 1 and self._names(path[:-1])
+        # What is inside a named element may be part of its text, or show that the name is that of a group.
+        return any(self._names(path[:depth]) for depth in range(1, len(path)))
 
 
 def list_path(path: Path) -> Path:

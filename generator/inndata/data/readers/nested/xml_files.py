@@ -163,9 +163,9 @@ class Xml(Document):
             yield self.close(ancestor)
         elif len(element):
             last = (*ancestor.path, local_name(element[-1].tag))
-            if not is_below(self.rows, last):
+            if last == self.rows or not is_below(self.rows, last):
                 self._drop_unneeded(element[-1], last)
-            elif last != self.rows:
+            else:
                 self._begin(element[-1])
                 yield from self._harvest(level + 1, False)
 
@@ -198,7 +198,7 @@ class Xml(Document):
             yield piece
 
     def _drop_unneeded(self, element: Element, path: Path) -> None:
-        """Makes room in an unfinished element beside the rows, by dropping what `keep` leaves out."""
+        """Makes room in an unfinished row or field: drops what `keep` leaves out, and refuses repeats."""
         kept: set[Path] = set()
         for child in element[:-1]:
             below = (*path, local_name(child.tag))
