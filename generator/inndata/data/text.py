@@ -59,8 +59,3 @@ def decoded(stream: IO[bytes], path: str, given: str | None = None) -> str:
     encoding = encoding_of(stream, path, given)
     with decoding(path, encoding):
         return stream.read().decode(without_mark(encoding))
-
-
-def bounded_lines(text: IO[str]) -> Iterator[str]:
-    """A line over the limit comes in pieces, so that it is never held whole."""
-    return iter(lambda: text.readline(limits.RECORD_BYTES), "")
