@@ -39,6 +39,7 @@ def _sparse_xml(table):
 SHAPES = {
     "flat.json": (lambda table: table.to_json(orient="records"), "read_json(path)"),
     "flat.jsonl": (lambda table: table.to_json(orient="records", lines=True), "read_json(path, lines=True)"),
+    "by column.json": (lambda table: table.to_json(), "read_json(path)"),
     "flat.xml": (lambda table: table.to_xml(index=False), "read_xml(path)"),
     "nested.json": (_nested, "json_normalize(json.load(open(path)), 'data', 'periode')"),
     "sparse.xml": (_sparse_xml, "read_xml(path)"),
@@ -81,6 +82,6 @@ def _memory(folder):
 
 
 def run(folder):
-    for rows in (100_000, 300_000):
+    for rows in (100_000, 200_000):
         _speed(folder, rows)
     _memory(folder)

@@ -107,6 +107,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, name):
         ('{"a": 1, "b": {"c": [1.50, "x", null]}}', {"a": [1], "b.c": ['[1.50, "x", null]']}),
         ('[{"a": null}, {}, null, {"a": 1}]', {"a": [None, None, None, 1]}),
         ('{"a": null}', {"a": [None]}),
+        ('{"aar": [1, 2], "data": [{"a": 3}]}', {"aar": ["[1, 2]"], "a": [3]}),
         ('[{"a": 1}, {"a": "2"}]', {"a": ["1", "2"]}),
         ('[{"a": 1}, {"a": "NA"}, {"a": ""}]', {"a": [1, None, None]}),
         ('[{"a": null, "z": 1}, {"z": 2, "a": {"b": 3}}]', {"a.b": [None, 3], "z": [1, 2]}),

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -102,6 +102,14 @@ class Document(RawTable):
                 f"{self.path} has {given!r} in several places.", f"Give its full path in `rows`: {choices}."
             )
         return places[0] if places else (given,)
+
+    @contextmanager
+    def assuming_rows(self, rows: Path) -> Iterator[None]:
+        """Lets a reader try a path for the rows, before `rows` has been asked for."""
+        self.rows = rows
+        yield
+        del self.rows
+        vars(self).pop("_finder", None)
 
     @cached_property
     def _finder(self) -> ColumnFinder:

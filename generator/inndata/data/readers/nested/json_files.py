@@ -39,15 +39,14 @@ class Json(Objects):
             return encoding_of(stream, self.path, self.options.encoding)
 
     @contextmanager
-    def _scanner(self, may_be_by_column: bool = False) -> Iterator[Scanner]:
+    def _scanner(self) -> Iterator[Scanner]:
         encoding = self._encoding
         with self.file.open() as stream, decoding(self.path, encoding):
             scanner = Scanner(io.TextIOWrapper(stream, without_mark(encoding), newline=""), self.path)
             try:
                 yield scanner
             except TooLargeError:
-                is_column = may_be_by_column and scanner.looks_like(_COLUMN)
-                raise (self._too_large_by_column() if is_column else self.too_large()) from None
+                raise self.too_large() from None
             except RecursionError:
                 raise self.too_deep() from None
             except UnicodeEncodeError:
@@ -72,12 +71,12 @@ class Json(Objects):
 
     def find_rows(self) -> Path:
         """The first list of objects that `keep` takes something from. Any other is met as a field."""
-        if not self._is_one_object:
+        if not self._is_one_object or self._columns_as_piece:
             return ()
         keep = self.wanted.keep
         lists: dict[Path, set[str]] = {}
         fields_of_root = set()
-        with self._scanner(may_be_by_column=True) as scanner:
+        with self._scanner() as scanner:
             for count, (path, keys) in enumerate(outline(scanner)):
                 if keep is None:
                     self.check_width(range(count // 2))  # half of the paths may be groups
@@ -98,13 +97,8 @@ class Json(Objects):
         return used[0] if used else ()
 
     def pieces(self) -> Iterator[Piece]:
-        if (
-            self._is_one_object
-            and self.options.rows is None
-            and not self.rows
-            and (piece := self._by_column())
-        ):
-            yield piece
+        if self._columns_as_piece:
+            yield self._columns_as_piece
             return
         with self._scanner() as scanner:
             if not scanner.peek():
@@ -219,17 +213,29 @@ class Json(Objects):
                 "Ask the supplier for one object for each row. If the whole file is one row, say rows='/'.",
             )
 
+    @cached_property
+    def _columns_as_piece(self) -> Piece | None:
+        """Tries this form first, since a search for the rows would parse all of such a file once more."""
+        if self.options.rows is not None or not self._is_one_object:
+            return None
+        with self.assuming_rows(()):
+            return self._by_column()
+
     def _by_column(self) -> Piece | None:
         """Reads `{"a": [1, 2]}` as columns, and `{"a": {"0": 1, "1": 2}}`, which is what pandas writes."""
         fields: Fields = {}
         indexes: set[tuple[int, int]] = set()  # for each column, its length and a hash of its row numbers
         kinds: set[type] = set()
         held_bytes = 0
-        with self._scanner(may_be_by_column=True) as scanner:
+        with self._scanner() as scanner:
             for key in scanner.members():
                 if not scanner.looks_like(_COLUMN):
                     return None
-                column = scanner.value(limits.DOCUMENT_PART_BYTES)
+                scanner.read_ahead(limits.DOCUMENT_PART_BYTES)  # so that it is parsed at the first try
+                try:
+                    column = scanner.value(limits.DOCUMENT_PART_BYTES)
+                except TooLargeError:
+                    raise self._too_large_by_column() from None
                 is_list = type(column) is list
                 kinds.add(type(column))
                 indexes.add((len(column), 0 if is_list else hash(tuple(column))))

@@ -51,7 +51,7 @@ class Scanner:
     def offset(self) -> int:
         return self._characters_above + self._position
 
-    def _fill(self, size: int) -> None:
+    def read_ahead(self, size: int) -> None:
         """Makes sure that this many characters lie ahead, if the file has them."""
         lacking = size - (len(self._text) - self._position)
         if lacking > 0 and not self._has_ended:
@@ -64,14 +64,14 @@ class Scanner:
     def peek(self) -> str:
         """The next character that is not space, or an empty text at the end of the file."""
         while True:
-            self._fill(1)
+            self.read_ahead(1)
             self._position = _end_of_space(self._text, self._position)
             if self._position < len(self._text) or self._has_ended:
                 return self._text[self._position : self._position + 1]
 
     def looks_like(self, pattern: re.Pattern[str]) -> bool:
         self.peek()
-        self._fill(limits.KIB)
+        self.read_ahead(limits.KIB)
         return bool(pattern.match(self._text, self._position))
 
     def take(self, *expected: str) -> str:
@@ -103,7 +103,7 @@ class Scanner:
             ahead = len(self._text) - self._position
             if ahead > longest + _LONGEST_TOKEN:
                 raise TooLargeError
-            self._fill(min(4 * ahead, longest + _LONGEST_TOKEN + 1))
+            self.read_ahead(min(4 * ahead, longest + _LONGEST_TOKEN + 1))
 
     def members(self) -> Iterator[str]:
         """Enters an object. The caller must pass the value of each key."""
@@ -145,7 +145,7 @@ class Scanner:
 
         It stops before a value that is wrong, and leaves it to `value` to say what is wrong.
         """
-        self._fill(size + _LONGEST_TOKEN)
+        self.read_ahead(size + _LONGEST_TOKEN)
         text = self._text[self._position : self._position + size + _LONGEST_TOKEN]
         separator = (_COMMA if in_list else _SPACE).match
         values, start, length = [], 0, 0
@@ -165,7 +165,7 @@ class Scanner:
 
     def likely_run(self, in_list: bool, size: int) -> str:
         """The text ahead, up to where an object seems to end. Only parsing it can tell whether one does."""
-        self._fill(size)
+        self.read_ahead(size)
         text, start = self._text, self._position
         if not in_list:
             return text[start : max(text.rfind("\n", start, start + size), start)]

@@ -9,6 +9,7 @@ from types import NoneType
 from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
@@ -18,6 +19,7 @@ from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.fields import Cells, Fields, Owners, by_name, owners_of, text_array
 from inndata.data.readers.nested.paths import Path, is_below
 
+_CELLS_AT_ONCE = 100_000  # as a Python string, a short cell takes ten times as much memory
 _NO_FIELDS: dict[str, Any] = {}
 
 
@@ -99,10 +101,14 @@ class Objects(Document):
             return Cells(texts, owners, quoted=texts)
         quoted = text_array([value for value in values if type(value) is str]) if str in kinds else None
         write = {kind: self._writer(kind) for kind in kinds}
-        if len(kinds) == 1:
-            texts = text_array(list(map(write[type(values[0])], values)))
-        else:
-            texts = text_array([write[type(value)](value) for value in values])
+        parts = []
+        for start in range(0, len(values), _CELLS_AT_ONCE):
+            part = values[start : start + _CELLS_AT_ONCE]
+            if len(kinds) == 1:
+                parts.append(text_array(list(map(write[type(part[0])], part))))
+            else:
+                parts.append(text_array([write[type(value)](value) for value in part]))
+        texts = pa.concat_arrays(parts)
         has_fractions = bytes in kinds if self.bytes_are_numbers else not kinds.isdisjoint([float, Decimal])
         return Cells(texts, owners, quoted, has_fractions)
 
