@@ -17,7 +17,6 @@ from tests.support.terraform import TOOLS
 from tools.install_programs import install_into
 
 EXTENSIONS = ["ducklake", "httpfs", "postgres_scanner", "sqlite_scanner"]
-TARGETS = {"create": 1, "view": 1, "edit": 1.5, "four": 4}
 PEER = [
     "ssb-parquedit==0.1.0",
     "duckdb-extensions",
@@ -59,31 +58,48 @@ class Editor(ExitStack):
 
 def compare(what, rounds, editors, *task, at_least=None):
     peer, ours = medians(rounds, *(partial(editor, *task) for editor in editors))
-    report(what, peer / ours, "x", f"{ours * 1000:,.0f} ms against {peer * 1000:,.0f} ms", at_least=at_least)
+    report(what, peer / ours, "x", f"{ours * 1000:,.1f} ms against {peer * 1000:,.1f} ms", at_least=at_least)
 
 
-def together(editors):
-    """The seconds that each takes over 25 edits, all at once."""
+def mean_edit(where, editors, seconds_so_far, edits_so_far):
+    """500 edits each, 25 at a time. Ours include every fold, and the flush that leaves no edit waiting."""
+    peer, ours = seconds_so_far
+    for _ in range((500 - edits_so_far) // 25):
+        peer += editors[0]("edits", 25)
+        ours += editors[1]("edits", 25)
+    ours += editors[1]("flush")
+    detail = f"{ours * 2:.1f} ms against {peer * 2:.1f} ms"
+    report(f"{where}: mean edit, with folding", peer / ours, "x", detail, at_least=2)
+
+
+def together(editors, flush):
+    """The seconds that all take over 25 edits each, at the same time."""
     start = time.perf_counter()
     for editor in editors:
         editor.start("edits", 25)
     for editor in editors:
         editor.result()
+    if flush:
+        editors[0]("flush")
     return time.perf_counter() - start
 
 
 def beside_peer(where, openers):
     with ExitStack() as stack:
         editors = [stack.enter_context(opener()) for opener in openers]
-        compare(f"{where}: create and fill from pandas", 9, editors, "create", at_least=TARGETS["create"])
-        compare(f"{where}: median edit", 101, editors, "edits", 1, at_least=TARGETS["edit"])
+        compare(f"{where}: create and fill from pandas", 7, editors, "create", at_least=1)
+        first_edits = [editor("edits", 100) for editor in editors]  # which wait while the views are timed
         for view, rounds in (("one key", 101), ("five rows", 101), ("everything", 7)):
-            compare(f"{where}: view {view}", rounds, editors, "view", view, at_least=TARGETS["view"])
-        teams = [[stack.enter_context(opener()) for _ in range(4)] for opener in openers]
-        peer, ours = medians(3, *(partial(together, team) for team in teams))
+            compare(f"{where}: view {view}", rounds, editors, "view", view, at_least=1)
+        mean_edit(where, editors, first_edits, 100)
+        theirs, ours = ([stack.enter_context(opener()) for _ in range(4)] for opener in openers)
+        peer, ours = medians(3, partial(together, theirs, flush=False), partial(together, ours, flush=True))
         detail = f"{ours:.1f} s against {peer:.1f} s"
-        report(f"{where}: four editors, 25 edits each", peer / ours, "x", detail, at_least=TARGETS["four"])
+        report(f"{where}: four editors, 25 edits each", peer / ours, "x", detail, at_least=4)
         report(f"{where}: 1,000 edits in one transaction", editors[1]("transaction", 1000), "s")
+        few, many = (editors[1]("delete", table, rows) for table, rows in (("t1", 10_000), ("t2", 100_000)))
+        detail = f"{many:.1f} s against {few:.2f} s"
+        report(f"{where}: deleting 100,000 rows against 10,000", many / few, "x", detail, at_most=12)
 
 
 def ageing(where, old, new):
@@ -93,7 +109,7 @@ def ageing(where, old, new):
         mean = old("edits", 4950) / 4950
         first, last = medians(50, partial(new, "edits", 1), partial(old, "edits", 1))
         detail = f"{last * 1000:.0f} ms against {first * 1000:.0f} ms"
-        detail += f"; the mean, with tidying, is {mean * 1000:.0f} ms"
+        detail += f"; the mean, with folds and merges, is {mean * 1000:.1f} ms"
         report(f"{where}: the 5,000th edit against the first", last / first, "x", detail, at_most=2)
 
 
@@ -118,11 +134,6 @@ def run(folder):
 
         local = [partial(peer, str(folder / "theirs")), partial(ours, str(folder / "ours"))]
         beside_peer("SQLite", local)
-        # The peer always keeps small edits in PostgreSQL, which we do only when told to.
-        inlining = partial(
-            Editor, sys.executable, "inndata", environment | {"INNDATA_PARQUEDIT_INLINE": "on"}
-        )
-        for where, opener in (("PostgreSQL, inlining", inlining), ("PostgreSQL", ours)):
-            beside_peer(where, [partial(peer, shared()), partial(opener, shared())])
+        beside_peer("PostgreSQL", [partial(peer, shared()), partial(ours, shared())])
         ageing("SQLite", ours(str(folder / "old")), ours(str(folder / "new")))
         ageing("PostgreSQL", ours(shared()), ours(shared()))

@@ -35,6 +35,12 @@ class Notebook:
         with self.con.transaction():
             self.edits(count)
 
+    def flush(self):
+        self.con.flush_inlined_table("t0")
+
+    def delete(self, table, rows):
+        self.con.delete_row(table, f"enhet_id < 'E{rows:07}'", "DUPLICATE", "Kontroll")
+
     def view(self, which):
         options, rows = {
             "one key": ({"where": f"enhet_id = 'E{self.random.integers(ROWS):07}'"}, 1),

@@ -68,6 +68,9 @@ class Postgres(ExitStack):
     def sql(self, database, statement):
         return self._client("psql", "-XAt", "-c", statement, self.address(database))
 
+    def load(self, database, file):
+        self._client("psql", "-Xq", "-vON_ERROR_STOP=1", "-f", file, self.address(database))
+
     def dump(self, database):
         return self._client("pg_dump", self.address(database))
 

@@ -21,10 +21,7 @@ def postgres():
 
 
 class Place(ExitStack):
-    """A catalogue, which child processes find too.
-
-    "gcs" is PostgreSQL with the loopback bucket, and "inlining" is one in which small writes may wait.
-    """
+    """A catalogue, which child processes find too. "gcs" is PostgreSQL with the loopback bucket."""
 
     def __init__(self, kind, folder, request):
         super().__init__()
@@ -41,8 +38,6 @@ class Place(ExitStack):
                 self._use_bucket(self.enter_context(Cloud(folder)))
             self.patch.setenv("INNDATA_PARQUEDIT_CATALOG", self.server.address(self.database))
             self.patch.setenv("INNDATA_PARQUEDIT_DATA", self.data)
-            if kind == "inlining":
-                self.patch.setenv("INNDATA_PARQUEDIT_INLINE", "on")
 
     def _use_bucket(self, cloud):
         for name, value in cloud.environment([Grant("storage.objectUser", PRODUCT)]).items():

@@ -17,19 +17,11 @@ import pytest
 from inndata import ParquEdit
 from inndata.contract.errors import NewerFormatError
 from inndata.data.parquedit import DuplicateKeyError, ParqueditError, StaleEditError, limits
+from tests.data.parquedit.calls import column, refused
 
 pytestmark = pytest.mark.xdist_group("parquedit")
 
 WHY = ("REVIEW", "Ola's kontroll")
-
-
-def column(con, name, which="n"):
-    return con.view(name, order_by="id")[which].tolist()
-
-
-def refused(text, call, *arguments, kind=ParqueditError, **options):
-    with pytest.raises(kind, match=text):
-        call(*arguments, **options)
 
 
 def parquet(place, name, table):
@@ -155,6 +147,7 @@ def test_a_pandas_view_has_duckdbs_own_types_and_can_be_changed(con, name):
     for where in ("id = 1", "true"):
         frame = con.view(name, where)
         theirs = con._get_connection().raw.execute(f"SELECT rowid, * FROM {name} WHERE {where}").df()
+        theirs["money"] = [Decimal("1.25"), None][: len(theirs)]  # where DuckDB gives floats
         pd.testing.assert_frame_equal(frame, theirs, check_exact=True)
         frame.iloc[0] = theirs.iloc[-1]
         assert frame["id"][0] == len(frame)
@@ -259,7 +252,6 @@ def test_a_table_that_is_refused_is_not_made(con, place, t, units):
     assert not con.exists("never")
 
 
-@pytest.mark.parametrize("place", ["sqlite", "gcs", "inlining"], indirect=True)
 @pytest.mark.parametrize("nested", [False, True])
 def test_values_of_every_type_survive_edits_the_log_and_a_revert(con, name, nested):
     pairs = {
@@ -303,6 +295,8 @@ def test_values_of_every_type_survive_edits_the_log_and_a_revert(con, name, nest
     before, new = rows(), {key: value for key, (_, _, value) in pairs.items()}
     con.edit(name, 0, new, *WHY)
     assert rows() == [new, before[1]]
+    con.flush_inlined_table(name)
+    assert rows() == [new, before[1]]
     (logged,) = con.get_edits(name)["new_values"]
     assert (logged["day"], logged["zoned"], logged["flag"]) == ("1899-12-31", "2026-06-01 10:00:00+00", None)
     con.delete_row(name, "true", *WHY)
@@ -319,9 +313,10 @@ def test_values_of_every_type_survive_edits_the_log_and_a_revert(con, name, nest
 
 def test_columns_may_have_the_names_that_ducklake_uses(con, name):
     names = ["row_id", "begin_snapshot", "file_row_number", "filename", "snapshot_id", 'a "b".c']
+    names += ["xmin", "ctid", "tableoid"]  # and PostgreSQL
     con.create_table(name, pd.DataFrame({"id": [1, 2]} | dict.fromkeys(names, "x")), "p", ["id"], fill=True)
     con.edit(name, 1, dict.fromkeys(names, "y"), *WHY)
-    assert con.view(name, limit=2).values.tolist() == [[0, 1, *"xxxxxx"], [1, 2, *"yyyyyy"]]
+    assert con.view(name, limit=2).values.tolist() == [[0, 1, *"x" * 9], [1, 2, *"y" * 9]]
 
 
 def test_a_stale_edit_is_refused(con, other, t):
@@ -475,7 +470,7 @@ def test_a_drop_keeps_the_log_and_a_cleanup_erases_only_that_table(con, other, p
     assert con.time_travel(kept, con.get_edits(kept)["snapshot_id"][0] - 1)["status"].tolist() == ["NY"] * 3
     refused("no table", con.drop_table, t, cleanup=True)
     con.create_table(t, units[["n", "id"]], "p", ["n"], fill=True)
-    other.edit(t, 0, {"id": "B"}, *WHY)
+    other.edit(t, other.view(t, "n = 1")["rowid"].item(), {"id": "B"}, *WHY)
     assert con.get_edits(t)["user_defined_id"].tolist() == [{"n": 1}]
 
 
@@ -498,11 +493,110 @@ def test_an_import_sets_the_catalogue_back_and_can_be_undone(con, other, place, 
     refused("no export of Inndata's", con.import_catalog, parquet(place, t, pa.table({"a": [1]})))
 
 
+def test_an_import_keeps_time_travel_and_gives_no_rowid_to_a_second_row(con, other, t, units):
+    con.edit(t, 0, {"n": 10}, *WHY)
+    con.create_table(f"{t}_empty", units, "p", ["id"])
+    saved, (snapshot_id,) = con.export_catalog(), con.get_edits(t)["snapshot_id"]
+    for table in (t, f"{t}_empty"):
+        assert len(other.time_travel(t, snapshot_id)) == 3
+        other.insert_data(table, pd.DataFrame({"id": ["X"]}))
+        lost = other.view(table, "id = 'X'")["rowid"].item()
+        con.import_catalog(saved)
+        other.insert_data(table, pd.DataFrame({"id": ["Y"]}))
+        refused("no row with rowid", other.edit, table, lost, {"n": 0}, *WHY)
+    for connection in (con, other):
+        assert [connection.time_travel(t, snapshot_id - back, "id = 'A'")["n"].item() for back in (1, 0)] == [
+            1,
+            10,
+        ]
+
+
+def test_an_expiry_spares_what_a_later_export_needs_and_deletes_the_rest(con, place, t):
+    con.edit(t, 0, {"n": 10}, *WHY)
+    con.merge_adjacent_files(t)  # after which only the past needs the first file
+    con.edit(t, 1, {"n": 20}, *WHY)
+    moment = datetime.now(UTC)
+    saved = con.export_catalog()
+    con.edit(t, 2, {"n": 30}, *WHY)
+    con.merge_adjacent_files(t)
+    files, first = set(place.files(f"main/{t}/")), con.get_edits(t)["snapshot_id"][0]
+    con.expire_snapshots("2000-01-01")
+    assert set(place.files(f"main/{t}/")) == files
+    con.expire_snapshots(moment)
+    assert set(place.files(f"main/{t}/")) < files
+    con.import_catalog(saved)
+    assert column(con, t) == [10, 20, 3]
+    assert con.time_travel(t, moment, order_by="id")["n"].tolist() == [10, 20, 3]
+    refused("has expired", con.time_travel, t, first)
+    con.merge_adjacent_files(t)
+    con.expire_snapshots("9999-01-01")
+    listed = con._get_connection().raw.execute(
+        f"SELECT data_file FROM ducklake_list_files('parquedit', '{t}')"
+    )
+    assert len(place.files(f"main/{t}/")) == len(listed.fetchall())
+
+
+def test_the_raw_connection_sees_every_edit_also_when_it_is_kept(con, other, t):
+    raw = con._get_connection().raw
+    cursor, wanted = raw.cursor(), pd.DataFrame({"id": ["A"]})
+    reads = [
+        lambda: raw.execute(f"SELECT n FROM {t} WHERE id = ?", ["A"]),
+        lambda: raw.table(t).filter("id = 'A'").select("n"),
+        lambda: cursor.execute(f"SELECT n FROM parquedit.{t} WHERE id = 'A'"),
+    ]
+    for n, read in enumerate(reads, 10):
+        other.edit(t, 0, {"n": n}, *WHY)
+        assert read().fetchall() == [(n,)]
+    other.edit(t, 0, {"n": 5}, *WHY)
+    assert raw.sql(f"SELECT n FROM {t} JOIN wanted USING (id)").fetchall() == [(5,)]
+    raw.register("chosen", wanted)
+    other.edit(t, 1, {"n": 6}, *WHY)
+    con.delete_row(t, f"id IN (FROM chosen) OR n = (SELECT max(n) FROM {t})", *WHY)
+    other.edit(t, 2, {"n": 7}, *WHY)
+    raw.execute(f"UPDATE {t} SET n = n + 1")
+    assert column(other, t) == [8]
+
+
+def test_an_edit_changes_no_other_cell_of_its_row_while_it_waits_or_after(con, name):
+    raw = con._get_connection().raw
+    source = raw.execute(
+        """SELECT 1 AS id, 0 AS n, -0.0::DOUBLE * -1 AS zero, 'nan'::FLOAT AS nan, 1e-45::FLOAT AS tiny,
+        ['inf'::DOUBLE, 'nan', NULL] AS reals, DATE '0001-01-01' - 400 AS old, 'infinity'::TIMESTAMP AS never,
+        {'a': NULL::INT, 'A b': [{'c': 1.10}]} AS record, MAP {1.5: 'x', 2: NULL} AS pairs, 'null' AS word,
+        '{"a": 1}' AS braces, 99999999999999999999999999999999999999::DECIMAL(38) AS big"""
+    ).to_arrow_table()
+    con.create_table(name, source, "p", ["id"], fill=True)
+
+    def cells():
+        rows = con.view(name, output_format="pyarrow").drop("n")
+        return duckdb.from_arrow(rows).select("CAST(COLUMNS(*) AS VARCHAR)").fetchall()
+
+    before = cells()
+    con.edit(name, 0, {"n": 1}, *WHY)
+    assert cells() == before
+    con.flush_inlined_table(name)
+    assert cells() == before
+
+
+def test_pandas_shows_decimals_exactly_whatever_the_other_columns_are(con, name):
+    money = Decimal("12345678901234567890.12")
+    row = {
+        "id": uuid.UUID(int=1),
+        "money": money,
+        "sums": [money],
+        "at": time(1, 2),
+        "Day": date(2026, 1, 31),
+    }
+    con.create_table(name, pa.Table.from_pylist([row]), "p", ["Day"], fill=True)
+    (found,) = con.view(name).to_dict("records")
+    assert found | {"sums": list(found["sums"])} == row | {"rowid": 0, "Day": pd.Timestamp(row["Day"])}
+
+
 def test_a_newer_table_or_log_is_refused(con, t):
     raw = con._get_connection().raw
-    for path in (f"main.{t}", f"edit_logs.{t}"):
-        raw.execute(f"""COMMENT ON TABLE {path} IS '{{"format": 2}}'""")
-        refused("format 2.*Upgrade", con.edit, t, 0, {"n": 5}, *WHY, kind=NewerFormatError)
+    for path in (f"main.{t}", f"edit_log.{t}"):
+        raw.execute(f"""COMMENT ON TABLE {path} IS '{{"format": 3}}'""")
+        refused("format 3.*Upgrade", con.edit, t, 0, {"n": 5}, *WHY, kind=NewerFormatError)
         raw.execute(f"""COMMENT ON TABLE {path} IS '{{"format": 1, "user_defined_id": ["id"]}}'""")
     assert column(con, t) == [1, 2, 3]
 

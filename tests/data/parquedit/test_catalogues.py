@@ -1,34 +1,23 @@
 """Finding and opening a catalogue, what it may hold, and the manual."""
 
+import base64
 import os
-import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-import duckdb
 import pandas as pd
 import pytest
 from gcsfs.core import GCSFile
 
 from inndata import ParquEdit
-from inndata.contract.errors import NewerFormatError
-from inndata.data.parquedit import ParqueditError
+from inndata.data.parquedit import ParqueditError, limits
+from tests.data.parquedit.calls import WHY, column, contents, refused, waiting
 from tests.support.repos import PROJECT
 from tests.test_docs import blocks, text
 
 pytestmark = pytest.mark.xdist_group("parquedit-model")
-
-WHY = ("OTHER", "")
-
-
-def stored(name, tmp_path):
-    return shutil.copytree(PROJECT / "tests/fixtures/parquedit-1" / name, tmp_path / "moved here")
-
-
-def contents(folder):
-    return b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
 
 
 def test_the_manual_runs_and_names_every_call_and_column(tmp_path, monkeypatch):
@@ -38,59 +27,6 @@ def test_the_manual_runs_and_names_every_call_and_column(tmp_path, monkeypatch):
     scope["con"].close()
     names = [name for name in dir(ParquEdit) if name[0] != "_"] + list(scope["logg"].columns)
     assert [name for name in names if name not in text("docs/parquedit.md")] == []
-
-
-def test_a_catalogue_of_format_1_opens_anywhere(tmp_path):
-    with ParquEdit().local(path=stored("inndata", tmp_path)) as con:
-        edits = con.get_edits("foretak")
-        assert edits[["change_type", "user_defined_id", "new_values"]].values.tolist() == [
-            ["UPDATE", {"orgnr": "920"}, {"ansatte": 40, "stiftet": "2001-02-03"}],
-            ["DELETE", {"orgnr": "910"}, None],
-            ["UPDATE", {"orgnr": "930"}, {"ansatte": None}],
-        ]
-        assert (
-            con.time_travel("foretak", edits["snapshot_id"][0] - 1, order_by="orgnr")["ansatte"].sum() == 4019
-        )
-        con.revert("foretak", edits["edit_id"][2], *WHY)
-        assert con.view("foretak", columns="ansatte", order_by="orgnr").values.tolist() == [[1, 40], [2, 7]]
-        (export,) = tmp_path.glob("*/data/catalog-export/*.duckdb")
-        con.import_catalog(export)
-        assert con.count("foretak") == 3
-        con.replay("foretak", tmp_path / "moved here/foretak.jsonl")
-        assert con.view("foretak", "ansatte IS NOT NULL")["ansatte"].tolist() == [40]
-
-        log = tmp_path / "moved here/foretak.jsonl"
-        log.write_text(log.read_text().replace('"format": 1', '"format": 2'))
-        with pytest.raises(NewerFormatError, match="jsonl has format 2"):
-            con.replay("foretak", log)
-        duckdb.connect(export).execute("UPDATE parquedit_export SET format = 2").close()
-        with pytest.raises(NewerFormatError, match="duckdb has format 2"):
-            con.import_catalog(export)
-
-
-def test_a_folder_of_ssb_parquedit_opens_with_its_edits(tmp_path):
-    with ParquEdit.local(stored("ssb-parquedit", tmp_path)) as con:
-        con.expire_snapshots(pd.Timestamp.now("UTC") + pd.Timedelta(days=3650))
-        edits = con.get_edits("foretak")
-        assert edits["change_type"].tolist() == ["UPDATE", "DELETE"]
-        assert (edits["old_values"][0], edits["where_clause"][1]) == ({"ansatte": 4000}, "orgnr = '910'")
-        con.revert("foretak", edits["edit_id"][0], *WHY)
-        assert con.view("foretak", order_by="orgnr")["ansatte"].tolist() == [4000, 7]
-        with pytest.raises(ParqueditError, match="deletion by ssb-parquedit"):
-            con.revert("foretak", edits["edit_id"][1], *WHY)
-        con.drop_table("foretak", cleanup=True)
-    assert b"Bekreftet" not in contents(tmp_path)
-
-
-def test_a_newer_ducklake_and_a_file_that_is_no_catalogue_are_refused(tmp_path):
-    folder = stored("inndata", tmp_path)
-    with closing(sqlite3.connect(folder / "catalog.db")) as database, database:
-        database.execute("UPDATE ducklake_metadata SET value = '7.0' WHERE key = 'version'")
-    with pytest.raises(NewerFormatError, match=r"format 7\.0"):
-        ParquEdit.local(folder)
-    (folder / "catalog.db").write_text("Something else entirely")
-    with pytest.raises(ParqueditError, match=r"cannot be opened.*its catalog\.db is Parquedit's"):
-        ParquEdit.local(folder)
 
 
 def test_local_data_is_private_and_a_cleanup_leaves_none_of_it(tmp_path):
@@ -130,18 +66,14 @@ def test_colleagues_share_tables_under_their_own_logins_and_postgresql_gets_no_v
     first.create_table("t", pd.DataFrame({"id": ["secret key"], "n": [987654321]}), "p", ["id"], fill=True)
     second.edit("t", 0, {"n": 123456789}, "OTHER", "secret comment")
     assert first.get_edits()[["changed_by", "logged_in_as"]].values.tolist() == [["b@example.org"] * 2]
-    dump = server.dump(database)
-    assert "ducklake_file_column_stats" in dump
-    assert [word for word in ("secret", "987654321", "123456789") if word in dump] == []
-
-    place.patch.setenv("INNDATA_PARQUEDIT_INLINE", "yes")
-    with pytest.raises(ParqueditError, match="Set it to on or off"):
-        place.open()
-    place.patch.setenv("INNDATA_PARQUEDIT_INLINE", "on")
-    files = place.files()
-    place.open().edit("t", 0, {"n": 555666777}, *WHY)
-    assert (place.files(), "555666777" in server.dump(database)) == (files, True)
-    second.edit("t", 0, {"n": 123456789}, *WHY, expected={"n": 555666777})  # who has not turned it on
+    for edits_waiting in (1, 0):
+        dump = server.dump(database)
+        assert (waiting(first), "ducklake_file_column_stats" in dump) == (edits_waiting, True)
+        journal = base64.b64decode(server.sql(database, "SELECT encrypted FROM parquedit.inndata_journal"))
+        (key,) = place.files("journal-keys")
+        hidden = ("secret", "987654321", "123456789", Path(key).read_bytes().hex())
+        assert [word for word in hidden if word in dump or word.encode() in journal] == []
+        first.flush_inlined_table("t")
 
     place.patch.setenv("PGPASSWORD", server.password)
     config = {"dbname": database, "dbuser": "admin", "port_number": str(server.port), "data_path": place.data}
@@ -149,9 +81,15 @@ def test_colleagues_share_tables_under_their_own_logins_and_postgresql_gets_no_v
         assert con._get_connection().raw.execute("SELECT n FROM my_team.t").fetchall() == [(123456789,)]
 
 
-def test_an_edit_whose_file_does_not_reach_the_bucket_is_refused(new_place, units, monkeypatch):
-    con = new_place("gcs").open()
+def test_an_edit_writes_no_file_and_outlives_a_fold_that_does_not_reach_the_bucket(
+    new_place, units, monkeypatch
+):
+    place = new_place("gcs")
+    con = place.open()
     con.create_table("t", units, "p", ["id"], fill=True)
+    files = place.files()
+    con.edit("t", 0, {"n": 10}, *WHY)
+    assert place.files() == files
     real, outcomes = GCSFile._upload_chunk, []
 
     def upload(file, final=False):
@@ -160,11 +98,82 @@ def test_an_edit_whose_file_does_not_reach_the_bucket_is_refused(new_place, unit
         return real(file, final)
 
     monkeypatch.setattr(GCSFile, "_upload_chunk", upload)
-    for failing in range(3):  # the new row, the old one's deletion and the log entry
+    monkeypatch.setattr(limits, "EDITS_PER_FOLD", 2)
+    monkeypatch.setattr(limits, "EDITS_IN_JOURNAL", 4)
+    for failing in range(3):  # the new row, the old one's deletion and the log
         outcomes[:] = [True] * failing + [False]
-        with pytest.raises(ParqueditError, match="The connection broke"):
-            con.edit("t", 0, {"n": 5}, *WHY)
-        assert (con.view("t")["n"].tolist(), len(con.get_edits("t"))) == ([1, 2, 3], 0)
+        with pytest.warns(match="The edit is saved.*The connection broke"):
+            con.edit("t", 1, {"n": failing}, *WHY)
+        assert (column(con, "t"), len(con.get_edits("t"))) == ([10, failing, 3], failing + 2)
+    outcomes[:] = [False]
+    refused("The connection broke", con.edit, "t", 2, {"n": 30}, *WHY)  # the journal is full
+    con.edit("t", 2, {"n": 31}, *WHY)
+    assert (column(con, "t"), len(con.get_edits("t")), waiting(con)) == ([10, 2, 31], 5, 0)
+
+
+def test_a_lost_key_is_named_while_edits_need_it_and_replaced_when_none_do(new_place, units):
+    place = new_place("sqlite")
+    first = place.open()
+    first.create_table("t", units, "p", ["id"], fill=True)
+    first.edit("t", 0, {"n": 10}, *WHY)
+    (key,) = place.files("journal-keys")
+    os.remove(key)
+    refused(f"{Path(key).name}, which is missing", place.open)
+    first.flush_inlined_table("t")
+    second = place.open()
+    for rowid, con in enumerate((second, first, second)):
+        con.edit("t", rowid, {"n": 0}, *WHY)
+    assert (column(place.open(), "t"), waiting(first)) == ([0, 0, 0], 2)
+
+
+def test_a_cleanup_leaves_the_files_of_another_catalogue_in_the_same_folder(new_place, units):
+    place = new_place("postgres")
+    ours = place.open()
+    place.patch.setenv("INNDATA_PARQUEDIT_SCHEMA", "theirs")
+    theirs = place.open()
+    theirs.create_table("t", units, "p", ["id"], ["status"], fill=True)
+    theirs.edit("t", 0, {"n": 10}, *WHY)
+    theirs.merge_adjacent_files("t")
+    theirs.edit("t", 1, {"n": 20}, *WHY)
+    files = place.files("main") + place.files("edit_logs")
+
+    ours.create_table("t", units, "p", ["id"], ["status"], fill=True)
+    saved = ours.export_catalog()
+    for n in (5, 6):
+        ours.edit("t", 0, {"n": n}, *WHY)
+        ours.merge_adjacent_files("t")
+    ours.import_catalog(saved)  # which no longer lists the files of those edits
+    ours.edit("t", 0, {"n": 7}, *WHY)
+    ours.drop_table("t", cleanup=True)
+    ours.expire_snapshots("9999-01-01")
+    assert place.files("main") + place.files("edit_logs") == files
+    assert (column(theirs, "t"), len(theirs.get_edits("t"))) == ([10, 20, 3], 2)
+
+
+def test_an_export_restores_the_tables_in_a_new_database(new_place, units):
+    place = new_place("postgres")
+    lost = place.open()
+    lost.create_table("t", units, "p", ["id"], fill=True)
+    lost.edit("t", 0, {"n": 10}, *WHY)
+    saved = lost.export_catalog()
+    server = place.server
+    url = f"postgresql://admin:{server.password}@127.0.0.1:{server.port}/{server.new_database()}"
+    place.patch.setenv("INNDATA_PARQUEDIT_CATALOG", url)
+    con = place.open()
+    con.create_table("other", units[["id"]], "p", ["id"], fill=True)
+    con.import_catalog(saved)
+    con.edit("t", 1, {"n": 20}, *WHY)
+    first = con.get_edits("t")["snapshot_id"][0]
+    assert [con.time_travel("t", at, order_by="id")["n"][0] for at in (first - 1, first)] == [1, 10]
+    assert (con.list_tables(), column(con, "t")) == (["t"], [10, 20, 3])
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_several_can_be_the_first_to_open_a_catalogue(new_place, kind, units):
+    place = new_place(kind)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda name: place.open().create_table(name, units, "p", ["id"]), "abc"))
+    assert (place.open().list_tables(), len(place.files("journal-keys"))) == (["a", "b", "c"], 1)
 
 
 def test_a_catalogue_that_cannot_be_reached_is_explained_without_its_password(new_place):

@@ -5,19 +5,31 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import duckdb
 import pandas as pd
 import pytest
 
-from inndata.data.parquedit import ConflictError, DuplicateKeyError, ParqueditError, limits, log
+from inndata.data.parquedit import (
+    ConflictError,
+    DuplicateKeyError,
+    ParqueditError,
+    StaleEditError,
+    folding,
+    limits,
+    log,
+    overlay,
+)
+from inndata.data.parquedit.catalogues import Lock
+from inndata.data.parquedit.journal import Journal
+from tests.data.parquedit.calls import WHY, column, refused, waiting
 
 pytestmark = [
     pytest.mark.xdist_group("parquedit-writers"),
     pytest.mark.parametrize("place", ["sqlite", "postgres"], indirect=True),
 ]
-WHY = ("OTHER", "")
 
 
-def test_eight_processes_lose_no_edit_though_three_are_killed(con, place):
+def test_eight_processes_lose_no_edit_though_five_are_killed(con, place):
     start = pd.DataFrame({"id": range(10), "n": 0})
     con.create_table("t", start, "p", ["id"], fill=True)
     command = [
@@ -29,10 +41,18 @@ def test_eight_processes_lose_no_edit_though_three_are_killed(con, place):
     assert done.returncode == 0, done.stderr
     said, edits = done.stdout.split(), con.get_edits("t")
     assert said.count("key") == con.count("t", "id = 100") == 1
-    acknowledged, counted = set(said) - {"key"}, edits[edits["change_comment"] != "key"]
-    assert len(acknowledged) == 13
-    assert sorted(counted["change_comment"]) == sorted([*acknowledged, "7.1"])  # 7 died after its commit
-    assert con.view("t", "id < 100")["n"].sum() == 14  # each edit adds one to a counter that others share
+    began, saved = ({word[6:] for word in said if word.startswith(start)} for start in ("began", "saved"))
+    counted = edits[edits["change_comment"] != "key"]
+    assert len(saved) >= 11
+    # A writer who died in a fold had saved the edit that set it off. Writer 3 died just before its commit.
+    assert sorted(counted["change_comment"]) == sorted(began - {"3.1"})
+    assert con.view("t", "id < 100")["n"].sum() == len(
+        counted
+    )  # each adds one to a counter that others share
+    sums = [con.time_travel("t", at, "id < 100")["n"].sum() for at in counted["snapshot_id"]]
+    assert sums == list(range(1, len(counted) + 1))
+    con.merge_adjacent_files("t")
+    assert (waiting(con), con.get_edits("t").equals(edits)) == (0, True)
     con.create_table("copy", start, "p", ["id"], fill=True)
     con.replay("copy", edits)
     assert con.view("copy", order_by="rowid").equals(con.view("t", "rowid < 10", order_by="rowid"))
@@ -40,50 +60,111 @@ def test_eight_processes_lose_no_edit_though_three_are_killed(con, place):
 
 @pytest.fixture
 def interrupt(monkeypatch):
-    """Runs something in the middle of each attempt at an edit, and counts the attempts."""
-    real, attempts = log.append, []
+    """Runs an action just before each call of a function, and counts the calls other than the action's."""
 
-    def arrange(action):
-        def append(*arguments):
-            attempts.append(None)
-            action(len(attempts))
-            real(*arguments)
+    def arrange(owner, name, action):
+        real, calls = getattr(owner, name), []
 
-        monkeypatch.setattr(log, "append", append)
-        return attempts
+        def interrupted(*arguments):
+            calls.append(None)
+            monkeypatch.setattr(owner, name, real)
+            action(len(calls))
+            monkeypatch.setattr(owner, name, interrupted)
+            return real(*arguments)
+
+        monkeypatch.setattr(owner, name, interrupted)
+        return calls
 
     return arrange
 
 
-def test_a_writer_who_ignores_the_lock_causes_a_retry_that_checks_again(con, other, t, interrupt):
+def test_a_writer_who_ignores_the_locks_causes_a_retry_that_checks_again(con, other, t, interrupt):
     raw = other._get_connection().raw
     attempts = interrupt(
-        lambda attempt: attempt in (1, 3) and raw.execute(f"INSERT INTO {t} (id) VALUES ('{attempt}')")
+        Journal,
+        "append",
+        lambda attempt: attempt in (1, 3) and raw.execute(f"INSERT INTO {t} (id) VALUES ('{attempt}')"),
     )
     con.edit(t, 0, {"n": 5}, *WHY)
     assert len(attempts) == 2
     with pytest.raises(DuplicateKeyError):
         con.edit(t, 0, {"id": "3"}, *WHY)
-    ((snapshot_id, new),) = con.get_edits(t)[["snapshot_id", "new_values"]].values
-    assert [con.time_travel(t, at, "id = 'A'")["n"].item() for at in (snapshot_id - 1, snapshot_id)] == [
-        1,
-        new["n"],
-    ]
+    (snapshot_id,) = con.get_edits(t)["snapshot_id"]
+    assert [con.time_travel(t, at, "id = 'A'")["n"].item() for at in (snapshot_id - 1, snapshot_id)] == [1, 5]
+
+
+def test_an_editor_who_stalls_holds_up_nobody_and_is_checked_again(con, other, t, interrupt, monkeypatch):
+    monkeypatch.setattr(limits, "LOCK_SECONDS", 0.5)
+    races = {1: (1, {"n": 20}), 3: (0, {"n": 6}), 4: (2, {"id": "Z"})}
+    interrupt(Journal, "append", lambda attempt: attempt in races and other.edit(t, *races[attempt], *WHY))
+    con.edit(t, 0, {"n": 5}, *WHY, expected={"n": 1})
+    refused("but it is 6", con.edit, t, 0, {"n": 7}, *WHY, expected={"n": 5}, kind=StaleEditError)
+    refused("already has", con.edit, t, 0, {"id": "Z"}, *WHY, kind=DuplicateKeyError)
+    assert column(con, t) == [6, 20, 3]
+
+
+def test_an_editor_who_keeps_losing_the_race_gets_a_turn(con, other, t, interrupt):
+    def race(attempt):
+        if not con._get_connection().locks:
+            other.edit(t, 1, {"n": attempt}, *WHY)
+
+    interrupt(Journal, "append", race)
+    con.edit(t, 0, {"n": 5}, *WHY)
+    assert column(other, t) == [5, 3, 3]
+
+
+def test_plain_sql_cannot_write_beneath_an_edit_that_waits(con, other, t):
+    raw = other._get_connection().raw
+    raw.begin()
+    raw.execute(f"DELETE FROM {t}")
+    con.edit(t, 0, {"n": 5}, *WHY)
+    with pytest.raises(duckdb.TransactionException):
+        raw.commit()
+    with pytest.raises(duckdb.TransactionException, match="edits wait in the journal"):
+        other._get_connection().session.execute(f"DELETE FROM {t}")  # as another DuckLake client would
+    assert column(other, t) == [5, 2, 3]
+
+
+def test_a_fold_that_lost_its_lock_cannot_commit_after_the_next_one(con, other, t, interrupt, monkeypatch):
+    def overtake(attempt):
+        if attempt == 1:
+            other._get_connection().locks.update(Lock)  # as if the first writer's had timed out
+            other.edit(t, 1, {"n": 20}, *WHY)
+            other.flush_inlined_table(t)
+            other.edit(t, 0, {"n": 30}, *WHY)
+            other._get_connection().locks.clear()
+
+    con.edit(t, 0, {"n": 10}, *WHY)
+    interrupt(log, "append", overtake)
+    con.flush_inlined_table(t)
+    assert (column(con, t), len(con.get_edits(t)), waiting(con)) == ([30, 20, 3], 3, 0)
+
+
+def test_a_read_that_is_overtaken_by_a_fold_and_an_expiry_starts_again(con, other, t, interrupt):
+    def overtake(attempt):
+        if attempt == 1:
+            other.edit(t, 1, {"n": 20}, *WHY)
+            other.flush_inlined_table(t)
+            other.expire_snapshots("9999-01-01")
+
+    con.edit(t, 0, {"n": 10}, *WHY)
+    interrupt(overlay, "source", overtake)
+    assert column(con, t) == [10, 20, 3]
 
 
 def test_any_other_failure_is_not_retried_and_undoes_the_edit(con, t, interrupt):
     attempts = interrupt(
-        lambda attempt: con._get_connection().raw.execute("SELECT error('database is locked')")
+        Journal, "append", lambda _: con._get_connection().rows("SELECT error('database is locked')")
     )
     with pytest.raises(ParqueditError, match=f"Could not change {t}"):
         con.edit(t, 0, {"n": 5}, *WHY)
     assert (len(attempts), con.count(t, "n = 5"), len(con.get_edits(t))) == (1, 0, 0)
 
 
-def test_a_writer_gives_up_on_a_lock_that_is_kept_and_readers_never_wait(con, other, t, monkeypatch):
-    with other._get_connection().locked():
+def test_a_writer_gives_up_on_a_lock_that_is_kept_and_readers_never_wait(con, other, place, t, monkeypatch):
+    with folding.exclusive(other._get_connection()):
         monkeypatch.setattr(limits, "LOCK_SECONDS", 0.1)
-        assert con.count(t) == 3
+        assert con.count(t) == place.open().count(t) == 3
         with pytest.raises(ConflictError, match="Another writer has kept"):
             con.edit(t, 0, {"n": 5}, *WHY)
 

@@ -4,16 +4,26 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
 
 from inndata import ParquEdit
-from inndata.data.parquedit import DuplicateKeyError, StaleEditError, log, maintenance
+from inndata.data.parquedit import DuplicateKeyError, StaleEditError, ducklake, limits, log, writing
+from inndata.data.parquedit.journal import Journal
 
-# Three die in their second edit: with the row written, with its log entry written, and once committed.
-DEATHS = {5: (log, "append", False), 6: (log, "append", True), 7: (maintenance, "after_edits", False)}
+limits.EDITS_PER_FOLD = 4  # so that those who live fold too
+
+# Five die in their second edit, or in a fold after it. Each has the function, and whether it has run by then.
+DEATHS = {
+    3: (Journal, "append", False),
+    4: (Journal, "append", True),
+    5: (writing, "write_entries", False),  # with a snapshot id set aside
+    6: (log, "append", True),  # with every file written
+    7: (ducklake, "protect_rowids_of_snapshot", False),  # with the fold committed
+}
 
 
 def die_in(module, name, after):
@@ -29,7 +39,7 @@ def die_in(module, name, after):
 
 def write(number, folder, start):
     con = ParquEdit.local(folder) if folder else ParquEdit()
-    con._get_connection().raw.execute("SET threads = 1")  # there are more writers than cores as it is
+    con._get_connection().duck.execute("SET threads = 1")  # there are more writers than cores as it is
     start.wait(120)
     with suppress(DuplicateKeyError):  # all want this key: half by loading a row, and half by editing one
         if number % 2:
@@ -37,11 +47,16 @@ def write(number, folder, start):
         else:
             con.edit("t", number + 1, {"id": 100}, "OTHER", "key")
         os.write(1, b"key\n")
-    for turn in range(2):
-        if turn and number in DEATHS:
+    for turn in count():
+        if turn == 1 and number in DEATHS:
             die_in(*DEATHS[number])
+        if turn == 2 and number not in DEATHS:
+            return
+        os.write(1, f"began:{number}.{turn}\n".encode())
         add_one(con, 2 * ((number + turn) % 4), f"{number}.{turn}")
-        os.write(1, f"{number}.{turn}\n".encode())
+        os.write(1, f"saved:{number}.{turn}\n".encode())
+        if turn and number in DEATHS:
+            con.flush_inlined_table("t")  # another may have folded first, and then it edits again
 
 
 def add_one(con, rowid, comment):
@@ -59,4 +74,4 @@ if __name__ == "__main__":
         writer.start()
     for writer in writers:
         writer.join()
-    assert [writer.exitcode for writer in writers] == [0] * 5 + [-signal.SIGKILL] * 3
+    assert [writer.exitcode for writer in writers] == [0] * 3 + [-signal.SIGKILL] * 5

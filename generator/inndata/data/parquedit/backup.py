@@ -1,4 +1,4 @@
-"""Exporting a catalogue to a DuckDB file, and setting it back to one. Both expect the lock to be held."""
+"""Exporting a catalogue to a DuckDB file, and setting it back to one. Both expect `folding.exclusive`."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,7 +9,7 @@ from uuid import uuid4
 import duckdb
 
 from inndata.contract.errors import NewerFormatError
-from inndata.data.parquedit import ducklake, limits, maintenance, sql, storage
+from inndata.data.parquedit import ducklake, limits, maintenance, migration, sql, storage
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
 
@@ -17,15 +17,15 @@ from inndata.data.parquedit.errors import ParqueditError
 @contextmanager
 def _attached(connection: Connection, path: Path, options: str) -> Iterator[str]:
     alias = f"export_{uuid4().hex}"
-    connection.raw.execute(f"ATTACH {sql.literal(str(path))} AS {alias} (TYPE duckdb{options})")
+    connection.duck.execute(f"ATTACH {sql.literal(str(path))} AS {alias} (TYPE duckdb{options})")
     try:
         yield alias
     finally:
-        connection.raw.execute(f"DETACH {alias}")
+        connection.duck.execute(f"DETACH {alias}")
 
 
 def export(connection: Connection, folder: str) -> str:
-    maintenance.flush(connection, None)
+    maintenance.flush_inlined_rows(connection)  # there are some only if the raw connection has asked for it
     folder = (folder or f"{connection.catalogue.data_path}catalog-export").rstrip("/")
     destination = f"{folder}/{datetime.now(UTC):%Y%m%d_%H%M%S_%f}_{connection.catalogue.schema}.duckdb"
     with connection.scratch_file() as made:
@@ -46,7 +46,7 @@ def restore(connection: Connection, path: str) -> str:
             raise ParqueditError(f"There is no file {path}.", "Use a path that export_catalog() returned.")
         storage.filesystem(path).get_file(path, str(copy))
         try:
-            saved = stack.enter_context(_attached(connection, copy, ", READ_ONLY"))
+            saved = stack.enter_context(_attached(connection, copy, ""))
             ((version, kind),) = connection.rows(f"SELECT format, kind FROM {saved}.parquedit_export")
         except duckdb.Error:
             raise ParqueditError(
@@ -55,8 +55,11 @@ def restore(connection: Connection, path: str) -> str:
         if version > limits.EXPORT_FORMAT:
             raise NewerFormatError(path, version)
         _check_export(connection, path, saved, kind)
+        _drop_expired_history(connection, path, saved)
+        connection.commit_statements(migration.statements_to_upgrade_tables(connection, saved, f"{saved}."))
         before = export(connection, "")
-        connection.commit_statements(ducklake.statements_to_import(connection, saved))
+        ducklake.import_catalogue(connection, saved)
+    connection.attach_again()
     return before
 
 
@@ -70,8 +73,16 @@ def _check_export(connection: Connection, path: str, saved: str, kind: str) -> N
             f"{path} is of a {kind} catalogue, and this one is {catalogue.kind}.",
             "Move a table between them with create_table and replay.",
         )
-    if gone := storage.missing(ducklake.list_files(connection, saved), catalogue.data_path):
+
+
+def _drop_expired_history(connection: Connection, path: str, saved: str) -> None:
+    """An expiry may have deleted files that only the export's past needs. Its tables must be whole."""
+    files = ducklake.list_files(connection, saved)
+    gone = storage.missing(files, connection.catalogue.data_path)
+    if needed := [file for file in gone if files[file].end_snapshot is None]:
         raise ParqueditError(
-            f"{path} needs {len(gone)} data files that are not there, such as {gone[0]}.",
-            "Put them back, or use an export made after the last expire_snapshots or cleanup.",
+            f"{path} needs {len(needed)} data files that are not there, such as {needed[0]}.",
+            "Put them back, or use an export made after the last cleanup and the last expired snapshot.",
         )
+    if gone:
+        ducklake.cut_history(connection, saved, max(files[file].end_snapshot or 0 for file in gone))

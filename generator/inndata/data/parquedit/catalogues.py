@@ -5,8 +5,9 @@ import os
 import subprocess
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from enum import Enum
 from pathlib import Path
 from zlib import crc32
 
@@ -17,8 +18,18 @@ from inndata.data.parquedit import ducklake, limits, sql
 from inndata.data.parquedit.errors import ConflictError, ParqueditError
 
 Duck = duckdb.DuckDBPyConnection
-LOG_SCHEMA = "edit_logs"
 VARIABLE = "INNDATA_PARQUEDIT_{}"
+CLIENT_NAME = "inndata-parquedit"  # tells the database that this session knows of the journal
+
+
+class Lock(Enum):
+    """A lock ends with its process. Whoever needs both takes LAKE first.
+
+    They only save retries: the database refuses a commit that did not see the one before it.
+    """
+
+    LAKE = 0  # for writing to DuckLake
+    JOURNAL = 1  # keeps other editors from adding to the journal
 
 
 def _lock_timeout_error() -> ConflictError:
@@ -28,30 +39,66 @@ def _lock_timeout_error() -> ConflictError:
     )
 
 
+def _view_for_other_clients(name: str, columns: Sequence[str], last: str, table: str, setting: str) -> str:
+    selection = [f"snapshot_id AS {column}" for column in columns[:-1]] + [f"{last} AS {columns[-1]}"]
+    return (
+        f"CREATE VIEW {name} AS SELECT {', '.join(selection)} FROM {table} "
+        f"WHERE current_setting('{setting}') <> '{CLIENT_NAME}'"
+    )
+
+
 class Catalogue(ABC):
     kind: str  # as DuckDB names the database
-    inlined_rows: int  # a write of up to this many rows waits in the catalogue until it is flushed
     address: str
     address_in_messages: str  # without a password
-    settings: tuple[str, ...] = ()  # for DuckDB
-    options = ""  # more of them, for ATTACH
-    columns_query: str  # for the name of each column in the catalogue, with its table's
     data_path: str
     alias = "parquedit"
     schema = "main"
     remedy: str  # for when it cannot be reached
+    settings: tuple[str, ...] = ()  # for DuckDB
+    attach_options = ""
+    query_options = ""
+    has_one_writer: bool  # a transaction cannot write if another has written since it began
+
+    # SQL in the database's own dialect.
+    columns_query: str  # for the name of each column in the catalogue, with its table's
+    views_query: str  # for the name of each view
+    clock: str  # microseconds since 1970, or NULL where this machine's clock is the one to use
+    time_type: str
 
     @abstractmethod
     def log_in(self, duck: Duck) -> str:
         """Gets ready for locking, and returns who is logged in."""
 
     @abstractmethod
-    def lock(self, duck: Duck) -> AbstractContextManager[None]:
-        """Makes writers take turns. The lock ends with its process. See also Connection.commit."""
+    def lock(self, duck: Duck, lock: Lock, seconds: float) -> AbstractContextManager[None]:
+        """Raises ConflictError if another holds the lock for longer than `seconds`."""
 
     @abstractmethod
-    def hide_values(self, duck: Duck) -> None:
-        """Keeps cell values from those who may not read the files. It runs once, under the lock."""
+    def insert(self, duck: Duck, table: str, values: str, unless_locked: Lock | None) -> None:
+        """Adds one row durably. It waits while someone holds the lock `unless_locked`."""
+
+    @abstractmethod
+    def run_script(self, duck: Duck, statements: Iterable[str]) -> None:
+        """Runs SQL in the database's own dialect, as one transaction in the catalogue's schema."""
+
+    @abstractmethod
+    def trigger(
+        self, name: str, table: str, condition: str, statements: Sequence[str], event: str = "INSERT"
+    ) -> str:
+        """SQL that has `statements` run after `event` for each row, called NEW, that meets `condition`."""
+
+    @abstractmethod
+    def fail_if(self, condition: str, message: str) -> str:
+        """A statement for a trigger."""
+
+    @abstractmethod
+    def blanking_triggers(self, table: str, columns: Sequence[str]) -> str:
+        """SQL that keeps these columns empty, whatever is written to them."""
+
+    @abstractmethod
+    def refusing_view(self, name: str, columns: Sequence[str], table: str, message: str) -> str:
+        """SQL for an empty view. While `table` has rows, its last column fails for all but CLIENT_NAME."""
 
     @abstractmethod
     def erase_free_space(self) -> None:
@@ -59,15 +106,19 @@ class Catalogue(ABC):
 
 
 class LocalCatalogue(Catalogue):
-    """Laid out as by ssb-parquedit. It lies beside the data and is as private, so it may hold rows."""
+    """SQLite in a folder, laid out as by ssb-parquedit."""
 
     kind = "sqlite"
-    inlined_rows = limits.INLINED_ROWS
-    columns_query = (
-        "SELECT t.name, c.name AS c FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
-    )
     settings = ("sqlite_disable_multithreaded_scans = true",)  # its tables are small
-    options = ", OVERRIDE_DATA_PATH true, META_JOURNAL_MODE 'WAL'"  # the folder may have been moved
+    attach_options = ", OVERRIDE_DATA_PATH true, META_JOURNAL_MODE 'WAL'"  # the folder may have been moved
+    has_one_writer = True
+    columns_query = (
+        "SELECT t.name, c.name AS c FROM (SELECT name FROM sqlite_master WHERE type = 'table') t, "
+        "pragma_table_info(t.name) c"
+    )
+    views_query = "SELECT name FROM sqlite_master WHERE type = 'view'"
+    clock = "NULL"
+    time_type = "VARCHAR"
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if "://" in str(path):
@@ -80,50 +131,92 @@ class LocalCatalogue(Catalogue):
     def log_in(self, duck: Duck) -> str:
         # The folder may be the user's whole workspace, so only what is made here is made private.
         data = Path(self.data_path)
-        for folder in (self.folder, data, data / "main", data / LOG_SCHEMA):
+        for folder in (self.folder, data, data / "main", data / "edit_logs"):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError):
             Path(self.address).touch(mode=0o600, exist_ok=False)
         return getpass.getuser()
 
     @contextmanager
-    def lock(self, duck: Duck) -> Iterator[None]:
-        lock = filelock.FileLock(f"{self.address}.lock", mode=0o600)
+    def lock(self, duck: Duck, lock: Lock, seconds: float) -> Iterator[None]:
+        suffix = {Lock.LAKE: "lock", Lock.JOURNAL: "journal.lock"}[lock]
+        file = filelock.FileLock(f"{self.address}.{suffix}", mode=0o600)
         try:
-            held = lock.acquire(limits.LOCK_SECONDS, poll_interval=0.005)
+            held = file.acquire(seconds, poll_interval=0.002)
         except filelock.Timeout:
             raise _lock_timeout_error() from None
         with held:
             yield
 
-    def hide_values(self, duck: Duck) -> None:
-        """The permissions of catalog.db do that."""
+    def insert(self, duck: Duck, table: str, values: str, unless_locked: Lock | None) -> None:
+        database = sql.name(ducklake.metadata_database(self.alias))
+        with self.lock(duck, unless_locked, limits.LOCK_SECONDS) if unless_locked else nullcontext():
+            duck.execute(f"INSERT INTO {database}.{table} VALUES ({values})")
+
+    def _run(self, script: str) -> None:
+        # In another process, since two copies of SQLite in one would release each other's locks.
+        program = (
+            "import sqlite3, sys; "
+            "sqlite3.connect(sys.argv[1], 60).executescript(sys.stdin.buffer.read().decode())"
+        )
+        command = [sys.executable, "-I", "-S", "-c", program, self.address]
+        done = subprocess.run(command, input=script.encode(), capture_output=True)
+        if done.returncode:
+            raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+
+    def run_script(self, duck: Duck, statements: Iterable[str]) -> None:
+        self._run(";".join(["BEGIN IMMEDIATE", *statements, "COMMIT"]))
+
+    def trigger(
+        self, name: str, table: str, condition: str, statements: Sequence[str], event: str = "INSERT"
+    ) -> str:
+        body = "; ".join(statements)
+        return f"CREATE TRIGGER {name} AFTER {event} ON {table} WHEN {condition} BEGIN {body}; END"
+
+    def fail_if(self, condition: str, message: str) -> str:
+        return f"SELECT RAISE(ABORT, {sql.literal(message)}) WHERE {condition}"
+
+    def blanking_triggers(self, table: str, columns: Sequence[str]) -> str:
+        blanks = ", ".join(f"{column} = NULL" for column in columns)
+        return ";".join(
+            f"CREATE TRIGGER IF NOT EXISTS inndata_no_values_{event}_{table} AFTER {event} ON {table} "
+            f"BEGIN UPDATE {table} SET {blanks} WHERE rowid = NEW.rowid; END"
+            for event in ("insert", "update")
+        )
+
+    def refusing_view(self, name: str, columns: Sequence[str], table: str, message: str) -> str:
+        # DuckDB runs a SQLite view itself, so these are DuckDB's functions.
+        failure = f"CASE WHEN snapshot_id < 0 THEN snapshot_id ELSE error({sql.literal(message)}) END"
+        return _view_for_other_clients(name, columns, failure, table, "custom_user_agent")
 
     def erase_free_space(self) -> None:
-        # In another process, since two copies of SQLite in one would release each other's locks.
-        script = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 60).executescript(sys.argv[2])"
-        statements = "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"
-        subprocess.run([sys.executable, "-I", "-c", script, self.address, statements], check=True)
+        self._run("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 class SharedCatalogue(Catalogue):
-    """PostgreSQL lies outside the bucket and its rules, so it gets no cell values unless the user says so."""
+    """PostgreSQL. It lies outside the bucket and its rules, so it gets no readable cell values."""
 
     kind = "postgres"
     address_in_messages = "its address"
+    query_options = ", use_transaction => false"
+    has_one_writer = False
+    clock = "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS bigint)"
+    time_type = "TIMESTAMPTZ"
     _DIRECT = "__parquedit_postgres"
 
     def __init__(self, address: str, data_path: str, schema: str, alias: str = Catalogue.alias) -> None:
-        self.address, self.schema, self.alias = address, schema, alias
+        separator = " "
+        if address.startswith(("postgres://", "postgresql://")):
+            separator = "&" if "?" in address else "?"
+        self.address = f"{address}{separator}application_name={CLIENT_NAME}"
+        self.schema, self.alias = schema, alias
         self.data_path = f"{data_path.rstrip('/')}/"
         self.columns_query = (
             "SELECT table_name::text, column_name::text FROM information_schema.columns "
-            f"WHERE table_schema = {sql.literal(schema)}"
+            "JOIN information_schema.tables USING (table_schema, table_name) "
+            f"WHERE table_schema = {sql.literal(schema)} AND table_type = 'BASE TABLE'"
         )
-        inline = os.environ.get(VARIABLE.format("INLINE")) or "off"
-        if inline not in ("on", "off"):
-            raise ParqueditError(f"{VARIABLE.format('INLINE')} is {inline!r:.80}.", "Set it to on or off.")
-        self.inlined_rows = limits.INLINED_ROWS if inline == "on" else 0
+        self.views_query = f"SELECT viewname::text FROM pg_views WHERE schemaname = {sql.literal(schema)}"
         instance = os.environ.get(VARIABLE.format("INSTANCE"))
         self.remedy = (
             f"Keep `cloud-sql-proxy --auto-iam-authn {instance}` running, with your address in PGUSER."
@@ -131,8 +224,15 @@ class SharedCatalogue(Catalogue):
             else f"Check that PostgreSQL is running where {VARIABLE.format('CATALOG')} says, and lets you in."
         )
 
-    def _execute(self, duck: Duck, statements: str) -> None:
-        duck.execute(f"CALL postgres_execute('{self._DIRECT}', {sql.literal(statements)})")
+    def _execute(self, duck: Duck, statements: Iterable[str], options: str = "") -> None:
+        try:
+            duck.execute(
+                f"CALL postgres_execute('{self._DIRECT}', {sql.literal(';'.join(statements))}{options})"
+            )
+        except duckdb.Error as error:
+            if "lock timeout" in str(error):
+                raise _lock_timeout_error() from None
+            raise
 
     def log_in(self, duck: Duck) -> str:
         options = f"TYPE postgres, SCHEMA {sql.literal(self.schema)}"
@@ -140,30 +240,68 @@ class SharedCatalogue(Catalogue):
         query = f"FROM postgres_query('{self._DIRECT}', 'SELECT session_user::text')"
         return str(duck.execute(query).fetchall()[0][0])
 
+    def _locking(self, function: str, lock: Lock, seconds: float) -> list[str]:
+        key = crc32(self.schema.encode()) + (lock.value << 32)
+        milliseconds = max(1, round(seconds * 1000))  # 0 would mean for ever
+        return [f"SET LOCAL lock_timeout = {milliseconds}", f"SELECT {function}({key})"]
+
     @contextmanager
-    def lock(self, duck: Duck) -> Iterator[None]:
-        wait = limits.LOCK_SECONDS * 1000
+    def lock(self, duck: Duck, lock: Lock, seconds: float) -> Iterator[None]:
+        # This timeout frees the others from a laptop that fell asleep with the lock.
+        idle = f"SET LOCAL idle_in_transaction_session_timeout = {round(limits.LOCK_SECONDS * 1000)}"
         with duck.cursor() as holder:  # closing it ends the transaction, and with it the lock
             holder.begin()
-            try:
-                self._execute(
-                    holder,
-                    # The second timeout frees the others from a laptop that fell asleep in mid-edit.
-                    f"SET LOCAL lock_timeout = {wait};"
-                    f"SET LOCAL idle_in_transaction_session_timeout = {wait};"
-                    f"SELECT pg_advisory_xact_lock({crc32(self.schema.encode())})",
-                )
-            except duckdb.Error as error:
-                if "lock timeout" in str(error):
-                    raise _lock_timeout_error() from None
-                raise
+            self._execute(holder, [idle, *self._locking("pg_advisory_xact_lock", lock, seconds)])
             yield
 
-    def hide_values(self, duck: Duck) -> None:
-        self._execute(duck, ";".join(ducklake.statements_to_hide_values(sql.name(self.schema))))
+    def insert(self, duck: Duck, table: str, values: str, unless_locked: Lock | None) -> None:
+        statements = [f"INSERT INTO {sql.name(self.schema)}.{table} VALUES ({values})"]
+        if unless_locked:
+            statements[:0] = self._locking("pg_advisory_xact_lock_shared", unless_locked, limits.LOCK_SECONDS)
+        # One message, which the server commits by itself. An editor who stalls therefore holds up nobody.
+        self._execute(duck, statements, self.query_options)
+
+    def run_script(self, duck: Duck, statements: Iterable[str]) -> None:
+        self._execute(duck, [f"SET LOCAL search_path = {sql.name(self.schema)}", *statements])
+
+    def _function(self, signature: str, result: str, statements: Sequence[str], options: str = "") -> str:
+        body = sql.literal(f"BEGIN {'; '.join(statements)}; END")
+        return (
+            f"CREATE OR REPLACE FUNCTION {signature} RETURNS {result} LANGUAGE plpgsql {options} "
+            f"SET search_path FROM CURRENT AS {body}"
+        )
+
+    def trigger(
+        self, name: str, table: str, condition: str, statements: Sequence[str], event: str = "INSERT"
+    ) -> str:
+        body = [f"IF {condition} THEN {'; '.join(statements)}; END IF", "RETURN NULL"]
+        return (
+            f"{self._function(f'{name}()', 'trigger', body)};"
+            f"CREATE TRIGGER {name} AFTER {event} ON {table} FOR EACH ROW EXECUTE FUNCTION {name}()"
+        )
+
+    def fail_if(self, condition: str, message: str) -> str:
+        return f"IF {condition} THEN RAISE {sql.literal(message)}; END IF"
+
+    def blanking_triggers(self, table: str, columns: Sequence[str]) -> str:
+        body = [*(f"NEW.{column} = NULL" for column in columns), "RETURN NEW"]
+        return (
+            f"{self._function('inndata_no_values()', 'trigger', body)};"
+            f"CREATE OR REPLACE TRIGGER inndata_no_values BEFORE INSERT OR UPDATE ON {table} "
+            "FOR EACH ROW EXECUTE FUNCTION inndata_no_values()"
+        )
+
+    def refusing_view(self, name: str, columns: Sequence[str], table: str, message: str) -> str:
+        function = self._function(
+            "inndata_refuse(bigint)", "bigint", [f"RAISE {sql.literal(message)}"], "STABLE"
+        )
+        view = _view_for_other_clients(
+            name, columns, "inndata_refuse(snapshot_id)", table, "application_name"
+        )
+        return f"{function};{view}"
 
     def erase_free_space(self) -> None:
-        """Rows that waited here went with their table, and its backups are not ours to change."""
+        """PostgreSQL holds no readable value, and its backups are not ours to change."""
 
 
 def shared_catalogue(config: Mapping[str, str] | None) -> SharedCatalogue:

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, cast
 
 import duckdb
 import pandas as pd
@@ -13,25 +14,62 @@ import pandas as pd
 from inndata.data.files import Place
 from inndata.data.parquedit import (
     backup,
+    committing,
     creating,
     dropping,
     editing,
+    folding,
+    history,
     log,
     log_files,
     maintenance,
+    migration,
     reading,
+    replaying,
     sql,
     tables,
 )
 from inndata.data.parquedit.catalogues import Catalogue, LocalCatalogue, shared_catalogue
+from inndata.data.parquedit.committing import Change
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
+from inndata.data.parquedit.raw import RawConnection
 
 Names = Sequence[str] | None
 
 
 class _Pending(threading.local):
-    changes: list[editing.Change] | None = None
+    changes: list[Change] | None = None
+
+
+@contextmanager
+def _using(connection: Connection, what: str) -> Iterator[None]:
+    """Lends the connection to one thread, and explains its errors. `what` completes "Could not ..."."""
+    with connection.thread_lock:
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            raise connection.explain_error(what, error) from None
+
+
+def _connect(catalogue: Catalogue) -> Connection:
+    connection = Connection(catalogue)
+
+    def before_raw_query() -> None:
+        if not connection.is_closed:
+            with _using(connection, "bring the latest edits to the raw connection"):
+                folding.settle(connection)
+
+    connection.raw = cast(duckdb.DuckDBPyConnection, RawConnection(connection.session, before_raw_query))
+    try:
+        with _using(connection, "set up the catalogue"):
+            migration.migrate(connection)
+            connection.journal.read()  # refuses a newer format
+            connection.start_session()
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
 class ParquEdit:
@@ -67,12 +105,7 @@ class ParquEdit:
         """Its `raw` is DuckDB's own connection. What is written there is neither checked nor logged."""
         with self._thread_lock:
             if self._connection is None or self._connection.is_closed:
-                connection = Connection(self._catalogue or shared_catalogue(self._config))
-                try:
-                    log.set_up(connection)
-                except duckdb.Error as error:
-                    raise connection.explain_error("set up the catalogue", error) from None
-                self._connection = connection
+                self._connection = _connect(self._catalogue or shared_catalogue(self._config))
             return self._connection
 
     def close(self) -> None:
@@ -89,30 +122,27 @@ class ParquEdit:
 
     @contextmanager
     def _operation(self, what: str, outside_transaction: bool = False) -> Iterator[Connection]:
-        """Lends the connection to one thread, and explains its errors. `what` completes "Could not ..."."""
+        """`outside_transaction` is for a write that no transaction can hold."""
         if outside_transaction and self._pending.changes is not None:
             raise ParqueditError(
                 f"Cannot {what} in a transaction, which holds only edits.", "Do it before or after."
             )
         connection = self._get_connection()
-        with connection.thread_lock:
-            try:
-                yield connection
-            except (duckdb.Error, OSError) as error:
-                raise connection.explain_error(what, error) from None
+        with _using(connection, what):
+            yield connection
 
-    def _change(self, change: editing.Change) -> None:
+    def _change(self, change: Change) -> None:
         tables.checked_name(change.table_name)
         if self._pending.changes is not None:
             self._pending.changes.append(change)
         else:
             self._commit([change])
 
-    def _commit(self, changes: Sequence[editing.Change]) -> None:
+    def _commit(self, changes: Sequence[Change]) -> None:
         with self._operation(
             f"change {', '.join(sorted({change.table_name for change in changes}))}"
         ) as connection:
-            editing.commit(connection, changes)
+            committing.commit(connection, changes)
 
     def create_table(
         self,
@@ -141,11 +171,16 @@ class ParquEdit:
         with self._operation(f"insert into {table_name}", outside_transaction=True) as connection:
             creating.insert(connection, table_name, source)
 
+    def add_column(self, table_name: str, column_name: str, column_type: str | Mapping[str, Any]) -> None:
+        """Adds an empty column. Its type is one of JSON Schema's, such as "integer", or a SQL type."""
+        with self._operation(f"add a column to {table_name}", outside_transaction=True) as connection:
+            creating.add_column(connection, table_name, column_name, column_type)
+
     def drop_table(self, table_name: str, cleanup: bool = False) -> None:
         """With `cleanup`, its files, history and edit log are deleted for good."""
         with (
             self._operation(f"drop {table_name}", outside_transaction=True) as connection,
-            connection.locked(),
+            folding.exclusive(connection),
         ):
             dropping.drop(connection, table_name, cleanup)
 
@@ -154,7 +189,7 @@ class ParquEdit:
 
     def list_tables(self) -> list[str]:
         with self._operation("list the tables") as connection:
-            return list(tables.comments(connection))
+            return list(tables.listed(connection, connection.journal.read()))
 
     def view(
         self,
@@ -167,10 +202,9 @@ class ParquEdit:
         output_format: str = "pandas",
     ) -> Any:
         """The rows, each with its rowid, as "pandas", "polars" or "pyarrow"."""
+        query = reading.Query(where, limit, offset, _as_list(columns), order_by, output_format)
         with self._operation(f"read {table_name}") as connection:
-            return reading.view(
-                connection, table_name, where, limit, offset, _as_list(columns), order_by, output_format
-            )
+            return reading.view(connection, table_name, query)
 
     def time_travel(
         self,
@@ -184,17 +218,9 @@ class ParquEdit:
         output_format: str = "pandas",
     ) -> Any:
         """As `view` was at a time, or at a snapshot_id from the log."""
-        choice = (
-            where,
-            limit,
-            offset,
-            _as_list(columns),
-            order_by,
-            output_format,
-            reading.at_clause(at_time),
-        )
+        query = reading.Query(where, limit, offset, _as_list(columns), order_by, output_format)
         with self._operation(f"read {table_name} as it was at {at_time}") as connection:
-            return reading.view(connection, table_name, *choice)
+            return reading.view(connection, table_name, query, partial(history.table_at, at_time=at_time))
 
     def count(self, table_name: str, where: str | None = None) -> int:
         with self._operation(f"count the rows of {table_name}") as connection:
@@ -232,10 +258,10 @@ class ParquEdit:
         )
 
     def replay(self, table_name: str, edits: pd.DataFrame | Place, *, overwrite: bool = False) -> None:
-        """Makes a log's edits again, by key. Without `overwrite`, their old values must match."""
+        """Makes a log's edits again, by key. Without `overwrite`, each old or new value must match."""
         with self._operation("read the edits"):
             entries = log_files.read_entries(edits)
-        self._change(editing.replay(table_name, entries, overwrite))
+        self._change(replaying.replay(table_name, entries, overwrite))
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
@@ -260,31 +286,29 @@ class ParquEdit:
             log_files.export(connection, tables.checked_name(table_name), os.fspath(path))
 
     def flush_inlined_table(self, table_name: str) -> None:
-        """Moves small writes from the catalogue to Parquet files."""
-        with (
-            self._operation(f"flush {table_name}", outside_transaction=True) as connection,
-            connection.locked(),
-        ):
-            maintenance.flush(connection, tables.describe(connection, table_name).name)
+        """Moves the edits that wait in the journal to Parquet files, for this table and all others."""
+        with self._operation(f"flush {table_name}", outside_transaction=True) as connection:
+            tables.describe(connection, table_name)
+            folding.settle(connection)
 
     def merge_adjacent_files(self, table_name: str) -> None:
         """Rewrites a table's small files as fewer."""
-        with (
-            self._operation(f"merge the files of {table_name}", outside_transaction=True) as connection,
-            connection.locked(),
-        ):
-            maintenance.merge(connection, tables.describe(connection, table_name).name)
+        with self._operation(f"merge the files of {table_name}", outside_transaction=True) as connection:
+            maintenance.merge(connection, table_name)
 
     def expire_snapshots(self, older_than: str | date) -> None:
         """Ends time travel to before then, in every table, and deletes the files that only it needed."""
-        with self._operation("expire snapshots", outside_transaction=True) as connection, connection.locked():
+        with (
+            self._operation("expire snapshots", outside_transaction=True) as connection,
+            folding.exclusive(connection),
+        ):
             maintenance.expire(connection, older_than)
 
     def export_catalog(self, export_path: Place | None = None) -> str:
         """Saves the catalogue, without the data files, in a folder. Returns the new file's path."""
         with (
             self._operation("export the catalogue", outside_transaction=True) as connection,
-            connection.locked(),
+            folding.exclusive(connection),
         ):
             return backup.export(connection, os.fspath(export_path or ""))
 
@@ -292,7 +316,7 @@ class ParquEdit:
         """Sets the catalogue back to an export. Exports it first as it is, and returns that file's path."""
         with (
             self._operation(f"import {backup_file_path}", outside_transaction=True) as connection,
-            connection.locked(),
+            folding.exclusive(connection),
         ):
             return backup.restore(connection, os.fspath(backup_file_path))
 

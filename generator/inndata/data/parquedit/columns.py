@@ -8,10 +8,10 @@ import duckdb
 import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
-from inndata.data.parquedit import ducklake, sql
+from inndata.data.parquedit import sql
 
 PLAIN = re.compile(r"boolean|varchar|float|double|u?(tinyint|smallint|integer|bigint)")
-_INLINED = re.compile(rf"{PLAIN.pattern}|blob|date|decimal|time|timestamp.*|uuid")
+SCALAR = re.compile(rf"{PLAIN.pattern}|blob|date|decimal|time|timestamp.*|uuid")
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,6 @@ class Column:
     @cached_property
     def plain_type(self) -> str:
         return _plain_type(self.type)
-
-    @cached_property
-    def can_inline(self) -> bool:
-        """DuckLake 1.0 garbles nested values in a catalogue, and needs some names for itself there."""
-        reserved = self.name.lower() in ducklake.INLINING_COLUMNS
-        return not reserved and bool(_INLINED.fullmatch(self.type.id))
 
     @cached_property
     def is_plain(self) -> bool:

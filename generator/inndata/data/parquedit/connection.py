@@ -1,4 +1,4 @@
-"""DuckDB with one catalogue attached, and the one way in which anything is written to it."""
+"""DuckDB with one catalogue attached, and its locks, transactions and errors."""
 
 import os
 import random
@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,8 +17,9 @@ import duckdb
 from inndata.contract.errors import NewerFormatError
 from inndata.data.files import is_url
 from inndata.data.parquedit import ducklake, limits, sql
-from inndata.data.parquedit.catalogues import Catalogue
+from inndata.data.parquedit.catalogues import CLIENT_NAME, Catalogue, Lock
 from inndata.data.parquedit.errors import ConflictError, ParqueditError
+from inndata.data.parquedit.journal import ChangedRows, Journal
 
 Result = TypeVar("Result")
 
@@ -28,8 +29,7 @@ _CONFLICT = re.compile(
 )
 _NEWER = re.compile(r"catalog version is ([2-9]\S*|1\.[1-9]\S*),")
 _USER_ERRORS = duckdb.DataError | duckdb.ProgrammingError  # such a message may quote any words at all
-_INLINING = "ducklake_default_data_inlining_row_limit"
-_SETTINGS = ("ducklake_max_retry_count = 0", "parquet_metadata_cache = true", f"{_INLINING} = 0")
+_SETTINGS = ("ducklake_max_retry_count = 0", "parquet_metadata_cache = true")
 _REMEDIES = (
     (FileNotFoundError, "Check the path."),
     (duckdb.ConstraintException, "Give that column a value."),
@@ -38,24 +38,40 @@ _REMEDIES = (
 )
 
 
+def is_conflict(error: duckdb.Error) -> bool:
+    """Whether another writer came first, so that trying again may help."""
+    if str(error).startswith("Invalid Input Error: No snapshot found"):  # an import or an expiry removed it
+        return True
+    return not isinstance(error, _USER_ERRORS) and bool(_CONFLICT.search(str(error)))
+
+
 class Connection:
-    raw: duckdb.DuckDBPyConnection
-    converter: duckdb.DuckDBPyConnection  # for converting values: in UTC, and outside any transaction
+    duck: duckdb.DuckDBPyConnection  # for Parquedit's own statements and transactions
+    converter: duckdb.DuckDBPyConnection  # for values and the catalogue: in UTC, and outside any transaction
+    session: duckdb.DuckDBPyConnection  # for users' SQL, which may name tables and what they have registered
+    raw: duckdb.DuckDBPyConnection  # the session, as users get it
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue, self.is_closed = catalogue, False
         self.thread_lock = threading.RLock()  # a web application's threads may share one connection
+        self.locks: set[Lock] = set()  # those that this connection holds
         self.lake = sql.name(catalogue.alias)
         self.metadata_database = ducklake.metadata_database(catalogue.alias)
         self.metadata = f"{sql.name(self.metadata_database)}.{sql.name(catalogue.schema)}"
-        self.tables: dict[str, tuple[Any, Any]] = {}  # descriptions, each with the state that it is of
+        self.journal = Journal(self)
+        self.descriptions: Any = None  # what tables.py remembers
+        self.overlays: dict[str, ChangedRows] = {}  # what overlay.py has loaded for each table
         # What does not fit in memory would otherwise spill into the working folder, for all to read.
         self.scratch = tempfile.TemporaryDirectory(prefix="parquedit-")
-        self.raw = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "temp_directory": self.scratch.name}
+        self.duck = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "custom_user_agent": CLIENT_NAME,
+                "temp_directory": self.scratch.name,
+            }
         )
         try:
-            self._attach()
+            self._open()
         except (duckdb.Error, OSError) as error:
             self.close()
             cause = self.cause(error)
@@ -63,37 +79,55 @@ class Connection:
                 raise NewerFormatError("The DuckLake catalogue", newer[1]) from None
             raise ParqueditError(f"The catalogue cannot be opened: {cause}.", catalogue.remedy) from None
 
-    def _attach(self) -> None:
+    def _open(self) -> None:
         catalogue = self.catalogue
         self._load("ducklake")
         self._load(f"{catalogue.kind}_scanner")
         for setting in (*_SETTINGS, *catalogue.settings):
-            self.raw.execute(f"SET GLOBAL {setting}")
-        self.converter = self.raw.cursor().execute("SET SESSION TimeZone = 'UTC'")
+            self.duck.execute(f"SET GLOBAL {setting}")
+        self.converter = self.duck.cursor().execute("SET SESSION TimeZone = 'UTC'")
+        self.session = self.duck.cursor()
         self.enable_bucket_for(catalogue.data_path)
-        self.login = catalogue.log_in(self.raw)
-        options = (
-            f"DATA_PATH {sql.literal(catalogue.data_path)}, METADATA_SCHEMA {sql.literal(catalogue.schema)}"
-        )
+        self.login = catalogue.log_in(self.duck)
+        try:
+            self._attach(may_create=False)
+        except duckdb.Error:
+            with self.locked(Lock.LAKE):  # the first to come creates the catalogue
+                self._attach(may_create=True)
+
+    def _attach(self, may_create: bool) -> None:
+        catalogue = self.catalogue
         address = sql.literal(f"ducklake:{catalogue.kind}:{catalogue.address}")
-        with self.locked():  # the first to come creates the catalogue
-            self.raw.execute(
-                f"ATTACH {address} AS {self.lake} ({options}{catalogue.options}); USE {self.lake}"
-            )
+        self.duck.execute(
+            f"ATTACH {address} AS {self.lake} (DATA_PATH {sql.literal(catalogue.data_path)}, "
+            f"METADATA_SCHEMA {sql.literal(catalogue.schema)}, "
+            f"CREATE_IF_NOT_EXISTS {may_create}, DATA_INLINING_ROW_LIMIT 0{catalogue.attach_options})"
+        )
+
+    def start_session(self) -> None:
+        """Lets users' SQL name tables. DuckLake then reads and remembers them, so a migration comes first."""
+        self.session.execute(f"USE {self.lake}")
+
+    def attach_again(self) -> None:
+        """Makes DuckLake forget what it remembers of the catalogue."""
+        self.session.execute("USE memory")
+        self.duck.execute(f"DETACH {self.lake}")
+        self._attach(may_create=False)
+        self.start_session()
 
     def _load(self, extension: str) -> None:
         """Loads it from its wheel, which needs no network. DuckDB checks its signature."""
         folder = resources.files(f"duckdb_extension_{extension}") / "extensions" / f"v{duckdb.__version__}"
-        self.raw.execute(f"LOAD {sql.literal(str(folder / f'{extension}.duckdb_extension'))}")
+        self.duck.execute(f"LOAD {sql.literal(str(folder / f'{extension}.duckdb_extension'))}")
 
     def enable_bucket_for(self, path: str) -> None:
-        if is_url(path) and not self.raw.filesystem_is_registered("gs"):
+        if is_url(path) and not self.duck.filesystem_is_registered("gs"):
             from inndata.data.parquedit.bucket import Bucket
 
             # DuckLake insists on httpfs, which cannot use a Google login. gcsfs does the work in its place.
             self._load("httpfs")
-            self.raw.execute("SET disabled_filesystems = 'S3FileSystem'")
-            self.raw.register_filesystem(Bucket())
+            self.duck.execute("SET disabled_filesystems = 'S3FileSystem'")
+            self.duck.register_filesystem(Bucket())
 
     @contextmanager
     def scratch_file(self) -> Iterator[Path]:
@@ -103,7 +137,7 @@ class Connection:
     def close(self) -> None:
         with self.thread_lock:
             self.is_closed = True
-            self.raw.close()
+            self.duck.close()
             self.scratch.cleanup()
 
     def explain_error(self, what: str, error: Exception) -> ParqueditError:
@@ -125,58 +159,70 @@ class Connection:
         return os.environ.get("DAPLA_USER") or self.login
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self.raw.execute(query).fetchall()
+        return self.duck.execute(query).fetchall()
 
     def query_catalogue(self, query: str) -> list[tuple[Any, ...]]:
         """Puts a query to the catalogue's own database, where `{}` is its schema."""
         native = sql.literal(query.replace("{}", sql.name(self.catalogue.schema)))
-        function = f"{self.catalogue.kind}_query({sql.literal(self.metadata_database)}, {native})"
-        return self.converter.execute(f"FROM {function}").fetchall()
-
-    def locked(self) -> AbstractContextManager[None]:
-        return self.catalogue.lock(self.raw)
+        arguments = f"{sql.literal(self.metadata_database)}, {native}{self.catalogue.query_options}"
+        return self.converter.execute(f"FROM {self.catalogue.kind}_query({arguments})").fetchall()
 
     @contextmanager
-    def inlining(self, wanted: bool) -> Iterator[None]:
-        """Lets small writes wait in the catalogue, if it is one that may hold rows."""
-        self.converter.execute(f"SET GLOBAL {_INLINING} = {self.catalogue.inlined_rows if wanted else 0}")
-        try:
+    def locked(self, lock: Lock, wait: bool = True) -> Iterator[None]:
+        """Takes the lock, unless this connection holds it already."""
+        if lock in self.locks:
             yield
-        finally:
-            self.converter.execute(f"SET GLOBAL {_INLINING} = 0")
+            return
+        with self.catalogue.lock(self.duck, lock, limits.LOCK_SECONDS if wait else 0):
+            self.locks.add(lock)
+            try:
+                yield
+            finally:
+                self.locks.remove(lock)
+
+    def locked_for_metadata(self) -> AbstractContextManager[None]:
+        """Keeps editors out of the database, if it cannot take two writers."""
+        return self.locked(Lock.JOURNAL) if self.catalogue.has_one_writer else nullcontext()
+
+    def next_snapshot(self) -> int:
+        """The id that the open transaction gets if it commits."""
+        return int(self.rows(f"SELECT id + 1 FROM {self.lake}.current_snapshot()")[0][0])
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self.raw.begin()
+    def transaction(self) -> Iterator[None]:
+        self.duck.begin()
         try:
             yield
-            self.raw.commit()
+            self.duck.commit()
         except BaseException:
             with suppress(duckdb.Error):  # a failed commit has rolled back already
-                self.raw.rollback()
+                self.duck.rollback()
             raise
-
-    def write(self, work: Callable[[], Result]) -> Result:
-        with self.locked():
-            return self.commit(work)
 
     def commit_statements(self, statements: Iterable[str]) -> None:
         script = ";".join(statements)
-        self.commit(lambda: self.raw.execute(script))
+        self.commit(lambda: self.duck.execute(script))
 
     def commit(self, work: Callable[[], Result]) -> Result:
         """Runs `work` in a transaction, and again if anyone has committed since it began.
 
-        What `work` checked therefore still holds, even against a writer who ignores the lock.
+        What `work` checked therefore still holds, even against a writer who ignores the locks.
         """
-        for attempt in range(limits.COMMIT_ATTEMPTS):
+
+        def attempt() -> Result:
+            with self.transaction():
+                return work()
+
+        return self.retry_on_conflict(attempt)
+
+    def retry_on_conflict(self, attempt: Callable[[], Result]) -> Result:
+        for number in range(limits.COMMIT_ATTEMPTS):
             try:
-                with self._transaction():
-                    return work()
+                return attempt()
             except duckdb.Error as error:
-                if isinstance(error, _USER_ERRORS) or not _CONFLICT.search(str(error)):
+                if not is_conflict(error):
                     raise
-            time.sleep(random.uniform(0, 0.005 * 2**attempt))
+            time.sleep(random.uniform(0, 0.005 * 2**number))
         raise ConflictError(
             f"Another writer got in the way {limits.COMMIT_ATTEMPTS} times running.",
             "Nothing was changed. Try again, and see if someone has a transaction open on a raw connection.",

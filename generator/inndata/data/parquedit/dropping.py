@@ -1,36 +1,51 @@
-"""Dropping a table, and erasing one."""
+"""Dropping a table, and erasing one. Both expect `folding.exclusive`."""
 
-from inndata.data.parquedit import ducklake, maintenance, storage, tables
-from inndata.data.parquedit.catalogues import LOG_SCHEMA
+from inndata.data.parquedit import ducklake, storage, tables
 from inndata.data.parquedit.connection import Connection
 
-_SCHEMAS = ("main", LOG_SCHEMA)
+_SCHEMAS = ("main", ducklake.LOG_SCHEMA)
 
 
 def drop(connection: Connection, name: str, cleanup: bool) -> None:
     """`cleanup` also works on a table that is dropped already, and so finishes one that was interrupted."""
-    exists = tables.checked_name(name) in tables.comments(connection)
-    if exists or not (cleanup and ducklake.find_table_ids(connection, name, _SCHEMAS)):
+    exists = tables.checked_name(name) in tables.listed(connection, connection.journal.read())
+    has_remains = ducklake.find_table_ids(connection, name, _SCHEMAS) or _retired_files(
+        connection, name, set()
+    )
+    if exists or not (cleanup and has_remains):
         tables.describe(connection, name)
-    if not cleanup:
-        maintenance.flush(connection, name)
-
-    def work() -> None:
-        for schema in _SCHEMAS if cleanup else ("main",):
-            connection.raw.execute(f"DROP TABLE IF EXISTS {tables.path(connection, name, schema)}")
-
-    connection.commit(work)
+    ducklake.remember_rowids(connection)
+    connection.commit_statements(
+        f"DROP TABLE IF EXISTS {tables.path(connection, name, schema)}"
+        for schema in (_SCHEMAS if cleanup else ["main"])
+    )
+    ducklake.drop_unused_views(connection)
     if cleanup:
         _erase(connection, name)
 
 
+def _retired_files(connection: Connection, name: str, table_ids: set[int]) -> dict[str, str]:
+    """The catalogue does not note which table had such a file, but its folder tells."""
+    schema, root = connection.metadata, connection.catalogue.data_path
+    folders = [
+        folder for table, folder in ducklake.list_folders(connection, schema).items() if table in table_ids
+    ]
+    folders += [f"{root}{parent}/{name}/" for parent in ("main", ducklake.FORMAT_1_LOG_SCHEMA)]
+    retired = ducklake.list_retired_files(connection, schema)
+    return {path: stored for path, stored in retired.items() if path.startswith(tuple(folders))}
+
+
 def _erase(connection: Connection, name: str) -> None:
-    """Deletes the files by hand, since DuckLake deletes them only with snapshots that other tables need."""
-    ids, schema = ducklake.find_table_ids(connection, name, _SCHEMAS), connection.metadata
-    folders = ducklake.list_folders(connection, schema)
-    # A table that was renamed on the raw connection keeps its folder, which may be this one.
-    others = [path for path, table in ducklake.list_files(connection, schema).items() if table not in ids]
-    for folder in {folders[table] for table in ids}:
-        storage.remove_all(folder, but=others)
-    ducklake.erase_tables(connection, name, ids)
+    """DuckLake would delete the files only together with snapshots that other tables need.
+
+    Only files that this catalogue lists are deleted, since another catalogue may use the same folder.
+    """
+    table_ids = ducklake.find_table_ids(connection, name, _SCHEMAS)
+    files = ducklake.list_files(connection, connection.metadata)
+    retired = _retired_files(connection, name, table_ids)
+    paths = [path for path, file in files.items() if file.table_id in table_ids]
+    storage.remove([*paths, *retired], connection.catalogue.data_path)
+    ducklake.forget_retired_files(connection, retired.values())
+    if table_ids:
+        ducklake.erase_tables(connection, name, table_ids)
     connection.catalogue.erase_free_space()

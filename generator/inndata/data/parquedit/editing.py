@@ -1,47 +1,15 @@
-"""Edits, deletions, reverts and replays, and committing any number of them together."""
+"""Edits, deletions and reverts, each as a change that a transaction can hold."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
-from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
-from inndata.data.parquedit import ducklake, json_values, log, maintenance, tables
-from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit import json_values, log, sql
+from inndata.data.parquedit.committing import Change
 from inndata.data.parquedit.draft import Draft
 from inndata.data.parquedit.errors import ParqueditError, StaleEditError
-from inndata.data.parquedit.json_values import Row
-from inndata.data.parquedit.log import Entry
-
-
-class Change(NamedTuple):
-    table_name: str
-    apply: Callable[[Draft], None]  # runs again if the commit meets a conflict
-    rowid: int | None = None  # so that a transaction can read all its rows at once
-
-
-def commit(connection: Connection, changes: Sequence[Change]) -> None:
-    def work() -> list[Callable[[], None]]:
-        ((snapshot_id,),) = connection.rows(f"SELECT id + 1 FROM {connection.lake}.current_snapshot()")
-        tidying: list[Callable[[], None]] = []
-        listed = ducklake.list_tables(connection)
-        for name in dict.fromkeys(change.table_name for change in changes):
-            draft = Draft(connection, tables.describe(connection, name, listed))
-            table_changes = [change for change in changes if change.table_name == name]
-            logged = log.ensure_exists(connection, name, listed)
-            with connection.inlining(draft.table.can_inline):
-                draft.read_rows(change.rowid for change in table_changes if change.rowid is not None)
-                for change in table_changes:
-                    change.apply(draft)
-                draft.write(snapshot_id)
-            tidying.append(
-                partial(maintenance.after_edits, connection, draft.table, snapshot_id, logged, draft.entries)
-            )
-        return tidying
-
-    with connection.locked():
-        for tidy in connection.commit(work):
-            tidy()
+from inndata.data.parquedit.journal import Entry, Row
 
 
 def edit(
@@ -66,7 +34,7 @@ def edit(
 
     def apply(draft: Draft) -> None:
         values, old = (json_values.from_python(draft.connection, draft.table, each) for each in (new, seen))
-        _check_expected(
+        check_expected(
             draft, number, old, "The edit", "Look at the row again, and edit it if you still want to."
         )
         draft.update(number, values, why)
@@ -74,19 +42,19 @@ def edit(
     return Change(name, apply, number)
 
 
-def delete(name: str, where: str, why: Entry) -> Change:
+def delete(name: str, where: sql.Clause, why: Entry) -> Change:
     def apply(draft: Draft) -> None:
-        rowids = draft.matching(where)
+        rowids = draft.matching(where.text)
         if not rowids:
             raise ParqueditError(
-                f"No row of {name} has {where.strip():.200}.", "Try the same `where` in view()."
+                f"No row of {name} has {where.text.strip():.200}.", "Try the same `where` in view()."
             )
         # Each row gets an entry, so a long clause would be stored once for each of them.
-        noted = why | {"where_clause": where.strip()[:1000]}
+        noted = why | {"where_clause": where.text.strip()[:1000]}
         for rowid in rowids:
             draft.delete(rowid, noted)
 
-    return Change(name, apply)
+    return Change(name, apply, reads_tables=where.reads_tables)
 
 
 def revert(name: str, edit_id: str, why: Entry) -> Change:
@@ -97,16 +65,21 @@ def revert(name: str, edit_id: str, why: Entry) -> Change:
     noted = why | {"reverts": edit_id}
 
     def apply(draft: Draft) -> None:
-        entry = log.find(draft.connection, name, edit_id)
-        key, old, new = _read_entry(draft, entry)
+        entry = log.find(draft.connection, name, edit_id, draft.state)
+        if entry["snapshot_id"] < draft.table.created_in:
+            raise ParqueditError(
+                f"{what} was made to an earlier table named {name}, which has been dropped.",
+                "Set the values with edit(), or make the earlier table's edits again with replay().",
+            )
+        key, old, new = read_entry(draft, entry)
         if entry["change_type"] == "DELETE":
             draft.restore(old, noted)
             return
-        rowid = _only_row(draft, draft.key(key | new), what, remedy)
+        rowid = find_only_row(draft, draft.table.key_of(key | new), what, remedy)
         # The key may since have passed to another row. Only a restored row has a new rowid.
         if entry["rowid"] not in (rowid, None) and draft.has(entry["rowid"]):
             raise StaleEditError(f"{what} was made to a row of {name} that has another key now.", remedy)
-        _check_expected(draft, rowid, new, what, remedy)
+        check_expected(draft, rowid, new, what, remedy)
         if entry["change_type"] == "INSERT":
             draft.delete(rowid, noted)
         else:
@@ -115,33 +88,7 @@ def revert(name: str, edit_id: str, why: Entry) -> Change:
     return Change(name, apply)
 
 
-def replay(name: str, entries: Sequence[Entry], overwrite: bool) -> Change:
-    def apply(draft: Draft) -> None:
-        values = [_read_entry(draft, entry) for entry in entries]
-        draft.read_keys(row for key, _, new in values for row in (key, key | new))
-        for entry, (key, old, new) in zip(entries, values, strict=True):
-            what = f"Edit {entry['edit_id']}"
-            origin = {
-                part: str(entry[part]) for part in ("table_name", "edit_id", "changed_by", "snapshot_time")
-            }
-            why = log.check_reason(entry["change_event_reason"], entry["change_comment"]) | {
-                "replays": origin
-            }
-            if entry["change_type"] == "INSERT":
-                draft.restore(new, why)
-                continue
-            rowid = _only_row(draft, key, what, "Leave that edit out of the log that you replay.")
-            if not overwrite:
-                _check_expected(draft, rowid, old, what, "Leave that edit out, or pass overwrite=True.")
-            if entry["change_type"] == "DELETE":
-                draft.delete(rowid, why)
-            elif new:
-                draft.update(rowid, new, why)
-
-    return Change(name, apply)
-
-
-def _read_entry(draft: Draft, entry: Entry) -> tuple[Row, Row, Row]:
+def read_entry(draft: Draft, entry: Entry) -> tuple[Row, Row, Row]:
     """An entry's key, old values and new values, as this table would hold them."""
     if not entry["user_defined_id"]:
         raise ParqueditError(
@@ -159,7 +106,7 @@ def _read_entry(draft: Draft, entry: Entry) -> tuple[Row, Row, Row]:
     return key, old, new
 
 
-def _only_row(draft: Draft, key: Row, what: str, remedy: str) -> int:
+def find_only_row(draft: Draft, key: Row, what: str, remedy: str) -> int:
     rowids = draft.with_key(key)
     if len(rowids) != 1:
         raise StaleEditError(
@@ -168,15 +115,12 @@ def _only_row(draft: Draft, key: Row, what: str, remedy: str) -> int:
     return rowids[0]
 
 
-def _check_expected(draft: Draft, rowid: int, expected: Row, what: str, remedy: str) -> None:
+def check_expected(draft: Draft, rowid: int, expected: Row, what: str, remedy: str) -> None:
     row = draft.row(rowid)
     for name, value in expected.items():
-        # pandas shows a stored NaN and a missing value alike.
-        if json_values.text(row[name]) != json_values.text(value) and not (
-            value is None and row[name] != row[name]
-        ):
+        if not json_values.is_same(row[name], value):
             raise StaleEditError(
-                f"{what} expects {name} to be {value!r:.80} in the row {draft.key(row)} "
+                f"{what} expects {name} to be {value!r:.80} in the row {draft.table.key_of(row)} "
                 f"of {draft.table.name}, but it is {row[name]!r:.80}.",
                 remedy,
             )

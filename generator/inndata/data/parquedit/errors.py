@@ -17,3 +17,13 @@ class StaleEditError(ParqueditError):
 
 class ConflictError(ParqueditError):
     """Other writers stayed in the way."""
+
+
+class MissingKeyError(ParqueditError):
+    """The journal cannot be read without its key."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"The latest edits are encrypted with the key in {path}, which is missing or damaged.",
+            "Check the data folder's path, or put the file back from a backup or an older version.",
+        )

@@ -1,29 +1,43 @@
-"""A result as the pandas frame that DuckDB would give, made several times as fast."""
+"""A result as the pandas frame that DuckDB would give, but with exact decimals and several times as fast."""
 
 import re
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
 
+from inndata.data.parquedit import sql
 from inndata.data.parquedit.columns import PLAIN
 
-_KEPT_BY_ARROW = re.compile(rf"{PLAIN.pattern}|date|decimal|timestamp.*")
+_KEPT_BY_ARROW = re.compile(rf"{PLAIN.pattern}|date|timestamp.*")
 
 
 def as_pandas(result: duckdb.DuckDBPyConnection) -> pd.DataFrame:
     """DuckDB makes a Python object of every text, which pandas then packs into Arrow again."""
     kinds = [column[1] for column in result.description]
-    if not all(_KEPT_BY_ARROW.fullmatch(kind.id) for kind in kinds):
+    if not any("DECIMAL" in str(kind) for kind in kinds) and not all(
+        _KEPT_BY_ARROW.fullmatch(kind.id) for kind in kinds
+    ):
         return result.df()
     rows = result.to_arrow_table()
-    others = [index for index, kind in enumerate(kinds) if not _is_alike(kind.id, rows[index])]
-    frame = rows.select(sorted(set(range(len(kinds))).difference(others))).to_pandas(use_threads=False)
+    by_arrow = [index for index, kind in enumerate(kinds) if _suits_arrow(kind, rows[index])]
+    others = sorted(set(range(len(kinds))).difference(by_arrow))
+    frame = rows.select(by_arrow).to_pandas(
+        use_threads=False, maps_as_pydicts="strict", integer_object_nulls=True
+    )
     if others:
-        frame = pd.concat([frame, result.from_arrow(rows.select(others)).df()], axis=1)[rows.column_names]
+        names = [sql.name(rows.column_names[index]) for index in others]
+        casts = ", ".join(
+            f"CAST({name} AS {kinds[index]}) AS {name}" for name, index in zip(names, others, strict=True)
+        )
+        rest = result.from_arrow(rows.select(others)).select(casts).df()
+        frame = pd.concat([frame, rest], axis=1)[rows.column_names]
     return frame
 
 
-def _is_alike(kind: str, values: pa.ChunkedArray) -> bool:
-    """Arrow would make floats of whole numbers that have a gap, and objects of dates and decimals."""
-    return kind in ("varchar", "float", "double") or bool(PLAIN.fullmatch(kind) and not values.null_count)
+def _suits_arrow(kind: DuckDBPyType, values: pa.ChunkedArray) -> bool:
+    """DuckDB makes floats of decimals. Arrow makes objects of dates, and of whole numbers with a gap."""
+    if "DECIMAL" in str(kind) or kind.id in ("varchar", "float", "double"):
+        return True
+    return bool(PLAIN.fullmatch(kind.id) and not values.null_count)

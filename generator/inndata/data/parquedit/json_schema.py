@@ -8,6 +8,7 @@ from inndata.data.parquedit.errors import ParqueditError
 
 _TYPES = {"string": "VARCHAR", "integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
 _FORMATS = {"date": "DATE", "date-time": "TIMESTAMP"}
+TYPE_NAMES = _TYPES | _FORMATS
 
 
 def columns_of(schema: Mapping[str, Any]) -> dict[str, str]:
@@ -37,8 +38,8 @@ def _type(field: Any, path: tuple[str, ...]) -> str:
     match kinds:
         case ["string"] if field.get("format") in list(_FORMATS):
             return _FORMATS[field["format"]]
-        case [str(only)] if only in _TYPES | _FORMATS:
-            return (_TYPES | _FORMATS)[only]
+        case [str(only)] if only in TYPE_NAMES:
+            return TYPE_NAMES[only]
         case ["array"] if "items" in field:
             return f"{_type(field['items'], (*path, 'items'))}[]"
         case ["object"] if isinstance(parts := field.get("properties"), Mapping) and parts:

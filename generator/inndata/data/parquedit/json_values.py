@@ -12,14 +12,18 @@ from inndata.data.parquedit import sql
 from inndata.data.parquedit.columns import Column
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.fitting import MISFITS, fit_value
+from inndata.data.parquedit.journal import Row
 from inndata.data.parquedit.tables import Table
-
-Row = dict[str, Any]
 
 
 def text(value: Any) -> str:
-    """Also what values are compared by, since NaN differs from itself."""
+    """The value as JSON. Values are also compared by it, since NaN differs from itself."""
     return json.dumps(value, ensure_ascii=False)
+
+
+def is_same(stored: Any, given: Any) -> bool:
+    """pandas shows a stored NaN and a missing value alike, so a missing value matches both."""
+    return text(stored) == text(given) or (given is None and stored != stored)
 
 
 def from_arrow(connection: Connection, rows: pa.Table, columns: Iterable[Column]) -> list[Row]:

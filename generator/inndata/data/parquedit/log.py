@@ -1,17 +1,18 @@
-"""A table's edit log. It is a DuckLake table too, so it commits with the edits and never expires."""
+"""A table's edit log. It is a DuckLake table too, so it is written with the edits and never expires."""
 
 import json
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Any
+from copy import deepcopy
 
 import pandas as pd
+import pyarrow as pa
 
-from inndata.data.parquedit import ducklake, json_values, limits, sql, tables
-from inndata.data.parquedit.catalogues import LOG_SCHEMA
+from inndata.data.parquedit import ducklake, json_values, limits, tables
 from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.ducklake import LOG_SCHEMA
 from inndata.data.parquedit.errors import ParqueditError
+from inndata.data.parquedit.journal import Entry, NumberedEntry, State
 
 REASONS = ("OTHER_SOURCE", "REVIEW", "OWNER", "MARGINAL_UNIT", "DUPLICATE", "OTHER")
 COLUMNS = {
@@ -35,13 +36,17 @@ COLUMNS = {
     "replays": "object",
 }
 VALUES = ("user_defined_id", "old_values", "new_values")
-Entry = dict[str, Any]
+_HALF_CHARACTER = re.compile("[\\ud800-\\udfff]")  # which UTF-8 cannot hold
 
 
 def check_reason(reason: object, comment: object) -> Entry:
     if not (isinstance(reason, str) and reason in REASONS):
         raise ParqueditError(f"`change_event_reason` is {reason!r:.80}.", f"Use one of {', '.join(REASONS)}.")
-    if not isinstance(comment, str) or len(comment) > limits.COMMENT_CHARACTERS:
+    if (
+        not isinstance(comment, str)
+        or len(comment) > limits.COMMENT_CHARACTERS
+        or _HALF_CHARACTER.search(comment)
+    ):
         raise ParqueditError(
             f"`change_comment` is {comment!r:.80}.",
             f"Use text of up to {limits.COMMENT_CHARACTERS:,} characters.",
@@ -49,64 +54,93 @@ def check_reason(reason: object, comment: object) -> Entry:
     return {"change_event_reason": reason, "change_comment": comment}
 
 
-def list_logs(connection: Connection) -> list[str]:
-    """The tables that have a log, dropped ones included."""
-    logs = tables.comments(connection, LOG_SCHEMA)
-    for name, comment in logs.items():
-        tables.parse_comment(f"The edit log of {name}", comment, limits.LOG_FORMAT)
-    return list(logs)
+def exists(connection: Connection, name: str, state: State) -> bool:
+    """A dropped table keeps its log, and a table that takes its name carries the log on."""
+    listed = tables.listed(connection, state, LOG_SCHEMA).get(name)
+    if listed:
+        tables.parse_comment(f"The edit log of {name}", listed.comment, limits.LOG_FORMAT)
+    return listed is not None
 
 
-def ensure_exists(connection: Connection, name: str, listed: ducklake.Listing) -> int:
-    """Returns the number of entries. A table that takes a dropped one's name carries on its log."""
-    if row := listed[LOG_SCHEMA].get(name):
-        tables.parse_comment(f"The edit log of {name}", row.comment, limits.LOG_FORMAT)
-        return row.rows_inserted
-    _create(connection, name)
-    return 0
-
-
-def _create(connection: Connection, name: str) -> None:
-    path = tables.path(connection, name, LOG_SCHEMA)
-    connection.raw.execute(
+def create(connection: Connection, name: str, schema: str = LOG_SCHEMA) -> None:
+    path = tables.path(connection, name, schema)
+    connection.duck.execute(
         f"CREATE TABLE {path} (snapshot_id BIGINT, number BIGINT, entry VARCHAR);"
         f"COMMENT ON TABLE {path} IS '{json.dumps({'format': limits.LOG_FORMAT})}'"
     )
 
 
-def append(connection: Connection, name: str, snapshot_id: int, entries: Sequence[Entry]) -> None:
-    common = {
-        "snapshot_time": datetime.now(UTC).isoformat(timespec="microseconds"),
+def sign(connection: Connection, entries: Sequence[Entry]) -> list[Entry]:
+    """Adds who made the edits, and when."""
+    signature = {
+        "snapshot_time": connection.journal.read_at.isoformat(timespec="microseconds"),
         "changed_by": connection.user,
         "logged_in_as": connection.login,
     }
-    _insert(
-        connection, name, [(snapshot_id, number, common | entry) for number, entry in enumerate(entries, 1)]
+    return [signature | entry for entry in entries]
+
+
+def append(
+    connection: Connection, name: str, entries: Sequence[NumberedEntry], schema: str = LOG_SCHEMA
+) -> None:
+    snapshot_ids, numbers, fields = zip(*entries, strict=True)
+    texts = [tables.escape_placeholders(json_values.text(entry)) for entry in fields]
+    connection.duck.register("__entries", pa.table({"id": snapshot_ids, "number": numbers, "entry": texts}))
+    connection.rows(f"INSERT INTO {tables.path(connection, name, schema)} FROM __entries")
+    connection.duck.unregister("__entries")  # after a failure, the rollback does it
+
+
+def read_stored(connection: Connection, name: str, snapshot_id: int, condition: str) -> list[NumberedEntry]:
+    """The entries that DuckLake holds at a snapshot, in order."""
+    rows = connection.rows(
+        f"FROM {tables.path(connection, name, LOG_SCHEMA)} AT (VERSION => {snapshot_id}) "
+        f"WHERE {condition} ORDER BY snapshot_id, number"
     )
+    return [NumberedEntry(at, number, _parse(connection, text)) for at, number, text in rows]
 
 
-def _insert(connection: Connection, name: str, rows: Sequence[tuple[int, int, Entry]]) -> None:
-    values = ", ".join(
-        f"({at}, {number}, {sql.literal(json_values.text(entry))})" for at, number, entry in rows
-    )
-    connection.raw.execute(f"INSERT INTO {tables.path(connection, name, LOG_SCHEMA)} VALUES {values}")
+def _parse(connection: Connection, text: str) -> Entry:
+    """Also mends an entry of format 1 in which DuckLake has put a name in quotes for a word in braces."""
+    while True:
+        try:
+            return dict(json.loads(text))
+        except json.JSONDecodeError as error:
+            start = error.pos - 1
+            names = ducklake.list_filled_in_names(connection)
+            name = next((name for name in names if text.startswith(name, start)), None)
+            if name is None:
+                raise
+            text = text[:start] + names[name] + text[start + len(name) :]
 
 
-def read(connection: Connection, name: str | None, condition: str = "true") -> list[Entry]:
-    logs = list_logs(connection)
-    if name is not None and tables.checked_name(name) not in logs:
-        tables.describe(connection, name)  # a misspelt name must not pass for a table without edits
-    queries = [
-        f"SELECT snapshot_id, number, {sql.literal(log)}, entry "
-        f"FROM {tables.path(connection, log, LOG_SCHEMA)} WHERE {condition}"
-        for log in logs
-        if name in (None, log)
-    ]
-    rows = connection.rows(f"{' UNION ALL '.join(queries)} ORDER BY 1, 3, 2") if queries else []
-    return [
-        json.loads(entry) | {"edit_id": f"{at}-{number}", "snapshot_id": at, "table_name": table}
-        for at, number, table, entry in rows
-    ]
+def _as_shown(name: str, numbered: NumberedEntry) -> Entry:
+    snapshot_id, number, entry = numbered
+    return entry | {"edit_id": f"{snapshot_id}-{number}", "snapshot_id": snapshot_id, "table_name": name}
+
+
+def read(connection: Connection, name: str | None) -> list[Entry]:
+    """The entries of one table or of all, oldest first, with those that wait in the journal."""
+
+    def attempt() -> list[Entry]:
+        state, found = connection.journal.read(), []
+        names = (
+            list(tables.listed(connection, state, LOG_SCHEMA))
+            if name is None
+            else [tables.checked_name(name)]
+        )
+        for table_name in names:
+            if not exists(connection, table_name, state):
+                tables.describe(
+                    connection, table_name, state
+                )  # a misspelt name must not pass for an empty log
+                continue
+            # The caller may change the values, and the journal's must stay as they are.
+            entries = read_stored(connection, table_name, state.lake_snapshot, "true")
+            entries += deepcopy(state.entries(table_name))
+            found += [_as_shown(table_name, entry) for entry in entries]
+        return sorted(found, key=lambda entry: entry["snapshot_id"])
+
+    return connection.retry_on_conflict(attempt)
 
 
 def parse_edit_id(edit_id: object) -> tuple[int, int]:
@@ -118,10 +152,14 @@ def parse_edit_id(edit_id: object) -> tuple[int, int]:
     return int(parts[1]), int(parts[2])
 
 
-def find(connection: Connection, name: str, edit_id: str) -> Entry:
-    at, number = parse_edit_id(edit_id)
-    if found := read(connection, name, f"snapshot_id = {at} AND number = {number}"):
-        return found[0]
+def find(connection: Connection, name: str, edit_id: str, state: State) -> Entry:
+    snapshot_id, number = parse_edit_id(edit_id)
+    found = [entry for entry in state.entries(name) if entry[:2] == (snapshot_id, number)]
+    if not found and exists(connection, name, state):
+        condition = f"snapshot_id = {snapshot_id} AND number = {number}"
+        found = read_stored(connection, name, state.lake_snapshot, condition)
+    if found:
+        return _as_shown(name, found[0])
     raise ParqueditError(
         f"The log of {name} has no edit {edit_id}.", f"Take an edit_id from get_edits({name!r})."
     )
@@ -134,40 +172,3 @@ def as_frame(entries: Sequence[Entry]) -> pd.DataFrame:
             for name, kind in COLUMNS.items()
         }
     )
-
-
-def set_up(connection: Connection) -> None:
-    """Readies a catalogue that Inndata has not used before."""
-
-    if ducklake.has_schema(connection, LOG_SCHEMA):
-        return
-    with connection.locked():
-        if not ducklake.has_schema(connection, LOG_SCHEMA):
-            connection.catalogue.hide_values(connection.raw)
-            connection.rows(
-                f"CALL {connection.lake}.set_option('parquet_row_group_size', {limits.ROW_GROUP})"
-            )
-            connection.commit(lambda: _copy_ssb_edits(connection))
-
-
-def _copy_ssb_edits(connection: Connection) -> None:
-    """ssb-parquedit keeps its log in the snapshots, where it would expire, with NaN for a missing value."""
-    connection.raw.execute(f"CREATE SCHEMA {connection.lake}.{LOG_SCHEMA}")
-    logs: dict[str, list[tuple[int, int, Entry]]] = {name: [] for name in tables.comments(connection)}
-    for at, microseconds, text in connection.rows(
-        f"SELECT snapshot_id, epoch_us(snapshot_time), commit_extra_info FROM {connection.lake}.snapshots() "
-        "WHERE commit_extra_info LIKE '%change_event_reason%' AND json_valid(commit_extra_info)"
-    ):
-        moment = pd.Timestamp(microseconds, unit="us", tz="UTC").isoformat(timespec="microseconds")
-        entry = {"change_type": "UPDATE", "snapshot_time": moment} | json.loads(
-            text, parse_constant=_nan_as_none
-        )
-        logs.setdefault(entry["table_name"], []).append((at, 1, entry))
-    for name, rows in logs.items():
-        _create(connection, name)
-        if rows:
-            _insert(connection, name, rows)
-
-
-def _nan_as_none(constant: str) -> float | None:
-    return None if constant == "NaN" else float(constant)

@@ -9,7 +9,7 @@ import pandas as pd
 from inndata.data.parquedit import json_values, limits, log, storage, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
-from inndata.data.parquedit.log import Entry
+from inndata.data.parquedit.journal import Entry
 
 _MARK = "parquedit edit log"
 _NEEDED = {*log.VALUES, "edit_id", "table_name", "change_type", "snapshot_time"}

@@ -1,100 +1,111 @@
-"""Keeping tables quick, and removing what is no longer wanted. Nothing here changes a value or a rowid.
-
-Each function expects the catalogue's lock to be held.
-"""
+"""Keeping tables quick, and removing what is no longer wanted. Nothing here changes a value or a rowid."""
 
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import date
 from typing import Any
 
 import duckdb
 
-from inndata.data.parquedit import ducklake, log, sql, tables
-from inndata.data.parquedit.catalogues import LOG_SCHEMA
+from inndata.contract.errors import InndataError
+from inndata.data.parquedit import ducklake, folding, sql, storage, tables
+from inndata.data.parquedit.catalogues import Lock
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ConflictError
 
-_FILES_BETWEEN_MERGES = 16
+_FILES_BETWEEN_MERGES = 8
 _SMALL_FILE_BYTES = 512 * 1024
 _WORTH_REWRITING = 0.01  # the share of a file's rows that have been edited or deleted
 
 
 def _call(connection: Connection, function: str, *arguments: str) -> Any:
-    statement = (
-        f"CALL ducklake_{function}({', '.join([sql.literal(connection.catalogue.alias), *arguments])})"
-    )
-    return connection.commit(lambda: connection.raw.execute(statement).to_arrow_table().to_pylist())
+    listed = ", ".join([sql.literal(connection.catalogue.alias), *arguments])
+    return connection.duck.execute(f"CALL ducklake_{function}({listed})").to_arrow_table().to_pylist()
 
 
-def _schemas(connection: Connection, name: str) -> list[str]:
-    listed = ducklake.list_tables(connection)
-    return [schema for schema in ("main", LOG_SCHEMA) if name in listed[schema]]
+def flush_inlined_rows(connection: Connection) -> None:
+    """Moves rows that DuckLake itself keeps in the catalogue, as it did in format 1, to Parquet files."""
+    flushed = connection.commit(lambda: _call(connection, "flush_inlined_data"))
+    listing = ducklake.list_tables(connection, connection.next_snapshot() - 1)
+    for row in flushed:
+        if row["schema_name"] == "main":
+            ducklake.protect_rowids(connection, listing["main"][row["table_name"]].id)
 
 
-def flush(connection: Connection, name: str | None) -> None:
-    """Moves inlined rows to Parquet files, for one table or, with None, for all."""
-    scopes = [
-        [f"schema_name => '{schema}'", f"table_name => '{name}'"]
-        for schema in _schemas(connection, name or "")
-    ]
-    for scope in scopes if name else [[]]:
-        for flushed in _call(connection, "flush_inlined_data", *scope):
-            if flushed["schema_name"] == "main":
-                _keep_rowids(connection, flushed["table_name"])
+def _protect_rowids(connection: Connection, name: str) -> None:
+    with connection.locked_for_metadata():
+        ducklake.protect_rowids(connection, tables.describe(connection, name).id)
 
 
 def merge(connection: Connection, name: str, *options: str) -> None:
-    table = sql.literal(name)
-    # Flushing a deletion after its file has been rewritten would make time travel show rows twice.
-    flush(connection, name)
-    # DuckLake merges no file that has a deleted row.
-    _call(
-        connection, "rewrite_data_files", table, "schema => 'main'", f"delete_threshold => {_WORTH_REWRITING}"
-    )
-    _keep_rowids(connection, name)
-    for schema in _schemas(connection, name):
-        _call(connection, "merge_adjacent_files", table, f"schema => '{schema}'", *options)
+    """Rewrites the small files of a table and of its log as fewer, while editors carry on."""
+
+    def commit(function: str, schema: str, *arguments: str) -> None:
+        scope = (sql.literal(name), f"schema => '{schema}'")
+        folding.commit_upkeep(
+            connection, ducklake.MERGE_MESSAGE, lambda _: _call(connection, function, *scope, *arguments)
+        )
+
+    with connection.locked(Lock.LAKE):
+        tables.describe(connection, name)
+        folding.fold(connection)
+        # DuckLake merges no file that has a deleted row.
+        commit("rewrite_data_files", "main", f"delete_threshold => {_WORTH_REWRITING}")
+        _protect_rowids(connection, name)
+        for schema in ("main", ducklake.LOG_SCHEMA):
+            if name in tables.listed(connection, connection.journal.read(), schema):
+                commit("merge_adjacent_files", schema, *options)
+        folding.catch_up(connection)
 
 
-def _keep_rowids(connection: Connection, name: str) -> None:
-    ducklake.protect_rowids(connection, tables.describe(connection, name).id or 0)
+def tidy_after_edits(connection: Connection, written: Sequence[str] = ()) -> None:
+    """Folds the journal, and merges files when it is time. `written` are tables that have just got new files.
 
-
-def after_edits(
-    connection: Connection,
-    table: tables.Table,
-    snapshot_id: int,
-    logged_before: int,
-    entries: Sequence[log.Entry],
-) -> None:
-    """Merges files when it is time. The edits are committed, so a failure must not make them look refused."""
-    inlined = connection.catalogue.inlined_rows if table.can_inline else 0
-    every = inlined or _FILES_BETWEEN_MERGES
+    The edits are committed, so a failure here must not make them look refused.
+    """
     try:
-        if logged_before % every + len(entries) >= every:
-            merge(connection, table.name, f"max_file_size => {_SMALL_FILE_BYTES}")
-        elif inlined:
-            return
-        # The ranges go at once, since someone may run DuckLake's own merge on the raw connection.
-        elif any(entry["change_type"] == "INSERT" for entry in entries):
-            _keep_rowids(connection, table.name)
-        else:
-            ducklake.protect_rowids_of_snapshot(connection, table.id or 0, snapshot_id)
-    except (duckdb.Error, OSError, ConflictError) as error:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(connection.locked(Lock.LAKE, wait=False))
+            except ConflictError:
+                return  # another writer is at it, and a later edit tries again
+            for name in written:  # at once, since someone may run DuckLake's own merge on the raw connection
+                _protect_rowids(connection, name)
+            folding.fold(connection)
+            state = connection.journal.read()
+            small_files = ducklake.count_small_files(connection, _SMALL_FILE_BYTES)
+            for name, log in tables.listed(connection, state, ducklake.LOG_SCHEMA).items():
+                # Each fold adds one file to the log.
+                if small_files.get(log.id, 0) >= _FILES_BETWEEN_MERGES and name in tables.listed(
+                    connection, state
+                ):
+                    merge(connection, name, f"max_file_size => {_SMALL_FILE_BYTES}")
+    except (duckdb.Error, OSError, InndataError) as error:
         cause = connection.cause(error)
         warnings.warn(
-            f"The edit is saved, but the files of {table.name} were not tidied: {cause}.", stacklevel=1
+            f"The edit is saved, but the Parquet files were not brought up to date: {cause}.", stacklevel=1
         )
 
 
 def expire(connection: Connection, older_than: str | date) -> None:
-    """The snapshot that held at that time stays, so that time travel reaches all the way back to it."""
-    flush(connection, None)
+    """The snapshot that held at that time stays, so that time travel reaches all the way back to it.
+
+    A file that a merge has replaced since then stays too, since an export made before the merge needs it.
+    """
+    schema, moment = connection.metadata, str(older_than)
+    kept = ducklake.find_snapshot_at(connection, moment)
+    retired_earlier = ducklake.list_retired_files(connection, schema)
     older = connection.rows(
-        f"SELECT snapshot_id FROM {connection.lake}.snapshots() "
-        f"WHERE snapshot_time <= CAST({sql.literal(str(older_than))} AS TIMESTAMPTZ) ORDER BY 1"
+        f"SELECT snapshot_id FROM {connection.lake}.snapshots() WHERE snapshot_id < {kept or 0}"
     )
-    if expired := [snapshot_id for (snapshot_id,) in older[:-1]]:
-        _call(connection, "expire_snapshots", f"versions => {expired}")
-    _call(connection, "cleanup_old_files", "cleanup_all => true")
+    if older:
+        ducklake.remember_rowids(connection)
+        ducklake.drop_unused_views(connection)
+        versions = f"versions => [{sql.numbers(snapshot_id for (snapshot_id,) in older)}]"
+        connection.commit(lambda: _call(connection, "expire_snapshots", versions))
+    retired = ducklake.list_retired_files(connection, schema)
+    unneeded = ducklake.list_retired_files(connection, schema, before=moment)
+    unneeded |= {path: stored for path, stored in retired.items() if path not in retired_earlier}
+    storage.remove(unneeded, connection.catalogue.data_path)
+    ducklake.forget_retired_files(connection, unneeded.values())

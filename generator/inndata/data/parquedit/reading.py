@@ -1,15 +1,17 @@
-"""Reading a table, as it is or as it was."""
+"""Reading a table with its waiting edits."""
 
 from collections.abc import Callable, Sequence
-from datetime import date
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
+import numpy as np
 
-from inndata.data.parquedit import frames, limits, sql, tables
+from inndata.data.parquedit import folding, frames, limits, overlay, sql, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
+from inndata.data.parquedit.journal import ChangedRows
+from inndata.data.parquedit.tables import Table
 
 _FORMATS: dict[str, Callable[[duckdb.DuckDBPyConnection], Any]] = {
     "pandas": frames.as_pandas,
@@ -18,80 +20,121 @@ _FORMATS: dict[str, Callable[[duckdb.DuckDBPyConnection], Any]] = {
 }
 
 
+class Query(NamedTuple):
+    where: str | None
+    limit: int | None
+    offset: int
+    columns: Sequence[str]
+    order_by: str | None
+    output_format: str
+
+
+class Version(NamedTuple):
+    """A table at one moment: what DuckLake holds at a snapshot, and the rows that differ from that."""
+
+    table: Table
+    snapshot_id: int | None  # None is the latest
+    changed: ChangedRows
+
+
+def table_now(connection: Connection, name: str) -> Version:
+    state = connection.journal.read()
+    table, changed = tables.describe(connection, name, state), state.rows[name]
+    # A fold may commit before the query runs. Without waiting edits, its snapshot is as good.
+    return Version(table, state.lake_snapshot if changed else None, changed)
+
+
+def _parse(connection: Connection, **clauses: str | None) -> tuple[dict[str, str], bool]:
+    """The clauses that are given, and whether they read tables.
+
+    A subquery reads DuckLake directly, so the journal is then folded first.
+    """
+    parsed = {
+        argument: sql.clause(connection.converter, argument, text)
+        for argument, text in clauses.items()
+        if text not in (None, "")
+    }
+    reads_tables = any(clause.reads_tables for clause in parsed.values())
+    if reads_tables:
+        folding.fold(connection)
+    return {argument: clause.text for argument, clause in parsed.items()}, reads_tables
+
+
+def _table_in_lake(connection: Connection, name: str) -> Version:
+    """Leaves out edits made since the fold, so that the table agrees with what a subquery reads."""
+    return Version(tables.describe(connection, name), None, {})
+
+
 def view(
-    connection: Connection,
-    name: str,
-    where: str | None,
-    limit: int | None,
-    offset: int,
-    columns: Sequence[str],
-    order_by: str | None,
-    output_format: str,
-    at: str = "",
+    connection: Connection, name: str, query: Query, find: Callable[[Connection, str], Version] | None = None
 ) -> Any:
-    if output_format not in list(_FORMATS):
-        raise ParqueditError(f"`output_format` is {output_format!r}.", f"Use one of {', '.join(_FORMATS)}.")
-    table = tables.describe(connection, name) if columns else tables.last_seen(connection, name)
-    chosen = table.find(column for column in columns if column != "rowid") if columns else None
-    selection = ["*"] if chosen is None else [column.sql for column in chosen]
-    query = f"SELECT {', '.join(['rowid', *selection])} FROM {table.sql} {at} {_where(connection, where)}"
-    order = [sql.clause(connection.converter, "order_by", order_by)] if order_by else []
+    """`find` gives another version of the table than the latest."""
+    if query.output_format not in list(_FORMATS):
+        raise ParqueditError(
+            f"`output_format` is {query.output_format!r}.", f"Use one of {', '.join(_FORMATS)}."
+        )
+    page = _page(query)
+    clauses, reads_tables = _parse(connection, where=query.where, order_by=query.order_by)
+    find_version = find or (_table_in_lake if reads_tables else table_now)
+    order = [clauses["order_by"]] if "order_by" in clauses else []
+    if page:
+        # An edit moves its row in storage, so the next page would otherwise skip a row and repeat another.
+        order.append("rowid")
+    ending = f"WHERE ({clauses['where']})" if "where" in clauses else ""
+    if order:
+        ending += f" ORDER BY {', '.join(order)}{page}"
+
+    def attempt() -> Any:
+        version = find_version(connection, name)
+        if query.limit and not clauses and (rows := _first_rows(connection, version, query)) is not None:
+            return rows
+        return _fetch(connection, version, query, ending)
+
+    return connection.retry_on_conflict(attempt)
+
+
+def _page(query: Query) -> str:
     page = ""
-    for argument, number in (("limit", limit), ("offset", offset or None)):
+    for argument, number in (("limit", query.limit), ("offset", query.offset or None)):
         if number is not None:
             if not (isinstance(number, Integral) and 0 <= int(number) < 2**62):
                 raise ParqueditError(f"`{argument}` is {number!r}.", "Use a whole number, 0 or more.")
             page += f" {argument} {int(number)}"
-    if page:
-        # An edit moves its row in storage, so the next page would otherwise skip a row and repeat another.
-        order.append("rowid")
-    ending = f"ORDER BY {', '.join(order)}{page}" if order else ""
+    return page
 
-    def fetch(statement: str) -> Any:
-        return _FORMATS[output_format](_run(connection, name, statement))
 
-    if limit and not (where or order_by) and (end := limit + (offset or 0)) < limits.ROW_GROUP:
-        # The first pages need no more than the start of each file, if none of their rowids is missing there.
-        first = f"{query} WHERE rowid < {end} AND {table.near([])} ORDER BY rowid"
-        rows = fetch(f"{first} OFFSET {offset}" if offset else first)
-        if len(rows) == limit:
+def _fetch(connection: Connection, version: Version, query: Query, ending: str, hint: str = "true") -> Any:
+    selection = ["*"]
+    if query.columns:
+        chosen = version.table.find(column for column in query.columns if column != "rowid")
+        selection = ["rowid", *(column.sql for column in chosen)]
+    statement = f"SELECT {', '.join(selection)} FROM {overlay.source(connection, *version, hint)} {ending}"
+    return _FORMATS[query.output_format](connection.session.execute(statement))
+
+
+def _first_rows(connection: Connection, version: Version, query: Query) -> Any:
+    """One of the first pages without sorting the whole table, or None if a rowid is missing from it."""
+    limit, offset, first = int(query.limit or 0), int(query.offset or 0), version.table.first_rowid
+    end = first + offset + limit
+    if offset + limit >= limits.ROW_GROUP:
+        return None
+    if not offset and min(version.changed, default=end) >= end:
+        # Until one of them is edited, the first rows in storage are the first by rowid too.
+        rows = _fetch(connection, version._replace(changed={}), query, f"LIMIT {limit}")
+        if np.array_equal(np.asarray(rows["rowid"]), np.arange(first, end)):
             return rows
-    return fetch(f"{query} {ending}")
+    ending = f"WHERE rowid < {end} ORDER BY rowid OFFSET {offset}"
+    rows = _fetch(connection, version, query, ending, hint=version.table.near([]))
+    return rows if len(rows) == limit else None
 
 
 def count(connection: Connection, name: str, where: str | None) -> int:
-    table = tables.last_seen(connection, name)
-    query = f"SELECT count(*) FROM {table.sql} {_where(connection, where)}"
-    return int(_run(connection, name, query).fetchall()[0][0])
+    clauses, reads_tables = _parse(connection, where=where)
+    find_version = _table_in_lake if reads_tables else table_now
 
+    def attempt() -> int:
+        source = overlay.source(connection, *find_version(connection, name))
+        query = f"SELECT count(*) FROM {source} WHERE ({clauses.get('where', 'true')})"
+        return int(connection.session.execute(query).fetchall()[0][0])
 
-def _run(connection: Connection, name: str, query: str) -> duckdb.DuckDBPyConnection:
-    try:
-        return connection.raw.execute(query)
-    except duckdb.CatalogException as error:
-        tables.describe(connection, name)  # says so, if it has been dropped since it was last seen
-        if f"name {name} does not exist at" in str(error):
-            raise ParqueditError(f"The table {name} did not exist then.", "Choose a later time.") from None
-        raise
-    except duckdb.InvalidInputException as error:
-        if "No snapshot found" not in str(error):
-            raise
-        raise ParqueditError(
-            f"The catalogue has no snapshot of {name} from then.",
-            "It is before the catalogue was made, or has expired. get_edits() still has the old values.",
-        ) from None
-
-
-def _where(connection: Connection, where: str | None) -> str:
-    return "" if where in (None, "") else f"WHERE ({sql.clause(connection.converter, 'where', where)})"
-
-
-def at_clause(at_time: object) -> str:
-    if isinstance(at_time, Integral) and not isinstance(at_time, bool):
-        return f"AT (VERSION => {int(at_time)})"
-    if isinstance(at_time, str | date):
-        return f"AT (TIMESTAMP => CAST({sql.literal(str(at_time))} AS TIMESTAMPTZ))"
-    raise ParqueditError(
-        f"`at_time` is {at_time!r:.80}.",
-        'Use a datetime, text like "2026-09-01 12:00:00", or a snapshot_id from the log.',
-    )
+    return connection.retry_on_conflict(attempt)

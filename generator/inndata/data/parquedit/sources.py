@@ -38,17 +38,17 @@ def reading(connection: Connection, source: Any) -> Iterator[Rows]:
             yield _from_files(connection, os.path.expanduser(source))
         else:
             table = _in_memory(source)
-            connection.raw.register(_GIVEN, table)
+            connection.duck.register(_GIVEN, table)
             untyped = [field.name for field in table.schema if pa.types.is_null(field.type)]
             yield _as_text(_described(connection, f"FROM {_GIVEN}"), untyped)
     finally:
         for view in (_GIVEN, _FITTED):
             with suppress(duckdb.Error):  # a rollback has taken it away
-                connection.raw.unregister(view)
+                connection.duck.unregister(view)
 
 
 def _described(connection: Connection, query: str) -> Rows:
-    columns = connection.raw.execute(f"{query} LIMIT 0").description
+    columns = connection.duck.execute(f"{query} LIMIT 0").description
     return Rows(query, [column[0] for column in columns], [column[1] for column in columns])
 
 
@@ -173,9 +173,9 @@ def _from_pandas(frame: pd.DataFrame) -> pa.Table:
     return pa.table(columns)
 
 
-def check_column_names(names: Sequence[object]) -> None:
+def check_column_names(names: Sequence[object], subject: str = "The source has") -> None:
     if not 0 < len(names) <= limits.COLUMNS:
-        raise ParqueditError(f"The source has {len(names)} columns.", f"A table has 1 to {limits.COLUMNS}.")
+        raise ParqueditError(f"{subject} {len(names)} columns.", f"A table has 1 to {limits.COLUMNS}.")
     for name in names:
         if (
             not isinstance(name, str)
@@ -183,18 +183,16 @@ def check_column_names(names: Sequence[object]) -> None:
             or "\0" in name
         ):
             raise ParqueditError(
-                f"The source has a column named {name!r:.80}.",
+                f"{subject} a column named {name!r:.80}.",
                 f"Rename it to text of 1 to {limits.COLUMN_NAME_BYTES} bytes.",
             )
         if name.lower() == "rowid" or name.lower().startswith(ducklake.RESERVED_COLUMN_PREFIX):
             raise ParqueditError(
-                f"The source has a column named {name!r}, a name that Parquedit uses itself.",
+                f"{subject} a column named {name!r}, a name that Parquedit uses itself.",
                 f"Rename it, or if it came from view(), remove it with .drop(columns={name!r}).",
             )
     if twice := [name for name, count in Counter(str(name).lower() for name in names).items() if count > 1]:
-        raise ParqueditError(
-            f"The source has more than one column named {twice[0]!r}.", "Rename all but one."
-        )
+        raise ParqueditError(f"{subject} more than one column named {twice[0]!r}.", "Rename all but one.")
 
 
 def columns_of(rows: Rows) -> dict[str, str]:
@@ -212,7 +210,7 @@ def conform(connection: Connection, rows: Rows, table: Table) -> str:
     columns, query = table.find(rows.columns), rows.query
     differing = [column.type != kind for column, kind in zip(columns, rows.types, strict=True)]
     if any(differing):
-        arrays = connection.raw.execute(query).to_arrow_table().columns
+        arrays = connection.duck.execute(query).to_arrow_table().columns
         for index, column in enumerate(columns):
             if differing[index]:
                 values = arrays[index].combine_chunks()
@@ -223,7 +221,7 @@ def conform(connection: Connection, rows: Rows, table: Table) -> str:
                     raise table.misfit_error(
                         column, values[at].as_py(), f" in row {at + 1:,} of the source"
                     ) from None
-        connection.raw.register(_FITTED, pa.table(arrays, rows.columns))
+        connection.duck.register(_FITTED, pa.table(arrays, rows.columns))
         query = f"FROM {_FITTED}"
     # A column that the source lacks is left empty.
     casts = ", ".join(

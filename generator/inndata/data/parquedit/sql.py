@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -22,10 +22,6 @@ def name(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def names(texts: Iterable[str]) -> str:
-    return ", ".join(map(name, texts))
-
-
 def numbers(values: Iterable[int]) -> str:
     return ", ".join(map(str, values))
 
@@ -34,14 +30,31 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def clause(parser: duckdb.DuckDBPyConnection, argument: str, text: object) -> str:
+def rowid_relation(rowids: Iterable[int]) -> str:
+    """A query with the one column `rowid`. DuckDB parses one long text far quicker than many numbers."""
+    return f"SELECT unnest(CAST('[{numbers(rowids)}]' AS BIGINT[])) AS rowid"
+
+
+def rowid_in(rowids: Collection[int]) -> str:
+    return f"rowid IN ({numbers(rowids) if len(rowids) < 5 else rowid_relation(rowids)})"
+
+
+class Clause(NamedTuple):
+    text: str
+    reads_tables: bool  # it has a subquery that names a table
+
+
+def clause(parser: duckdb.DuckDBPyConnection, argument: str, text: object) -> Clause:
     """Returns a `where` or an `order_by`, if DuckDB's parser finds that one clause in it and nothing more."""
     keyword, modifiers, example = _CLAUSES[argument]
+
+    node_types = set()
 
     def refusal(why: str) -> ParqueditError:
         return ParqueditError(f"`{argument}` {why}.", f"Write it like {argument}={example}.")
 
     def reading_only(node: dict[str, Any]) -> dict[str, Any]:
+        node_types.add(str(node.get("type")))
         if node.get("type") == "TABLE_FUNCTION":
             function = node["function"]["function_name"]
             if function not in _READING_FUNCTIONS:
@@ -64,10 +77,11 @@ def clause(parser: duckdb.DuckDBPyConnection, argument: str, text: object) -> st
     shapes = [(node["type"], [modifier["type"] for modifier in node["modifiers"]]) for node in nodes]
     if shapes != [("SELECT_NODE", modifiers)]:
         raise refusal("must be one clause, and holds more")
-    return f"{text}\n"  # the line break ends a comment
+    return Clause(f"{text}\n", "BASE_TABLE" in node_types)  # the line break ends a comment
 
 
 def cause(error: object) -> str:
     """DuckDB's own words, without its quote from a statement that the user never wrote."""
     text = re.split(r"\n\nLINE |\n\nAt:\n", str(error))[0]
+    text = re.sub(r'(?s)Failed to execute query ".*": ', "", text)
     return " ".join(re.sub(r"^[A-Za-z ]+ Error: ", "", text).split()).rstrip(".!")

@@ -1,9 +1,10 @@
-"""Exported files, on this machine or in a bucket. They are private, and whole or absent."""
+"""Files on this machine or in a bucket. Those that are saved here are private, and whole or absent."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import fsspec
@@ -25,21 +26,27 @@ def publish(made: Path, destination: str) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent) as beside:
         copy = shutil.copy(made, beside)
         os.chmod(copy, 0o600)
+        with open(copy, "rb+") as file:
+            os.fsync(file.fileno())
         os.replace(copy, target)
 
 
-def remove_all(folder: str, but: Iterable[str]) -> None:
-    system = filesystem(folder)
-    kept = {system._strip_protocol(path) for path in but}
-    found = system.find(folder)
-    if unwanted := [path for path in found if path not in kept]:
-        system.rm(unwanted)
-    if not is_url(folder) and len(unwanted) == len(found) and system.exists(folder):
-        shutil.rmtree(folder)  # a partition's folder is named after a value
+def remove(paths: Collection[str], root: str) -> None:
+    """Removes those of the files that exist, and the tables' folders below `root` that are then empty."""
+    system = filesystem(root)
+    for path in paths:
+        with suppress(FileNotFoundError):
+            system.rm_file(path)
+    if not is_url(root):
+        for path in paths:
+            for folder in Path(path).parents:  # a partition's folder is named after a value
+                if Path(root) in folder.parent.parents:
+                    with suppress(OSError):
+                        folder.rmdir()
 
 
-def missing(paths: Iterable[str], root: str) -> list[str]:
-    """One listing answers for all that lie below `root`."""
+def missing(paths: Collection[str], root: str) -> list[str]:
+    """The paths that have no file. One listing answers for all that lie below `root`."""
     system = filesystem(root)
     present = set(system.find(root))
     return [path for path in paths if system._strip_protocol(path) not in present and not system.exists(path)]

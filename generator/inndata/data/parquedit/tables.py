@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -13,16 +13,25 @@ from inndata.data.parquedit import ducklake, limits, sql
 from inndata.data.parquedit.columns import Column
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import DuplicateKeyError, ParqueditError
+from inndata.data.parquedit.journal import Row, State
 
 
 @dataclass(frozen=True)
 class Table:
-    id: int | None  # None until it is committed
+    id: int  # -1 until it is committed
     name: str
     sql: str
     columns: tuple[Column, ...]
     product_name: str | None
     key_names: tuple[str, ...]
+    first_rowid: int  # those below belong to dropped tables of the same name
+    created_in: int  # a snapshot
+    required_names: Sequence[str]
+    partition_names: Sequence[str]
+
+    def at(self, snapshot_id: int | None) -> str:
+        """Its SQL name at a snapshot, or with None at the latest."""
+        return self.sql if snapshot_id is None else f"{self.sql} AT (VERSION => {snapshot_id})"
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
@@ -37,9 +46,13 @@ class Table:
             )
         return self.find(self.key_names)
 
-    @cached_property
-    def can_inline(self) -> bool:
-        return all(column.can_inline for column in self.columns)
+    def key_of(self, row: Row) -> Row:
+        return {column.name: row[column.name] for column in self.key}
+
+    def key_text(self, row: Row) -> str:
+        """The row's key in a form that can be looked up. 0.0 and -0.0 are one key, as in SQL."""
+        parts = (row[column.name] for column in self.key)
+        return repr([part + 0.0 if isinstance(part, float) else part for part in parts])
 
     def find(self, names: Iterable[object]) -> list[Column]:
         """The columns with these names. As in SQL, capitals make no difference."""
@@ -48,6 +61,8 @@ class Table:
             column = self._by_name.get(str(name).lower())
             if column is None:
                 remedy = _did_you_mean(name, [column.name for column in self.columns], "columns")
+                if not remedy.startswith("Did you mean"):
+                    remedy += " A new column needs add_column()."
                 raise ParqueditError(f"The table {self.name} has no column {name!r:.80}.", remedy)
             if column.name in found:
                 raise ParqueditError(
@@ -75,7 +90,14 @@ class Table:
 
     def empty_key_error(self, key: object) -> ParqueditError:
         return ParqueditError(
-            f"A row of {self.name} would have the key {key}.", "Give each part of a key a value."
+            f"A row of {self.name} would have the key {key}.",
+            "Give each part of a key a value. An empty text is none.",
+        )
+
+    def damaged_error(self, symptom: str) -> ParqueditError:
+        return ParqueditError(
+            f"{symptom} in {self.name}.",
+            "Its rowids are damaged. Copy it to a new table with view() and create_table().",
         )
 
     def taken_key_error(self, key: object) -> DuplicateKeyError:
@@ -108,11 +130,16 @@ def path(connection: Connection, name: str, schema: str = "main") -> str:
     return f"{connection.lake}.{schema}.{sql.name(name)}"
 
 
-def make_comment(product_name: str, key: Iterable[str]) -> str:
-    """ssb-parquedit writes the same, without `format`."""
-    return json.dumps(
-        {"format": limits.TABLE_FORMAT, "product_name": product_name, "user_defined_id": list(key)}
-    )
+def make_comment(product_name: str, key: Iterable[str], first_rowid: int, is_finished: bool = True) -> str:
+    """ssb-parquedit writes `product_name` and `user_defined_id` in the same way."""
+    fields = {"format": limits.TABLE_FORMAT, "product_name": product_name, "user_defined_id": list(key)}
+    fields |= {"first_rowid": first_rowid, "is_finished": is_finished}
+    return escape_placeholders(json.dumps(fields))
+
+
+def escape_placeholders(json_text: str) -> str:
+    """Spells the same JSON in a way that DuckLake leaves alone."""
+    return ducklake.PLACEHOLDER.sub(lambda found: rf"\u007b{found[0][1:]}", json_text)
 
 
 def parse_comment(what: str, comment: str | None, newest: int) -> dict[str, Any]:
@@ -126,33 +153,61 @@ def parse_comment(what: str, comment: str | None, newest: int) -> dict[str, Any]
     return found
 
 
-def comments(connection: Connection, schema: str = "main") -> dict[str, str | None]:
-    return {name: row.comment for name, row in ducklake.list_tables(connection)[schema].items()}
+@dataclass
+class _Descriptions:
+    """What a connection remembers, until a table is made, changed or dropped."""
+
+    schema_version: int
+    listing: ducklake.Listing
+    tables: dict[str, Table] = field(default_factory=dict)
 
 
-def describe(connection: Connection, name: str, listed: ducklake.Listing | None = None) -> Table:
-    known = (listed or ducklake.list_tables(connection))["main"]
-    if checked_name(name) not in known:
-        raise ParqueditError(f"There is no table {name}.", _did_you_mean(name, list(known), "tables"))
-    state = known[name]._replace(rows_inserted=0)
-    if connection.tables.get(name, [None])[0] != state:
-        connection.tables[name] = state, read_description(connection, name, state.comment, state.id)
-    table: Table = connection.tables[name][1]
-    return table
+def _descriptions(connection: Connection, state: State) -> _Descriptions:
+    known: _Descriptions | None = connection.descriptions
+    if known is None or known.schema_version != state.schema_version:
+        listing = ducklake.list_tables(connection, state.lake_snapshot)
+        # A create_table that has not filled its table yet, or was cut off.
+        listing["main"] = {
+            name: table
+            for name, table in listing["main"].items()
+            if '"is_finished": false' not in (table.comment or "")
+        }
+        known = connection.descriptions = _Descriptions(state.schema_version, listing)
+    return known
 
 
-def last_seen(connection: Connection, name: str) -> Table:
-    """Saves a read that names no columns from asking the catalogue twice."""
-    return (
-        connection.tables[name][1] if checked_name(name) in connection.tables else describe(connection, name)
-    )
+def listed(connection: Connection, state: State, schema: str = "main") -> dict[str, ducklake.ListedTable]:
+    return _descriptions(connection, state).listing[schema]
+
+
+def describe(connection: Connection, name: str, state: State | None = None) -> Table:
+    state = state or connection.journal.read()
+    known = _descriptions(connection, state)
+    if checked_name(name) not in known.tables:
+        existing = known.listing["main"]
+        if name not in existing:
+            raise ParqueditError(f"There is no table {name}.", _did_you_mean(name, list(existing), "tables"))
+        known.tables[name] = read_description(connection, name, existing[name], state.lake_snapshot)
+    return known.tables[name]
 
 
 def read_description(
-    connection: Connection, name: str, comment: str | None, table_id: int | None = None
+    connection: Connection, name: str, listed: ducklake.ListedTable, snapshot_id: int | None
 ) -> Table:
-    found = parse_comment(f"The table {name}", comment, limits.TABLE_FORMAT)
-    empty = connection.raw.sql(f"FROM {path(connection, name)} LIMIT 0")
-    columns = tuple(map(Column, empty.columns, empty.types, empty.to_arrow_table().schema.types))
-    key = tuple(found.get("user_defined_id", ()))
-    return Table(table_id, name, path(connection, name), columns, found.get("product_name"), key)
+    """Without a snapshot, it is for a table that the open transaction has made."""
+    fields = parse_comment(f"The table {name}", listed.comment, limits.TABLE_FORMAT)
+    at = "" if snapshot_id is None else f"AT (VERSION => {snapshot_id})"
+    empty = connection.duck.sql(f"FROM {path(connection, name)} {at} LIMIT 0")
+    required, partitions = ducklake.list_special_columns(connection, listed.id)
+    return Table(
+        id=listed.id,
+        name=name,
+        sql=path(connection, name),
+        columns=tuple(map(Column, empty.columns, empty.types, empty.to_arrow_table().schema.types)),
+        product_name=fields.get("product_name"),
+        key_names=tuple(fields.get("user_defined_id", ())),
+        first_rowid=fields.get("first_rowid", 0),
+        created_in=listed.created_in,
+        required_names=required,
+        partition_names=partitions,
+    )

@@ -1,0 +1,112 @@
+"""The step after the next delivery: replaying edits, adding a column, and making a table again."""
+
+from datetime import date
+from decimal import Decimal
+
+import pandas as pd
+import pytest
+
+from inndata.data.parquedit import DuplicateKeyError, StaleEditError, ducklake
+from tests.data.parquedit.calls import WHY, column, refused
+
+pytestmark = pytest.mark.xdist_group("parquedit")
+
+
+def replayed(con, t, rows, suffix):
+    """The rows of a new delivery after a replay, and the kinds of edits that it took."""
+    name = f"{t}_{suffix}"
+    con.create_table(name, pd.DataFrame(rows, columns=["id", "n", "status"]), "p", ["id"], fill=True)
+    con.replay(name, con.get_edits(t))
+    after = con.view(name, order_by="id").drop(columns="rowid").values.tolist()
+    return after, con.get_edits(name)["new_values"].tolist()
+
+
+def test_a_replay_passes_over_what_the_supplier_has_corrected(con, t):
+    con.edit(t, 0, {"n": 7, "status": "OK"}, *WHY)
+    con.edit(t, 0, {"n": 8}, *WHY)
+    con.edit(t, 1, {"n": 20}, *WHY)
+    con.edit(t, 1, {"id": "Z"}, *WHY)
+    con.edit(t, 2, {"n": 30}, *WHY)
+    con.delete_row(t, "id = 'C'", *WHY)
+    wanted = [["A", 8, "OK"], ["Z", 20, "NY"]]
+    assert replayed(con, t, wanted, "all") == (wanted, [])
+    some = [["A", 7, "NY"], ["Z", 2, "NY"], ["C", 30, "NY"]]
+    assert replayed(con, t, some, "some") == (wanted, [{"status": "OK"}, {"n": 8}, {"n": 20}, None])
+    refused(
+        "expects n to be 1 .* but it is 9", replayed, con, t, [["A", 9, "NY"]], "other", kind=StaleEditError
+    )
+    refused("has 0 such rows", replayed, con, t, wanted[:1], "gone", kind=StaleEditError)
+
+
+def test_a_replay_takes_no_other_row_for_one_whose_key_it_changes(con, t):
+    con.edit(t, 0, {"status": "OK"}, *WHY)
+    con.edit(t, 1, {"id": "Y"}, *WHY)
+    con.edit(t, 0, {"id": "B"}, *WHY)
+    refused("key {'id': 'A'}.* 0 such rows", replayed, con, t, [["B", 2, "NY"]], "new", kind=StaleEditError)
+
+
+def test_a_restored_row_that_the_delivery_has_is_passed_over(con, t):
+    con.delete_row(t, "id = 'A'", *WHY)
+    con.revert(t, con.get_edits(t)["edit_id"][0], *WHY)
+    restoration = con.get_edits(t)[1:]
+    con.replay(t, restoration)
+    assert len(con.get_edits(t)) == 2
+    con.edit(t, con.view(t, "id = 'A'")["rowid"].item(), {"n": 5}, *WHY)
+    refused("already has", con.replay, t, restoration, kind=DuplicateKeyError)
+
+
+def test_a_table_gains_columns_and_keeps_its_rowids_log_and_past(con, other, t):
+    other.edit(t, 0, {"n": 10}, *WHY)
+    other.delete_row(t, "id = 'C'", *WHY)
+    for name, kind in {"note": "string", "day": "date", "money": "DECIMAL(12, 2)"}.items():
+        con.add_column(t, name, kind)
+    con.add_column(t, "tags", {"type": "array", "items": {"type": "integer"}})
+    values = {"note": "Ringt", "day": date(2026, 1, 31), "money": Decimal("1.25"), "tags": [2**40]}
+    other.edit(t, 1, values, *WHY)
+    con.insert_data(t, pd.DataFrame({"id": ["D"], "note": "Ny"}))
+    edits = con.get_edits(t)
+    con.revert(t, edits["edit_id"][1], *WHY)
+    con.merge_adjacent_files(t)
+    assert con.view(t, "rowid = 1", columns=list(values), output_format="polars").to_dicts() == [
+        {"rowid": 1} | values
+    ]
+    assert other.view(t, "note IS NULL", order_by="id")[["id", "n"]].values.tolist() == [["A", 10], ["C", 3]]
+    assert con.time_travel(t, edits["snapshot_id"][0], "id = 'A'").values.tolist() == [[0, "A", 10, "NY"]]
+    refused("has a column 'N' already", con.add_column, t, "N", "integer")
+    refused("uses itself", con.add_column, t, "rowid", "integer")
+    for kind in ("tekst", "INTERVAL", "INTEGER DEFAULT 1", f"INTEGER; DROP TABLE {t}", int):
+        refused("`column_type` is", con.add_column, t, "x", kind)
+
+
+@pytest.mark.parametrize("cleanup", [False, True])
+def test_old_rowids_and_edits_reach_no_row_of_a_table_that_is_made_again(con, other, t, units, cleanup):
+    other.edit(t, 0, {"n": 3}, *WHY)
+    (edit_id,) = con.get_edits(t)["edit_id"]
+    con.drop_table(t, cleanup=cleanup)
+    con.expire_snapshots("9999-01-01")
+    refused("more than once", con.create_table, t, units, "p", ["status"], fill=True)
+    assert not other.exists(t)
+    again = units.assign(n=[3, None, 3], home=[{"nr": 1}, None, {"nr": None}])
+    con.create_table(t, again, "p", ["id"], ["status"], fill=cleanup)
+    if not cleanup:
+        con.insert_data(t, again)
+    for rowid in range(3):
+        refused("from an earlier table", other.edit, t, rowid, {"n": 0}, *WHY)
+    refused("has no edit" if cleanup else "an earlier table", other.revert, t, edit_id, *WHY)
+    first = other.view(t, limit=2)
+    assert first["id"].tolist() == ["A", "B"]
+    other.edit(t, first["rowid"][0], {"n": 5}, *WHY)
+    assert [con.count(t, where) for where in ("n = 5", "n IS NULL", "home.nr IS NULL")] == [1, 1, 2]
+
+
+def test_a_table_that_was_cut_off_while_it_was_made_again_is_not_there(con, t, units, monkeypatch):
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    con.drop_table(t)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ducklake, "skip_rowids", stop)
+        con.create_table(t, units, "p", ["id"], fill=True)
+    assert not con.exists(t)
+    con.create_table(t, units, "p", ["id"], fill=True)
+    assert (column(con, t, "rowid"), column(con, t)) == ([3, 4, 5], [1, 2, 3])
