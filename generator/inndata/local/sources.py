@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from inndata.contract import names
 from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import UsageError
+from inndata.contract.gitignore import keep_out_of_git
 from inndata.contract.settings import ProcessorSettings
 from inndata.gateway.folder_store import FolderStore
 from inndata.local.lease_holders import has_died
@@ -51,6 +53,8 @@ def ensure_local_key(store: FolderStore, environment: str) -> Path:
 
 def deploy_locally(store: FolderStore, source: LocalSource, commit: str) -> None:
     settings = source.settings
+    buckets = [value for key, value in vars(settings).items() if key.endswith("_bucket")]
+    keep_out_of_git(store.root, [names.WORK_FOLDER, *buckets])
     source.input_folder(store).mkdir(parents=True, exist_ok=True)
     (store.root / settings.product_bucket).mkdir(exist_ok=True)
     ReleaseStore(store, settings.scripts_bucket, settings.source).release(

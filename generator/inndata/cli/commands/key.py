@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from inndata.contract.errors import UsageError
+from inndata.contract.gitignore import keep_out_of_git
 
 
 @click.command()
@@ -22,4 +23,5 @@ def key(file: Path) -> None:
         raise UsageError(
             f"{file} exists, and a key is never replaced.", "Use that one, or give another name."
         )
-    click.echo(f"Wrote {file}. Whoever has it can reverse the pseudonyms, so keep it safe and out of git.")
+    keep_out_of_git(file.parent, [file.name])
+    click.echo(f"Wrote {file}. Whoever has it can reverse the pseudonyms, so keep it safe.")
