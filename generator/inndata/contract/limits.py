@@ -58,6 +58,7 @@ LAYOUT_BYTES = 2 * MIB
 RECORD_BYTES = 1 * MIB  # a line, or the lines of one fixed-width row
 HEADER_ROW = 100_000  # how far down a header may stand
 BATCH_BYTES = 2 * MIB  # about how much of a file a reader takes at a time
+WIDE_TABLE_COLUMNS = 2000  # with more, there is no room for reading and writing in parallel
 COLUMNS = 10_000  # BigQuery's own limit
 STREAMING_MEMORY_BYTES = 320 * MIB  # of memory_size: the runtime, the libraries and the batches on their way
 LEAST_ALLOWANCE_BYTES = 32 * MIB  # what a reader may hold whole, however small memory_size is

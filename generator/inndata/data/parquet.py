@@ -3,9 +3,8 @@
 import json
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -24,6 +23,7 @@ FORMAT = 1
 _GROUP_ROWS = 100_000
 _GROUP_BYTES = 24 * limits.MIB  # one group is written while the next is gathered
 _COLUMN_BYTES = limits.KIB  # measured: what a column costs beside its values, in a batch or in the footer
+_BATCHES_UNDER_WAY = 8  # each takes as much for a column as a group does in the footer
 _SAMPLE_ROWS = 4096
 
 
@@ -44,10 +44,10 @@ def settled(read: Callable[[], Batches], consume: Callable[[Batches], Result]) -
     """
 
     def steady(batches: Batches) -> Batches:
-        first = next(batches)
-        yield first
+        schema = None
         for batch in batches:
-            if not batch.schema.equals(first.schema, check_metadata=True):
+            schema = batch.schema if schema is None else schema
+            if not batch.schema.equals(schema, check_metadata=True):
                 raise WidenedError
             yield batch
 
@@ -75,21 +75,22 @@ def stored(path: str) -> tuple[Written, dict[str, Any]]:
 def write_parquet(batches: Batches, path: str, facts: Callable[[], Mapping[str, Any]]) -> Written:
     """Writes the batches as one file, whole or not at all. `facts` is called last, for its metadata."""
     groups = _groups(batches)
-    first = next(groups)
-    rows, options = 0, _encodings(first)
-    with writing(path) as stream, pq.ParquetWriter(stream, first.schema, **options) as writer:
-        groups = chain([first], groups)
-        del first
+    group: pa.Table | None = next(groups)
+    assert group is not None
+    rows, count, options = 0, 0, _encodings(group)
+    with writing(path) as stream, pq.ParquetWriter(stream, group.schema, **options) as writer:
         with ThreadPoolExecutor(1) as pool:
-            pending: Future[None] | None = None
-            for count, group in enumerate(filter(len, groups), 1):
-                _require_room_for_footer(path, group.num_columns, count)
+            while group is not None:
+                rows, count, width = rows + group.num_rows, count + 1, group.num_columns
+                _require_room_for_footer(path, width, count)
+                pending = pool.submit(writer.write_table, group) if group.num_rows else None
+                del group
+                if pending and width > limits.WIDE_TABLE_COLUMNS:
+                    pending.result()
+                    pa.default_memory_pool().release_unused()
+                group = next(groups, None)
                 if pending:
                     pending.result()
-                pending = pool.submit(writer.write_table, group)
-                rows += group.num_rows
-            if pending:
-                pending.result()
         # Arrow takes a table's metadata from its own copy of the schema, so that is renewed too.
         metadata = as_metadata(facts())
         copy = b64encode(writer.schema.with_metadata(metadata).serialize())
@@ -105,17 +106,24 @@ def _groups(batches: Batches) -> Iterator[pa.Table]:
         group.append(batch)
         rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
         overhead = batch.num_columns * _COLUMN_BYTES
-        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES + 2 * overhead:
-            yield pa.Table.from_batches(group)
-            group, rows, size = [], 0, 0
+        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES + overhead / 2:
+            yield _take_all(group)
+            rows = size = 0
         elif len(group) > 1 and len(group) * overhead > _GROUP_BYTES:
             group = [pa.concat_batches(group)]
     if group:
-        yield pa.Table.from_batches(group)
+        yield _take_all(group)
+
+
+def _take_all(batches: list[pa.RecordBatch]) -> pa.Table:
+    """Empties the list, so that the batches are freed as soon as the table has been written."""
+    table = pa.Table.from_batches(batches)
+    batches.clear()
+    return table
 
 
 def _require_room_for_footer(path: str, columns: int, groups: int) -> None:
-    footer_bytes = columns * groups * _COLUMN_BYTES
+    footer_bytes = columns * (groups + _BATCHES_UNDER_WAY) * _COLUMN_BYTES
     if footer_bytes > limits.LEAST_ALLOWANCE_BYTES and footer_bytes > (allowance := memory_allowance()).size:
         raise allowance.refusal(
             f"{path} would have {columns:,} columns and so many rows that its index grows very large.",

@@ -3,8 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from pyarrow import csv as arrow_csv
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.parquet import Batches
+from inndata.data.read_ahead import one_ahead
 from inndata.data.readers.csv_syntax import count_lines
 from inndata.data.readers.csv_top import Top, misplaced_quote, read_top
 from inndata.data.readers.grid import EMPTY_ROWS, MOST_NOTES, NOTES
@@ -22,12 +22,19 @@ from inndata.data.text import decoding, encoding_of, without_mark
 from inndata.data.trimming import trimmed
 
 _TOP_BYTES = 2 * limits.RECORD_BYTES  # in which the header is looked for
-_BYTES_FOR_EACH_COLUMN = 1200  # a batch costs time for each column, so a wide file gets larger batches
+_BYTES_FOR_EACH_COLUMN = 800  # a batch costs time for each column, so a wide file gets larger batches
 
 
 class _Block(NamedTuple):
     rows: bytes  # as Arrow needs them
     start: int  # where they begin in the file, in bytes of UTF-8
+
+
+class _Parsed(NamedTuple):
+    block: _Block
+    table: pa.Table  # the rows that are as wide as the header
+    empty_rows: int  # how many of the others were empty, above the misfit
+    misfit: int | None  # the index of the first of the others that was not empty
 
 
 class Delimited(RawTable):
@@ -113,21 +120,15 @@ class Delimited(RawTable):
             raise misplaced_quote(self.path, self._line_at(start))
 
     def _parse_blocks(self, blocks: Iterator[_Block], top: Top, schema: pa.Schema) -> Batches:
-        """Parses one block ahead. Arrow's own reader goes much further, which a processor has no room for."""
-        with ThreadPoolExecutor(1) as pool:
-            started = ((block, pool.submit(_parse, block.rows, top, schema)) for block in blocks)
-            for current, following in pairwise(chain(started, [None])):
-                assert current
-                block, parsing = current
-                table, empty_rows, misfit = parsing.result()
-                if misfit is not None:
-                    later = chain([following[0]] if following else [], blocks)
-                    self._skip_notes(block, misfit, later, top)
-                    table = table.slice(0, misfit - empty_rows)
-                self.counts.add(EMPTY_ROWS, empty_rows)
-                yield from table.to_batches()
-                if misfit is not None:
-                    return
+        parsed: Iterator[_Parsed] = (_parse(block, top, schema) for block in blocks)
+        if len(schema) <= limits.WIDE_TABLE_COLUMNS:
+            parsed = one_ahead(parsed)
+        for block, table, empty_rows, misfit in parsed:
+            self.counts.add(EMPTY_ROWS, empty_rows)
+            if misfit is not None:
+                self._skip_notes(block, misfit, (later.block for later in parsed), top)
+                table = table.slice(0, misfit - empty_rows)
+            yield from table.to_batches()
 
     def _skip_notes(self, block: _Block, misfit: int, later: Iterator[_Block], top: Top) -> None:
         """A row of another width is an error, unless the user has said that notes end the table."""
@@ -154,9 +155,8 @@ class Delimited(RawTable):
         )
 
 
-def _parse(rows: bytes, top: Top, schema: pa.Schema) -> tuple[pa.Table, int, int | None]:
-    """Returns the table, and about rows of another width: how many were empty, and where the next is."""
-    dialect, empty_rows, misfit = top.dialect, 0, None
+def _parse(block: _Block, top: Top, schema: pa.Schema) -> _Parsed:
+    rows, dialect, empty_rows, misfit = block.rows, top.dialect, 0, None
 
     def on_other_width(row: Any) -> str:
         nonlocal empty_rows, misfit
@@ -167,26 +167,29 @@ def _parse(rows: bytes, top: Top, schema: pa.Schema) -> tuple[pa.Table, int, int
 
     if not rows.isascii():
         rows.decode()  # Arrow's own error would not tell a wrong encoding from other faults
-    table = arrow_csv.read_csv(
-        pa.BufferReader(rows),
-        arrow_csv.ReadOptions(use_threads=False, block_size=len(rows) + 1, column_names=schema.names),
-        arrow_csv.ParseOptions(
-            delimiter=dialect.delimiter,
-            quote_char=False if dialect.quotes == "none" else '"',
-            escape_char="\\" if dialect.quotes == "backslash" else False,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=on_other_width,
-        ),
-        arrow_csv.ConvertOptions(
+    read = arrow_csv.ReadOptions(use_threads=False, block_size=len(rows) + 1, column_names=schema.names)
+    parse = arrow_csv.ParseOptions(
+        delimiter=dialect.delimiter,
+        quote_char=False if dialect.quotes == "none" else '"',
+        escape_char="\\" if dialect.quotes == "backslash" else False,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=on_other_width,
+    )
+    columns = []
+    # Arrow takes 13 kB for each column that it converts, so a wide file's are taken a part at a time.
+    for start in range(0, len(schema), limits.WIDE_TABLE_COLUMNS):
+        names, empty_rows, misfit = schema.names[start : start + limits.WIDE_TABLE_COLUMNS], 0, None
+        convert = arrow_csv.ConvertOptions(
             check_utf8=False,
-            column_types=schema,
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=names,
             null_values=[""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,  # a row of "" is a row of blank answers, and not an empty row
-        ),
-    )
-    return table, empty_rows, misfit
+        )
+        columns += arrow_csv.read_csv(pa.BufferReader(rows), read, parse, convert).columns
+    return _Parsed(block, pa.Table.from_arrays(columns, schema=schema), empty_rows, misfit)
 
 
 def _without_unused_columns(batch: pa.RecordBatch, headings: list[str]) -> pa.RecordBatch:

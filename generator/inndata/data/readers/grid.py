@@ -6,6 +6,7 @@ Each is counted when it is skipped. One that might be data is refused, until an 
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -117,43 +118,44 @@ def _bare(cell: str | None) -> str:
 
 
 def _without_ending(parts: Iterator[_Rows], table: RawTable) -> Batches:
-    """Holds back the last rows until it is known that they are the last."""
+    """Holds back rows that could be a total or notes, until it is known whether they are the last."""
     held: deque[_Rows] = deque()
-    rows_done = rows_held = 0
+    rows = rows_held = 0
     for part in parts:
-        if part.batch.num_rows or not held:
-            held.append(part)
-            rows_held += part.batch.num_rows
-        while rows_held - held[0].batch.num_rows > MOST_NOTES:
-            batch = held.popleft().batch
-            rows_done, rows_held = rows_done + batch.num_rows, rows_held - batch.num_rows
-            yield batch
-    remaining = rows_held - _count_ending(held, rows_done + rows_held, table)
+        if not part.batch.num_rows and rows:
+            continue
+        held.append(part)
+        rows, rows_held = rows + part.batch.num_rows, rows_held + part.batch.num_rows
+        cells, _ = next(_last_rows(held), ([], False))
+        may_be_ending = _is_total(cells) or _may_be_note(cells, table)
+        while held and (not may_be_ending or rows_held - held[0].batch.num_rows > MOST_NOTES):
+            rows_held -= held[0].batch.num_rows
+            yield held.popleft().batch
+    remaining = rows_held - _count_ending(held, rows, table)
     for batch, _ in held:
         yield batch[:remaining]
         remaining = max(remaining - batch.num_rows, 0)
 
 
 def _last_rows(held: deque[_Rows]) -> Iterator[tuple[list[str], bool]]:
-    """From the bottom up: each row's filled cells, and whether it follows a gap."""
+    """From the bottom up: each row's first three filled cells, and whether it follows a gap."""
     for batch, follows_gap in reversed(held):
         for row in reversed(range(batch.num_rows)):
             cells = (_bare(column[row].as_py()) for column in batch.columns)
-            yield list(filter(None, cells)), follows_gap[row]
+            yield list(islice(filter(None, cells), 3)), follows_gap[row]
 
 
 def _count_ending(held: deque[_Rows], rows: int, table: RawTable) -> int:
     """Returns how many rows at the end are notes or a total, and are to be skipped."""
-    width, options = sum(bool(heading.strip()) for heading in table.headings.values()), table.options
-    notes, total = 0, False
+    options, notes, total = table.options, 0, False
     # The first row has nothing above it to sum up or comment on.
     for seen, (cells, follows_gap) in zip(
         range(1, min(rows, MOST_NOTES + 1)), _last_rows(held), strict=False
     ):
-        if cells and TOTAL.fullmatch(cells[0]):
+        if _is_total(cells):
             notes, total = seen - 1, True
             break
-        if not _may_be_note(cells, width):
+        if not _may_be_note(cells, table):
             break
         if follows_gap or _NOTE.match(cells[0]):
             notes = seen
@@ -174,8 +176,13 @@ def _count_ending(held: deque[_Rows], rows: int, table: RawTable) -> int:
     return 0
 
 
-def _may_be_note(cells: list[str], width: int) -> bool:
+def _is_total(cells: list[str]) -> bool:
+    return bool(cells and TOTAL.fullmatch(cells[0]))
+
+
+def _may_be_note(cells: list[str], table: RawTable) -> bool:
     """Whether the filled cells are one text, or a label and its value."""
+    width = sum(bool(heading.strip()) for heading in table.headings.values())
     if width < 2 or not cells or is_figure(cells[0]):
         return False
     return len(cells) == 1 or (len(cells) == 2 and cells[0].endswith(":"))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
@@ -85,9 +84,9 @@ def _number(mark: str, texts: pa.Array) -> pa.Array:
     bare = pc.replace_substring_regex(signed, f"[^-0-9eE{mark}]", "")
     if not mark:
         return bare.cast(pa.int64())
-    floats = _floats(pc.replace_substring(bare, ",", "."))
-    beyond_range = pc.match_substring_regex(bare, "[1-9].*[eE]-?[3-9][0-9][0-9]")
-    _require_every_digit(bare.filter(beyond_range), floats.filter(beyond_range))
+    floats = _floats(bare := pc.replace_substring(bare, ",", "."))
+    may_be_out_of_range = pc.match_substring_regex(bare, "[eE]-?[3-9][0-9][0-9]")
+    _require_every_digit(bare.filter(may_be_out_of_range), floats.filter(may_be_out_of_range))
     return floats
 
 
@@ -99,28 +98,26 @@ def _floats(texts: pa.Array) -> pa.Array:
         long_texts, long_floats = texts.filter(mask_of(is_long)), floats.filter(mask_of(is_long))
         if pc.match_substring_regex(long_texts, "^-?[0-9]{16}").true_count:
             raise pa.ArrowInvalid  # an identifier, whose neighbours in other files would lose digits
-        shortest = long_floats.cast(pa.string())
-        differs = pc.not_equal(shortest, long_texts)
-        long_texts, long_floats, shortest = (
-            part.filter(differs) for part in (long_texts, long_floats, shortest)
-        )
-        differs = pc.not_equal(_significant_digits(shortest), _significant_digits(long_texts))
-        _require_every_digit(long_texts.filter(differs), long_floats.filter(differs))
+        _require_every_digit(long_texts, long_floats)
     return floats
+
+
+def _require_every_digit(texts: pa.Array, floats: pa.Array) -> None:
+    """Each float must give back its text's digits, when written briefly or with as many digits."""
+    if not len(texts):
+        return
+    digits = _significant_digits(texts)
+    differs = pc.not_equal(digits, _significant_digits(floats.cast(pa.string())))
+    for written, value in zip(
+        digits.filter(differs).to_pylist(), floats.filter(differs).to_pylist(), strict=True
+    ):
+        if not f"{abs(value):.{len(written) - 1}e}".startswith(f"{written[0]}.{written[1:]}e"):
+            raise pa.ArrowInvalid
 
 
 def _significant_digits(numbers: pa.Array) -> pa.Array:
     before_exponent = pc.list_slice(pc.split_pattern(pc.ascii_lower(numbers), "e"), 0, 1).flatten()
     return pc.ascii_trim(pc.replace_substring(before_exponent, ".", ""), "-0")
-
-
-def _require_every_digit(texts: pa.Array, floats: pa.Array) -> None:
-    """Each float must give back its text's digits, when written briefly or with as many digits."""
-    for text, value in zip(texts.to_pylist(), floats.to_pylist(), strict=True):
-        written = Decimal(text.replace(",", "."))
-        digits = len(written.as_tuple().digits)
-        if written != Decimal(repr(value)) and written != Decimal(f"{value:.{digits}g}"):
-            raise pa.ArrowInvalid
 
 
 def _decimal(name: str, mark: str, grouping: str) -> Spelling:

@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Collection, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +18,7 @@ from inndata.contract.identity import mask
 from inndata.data.arrays import Vector
 from inndata.data.columns import is_in_processor
 from inndata.data.parquet import Batches, WidenedError
+from inndata.data.read_ahead import one_ahead
 from inndata.data.readers.missing import USUAL_MARKS, declared_marks
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
 from inndata.data.readers.nested.fields import Cells, Fields, Owners, have_same_texts, owners_of
@@ -126,11 +126,8 @@ class Document(RawTable):
 
     def batches(self) -> Batches:
         """Reads the next batch in another thread, while the caller works on this one."""
-        with closing(self._batches()) as batches, ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(_next_batch, batches)
-            while (batch := coming.result()) is not None:
-                coming = pool.submit(_next_batch, batches)
-                yield batch
+        with closing(self._batches()) as batches:
+            yield from one_ahead(_without_garbage_collection(batches))
 
     def _batches(self) -> Generator[pa.RecordBatch, None, None]:
         self._given: Columns | None = None
@@ -293,15 +290,19 @@ class Document(RawTable):
         )
 
 
-def _next_batch(batches: Batches) -> pa.RecordBatch | None:
+def _without_garbage_collection(batches: Batches) -> Batches:
     """Pauses Python's search for cycles, which takes a fifth of the time among so many short-lived nodes."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        return next(batches, None)
-    finally:
-        if was_enabled:
-            gc.enable()
+    while True:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            batch = next(batches, None)
+        finally:
+            if was_enabled:
+                gc.enable()
+        if batch is None:
+            return
+        yield batch
 
 
 def _joined(count: int, levels: Levels, columns: Columns) -> Batches:
