@@ -162,6 +162,15 @@ class TestRowsAroundTheTable:
             (TABLE + "Total;3\nMoss;4\nTotal;4\n", "ends in a total"),
             (TABLE + "Sum;3\nMoss;4\n", "row 3 of the data is a total.*`totals`"),
             ("sted;antall\nI alt;3\nOslo;1\nBodø;2\n", "row 1 of the data is a total"),
+            ("post;n\nLeie;10\nStrøm;20\nSum kostnader;30\n", "row 3 of the data is a total"),
+            ("aar;sted;n\n2024;A;1\n2024;B;2\n2024;Sum;3\n", "row 3 of the data is a total"),
+            (TABLE + "All;3\n", "row 3 of the data is a total"),
+            (
+                TABLE + "x;1\n" * 40 + ";\nTabell 2;\nvare;pris\nMelk;20\n",
+                "row 44 of the data: another table",
+            ),
+            ("Kari;34;35\nOla;50;12\n", "figures where the columns' names"),
+            ("Kari;NA;Oslo\nOla;20;Ski\nPer;30;Bodø\n", "figures where the columns' names"),
             (TABLE + "antall;sted\n3;Moss\n", "columns in another order"),
         ],
         ids=lambda value: value[-25:],
@@ -196,6 +205,22 @@ class TestRowsAroundTheTable:
         assert read(with_note, as_sheet, notes="drop") == PLACES
         assert read(with_note, as_sheet, notes="keep")["sted"] == ["Oslo", "Bodø", "Kilde"]
         assert read(TABLE + "Sum;3\n", as_sheet, totals="keep")["antall"] == [1, 2, 3]
+
+    def test_only_rows_that_add_up_are_dropped_as_totals(self, read, as_sheet):
+        firms = "firma;n\nEquinor;10\nSum Regnskap AS;3\nAker;20\nBygg Total;8\nSum;41\n"
+        assert read(firms, as_sheet, totals="drop")["n"] == [10, 3, 20, 8]
+        damage = "skade;id;n\nDelvis;1;10\nDelvis;2;20\nTotal;3;300\nDelvis;4;7\nSum;;337\n"
+        assert read(damage, as_sheet, totals="drop")["n"] == [10, 20, 300, 7]
+        groups = "fylke;sted;n\nA;a;1\nA;b;2\nA;Total;3\nB;c;4\nB i alt;;4\nAlle;;7\n"
+        assert read(groups, as_sheet, totals="drop")["n"] == [1, 2, 4]
+        assert read("sted;antall\nTotal;3\nOslo;1\nBodø;2\n", as_sheet, totals="drop") == PLACES
+
+    def test_a_second_table_and_a_ruled_line_can_be_left_out(self, read, as_sheet):
+        assert (
+            read(TABLE + ";\nTabell 2;\nvare;pris\nMelk;20\n", as_sheet, notes="drop", header_row=1) == PLACES
+        )
+        assert read.counts == {"empty rows skipped": 1, "rows of notes skipped": 3}
+        assert read(TABLE.replace("Oslo", "----;--\nOslo"), as_sheet, header_row=[1, 2]) == PLACES
 
     def test_a_firm_named_total_and_a_last_row_with_one_cell_are_data(self, read, as_sheet):
         assert read(TABLE + "Total;7\nSki;4\nMoss;\n", as_sheet)["antall"] == [1, 2, 7, 4, None]

@@ -54,7 +54,10 @@ def read_top(text: bytes, table: RawTable) -> Top:
     if not text.strip():
         raise table.empty()
     if b"\0" in text[: end_of_line(text, 0)]:
-        raise DataError(f"{table.path} is not a text file.", "Name its format with the option `format`.")
+        raise DataError(
+            f"{table.path} is not a text file.",
+            "Name its format with the option `format`. If it is UTF-16, set `encoding` to utf-16-le.",
+        )
     delimiter = table.options.delimiter
     # Excel's hint. It stays as an empty row, so that the rows keep their numbers.
     if hint := re.match(rb'(?i)"?sep=([\t -~])"?[ \t]*(?=[\r\n])', text):

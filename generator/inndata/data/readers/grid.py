@@ -6,7 +6,7 @@ Each is counted when it is skipped. One that might be data is refused, until an 
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 from inndata.contract.errors import DataError
 from inndata.data.arrays import Vector, flags_of, mask_of, string_array
 from inndata.data.parquet import Batches
-from inndata.data.readers.header_guess import is_figure
+from inndata.data.readers.header_guess import is_figure, is_word
+from inndata.data.readers.missing import declared_marks
 from inndata.data.readers.raw import RawTable
-from inndata.data.readers.totals import TOTAL, find_totals, is_sum_of_neighbours
+from inndata.data.readers.totals import TOTAL, find_totals, rows_named_as_totals
 from inndata.data.trimming import SPACES, trimmed
 
 EMPTY_ROWS = "empty rows skipped"
@@ -41,22 +42,40 @@ class _Rows(NamedTuple):
 
 def data_rows(table: RawTable) -> Batches:
     """One pass over the file, which gives at least one batch."""
-    first_total, done = None, 0
-    for batch in _without_ending(_without_repeated_headers(table), table):
-        if table.options.totals == "drop":
-            is_total = find_totals(batch, with_subtotals=True)
-            table.counts.add(TOTALS, int(is_total.sum()))
-            batch = batch.filter(mask_of(~is_total)) if is_total.any() else batch
-        elif table.options.totals is None and first_total is None and (is_total := find_totals(batch)).any():
-            first_total = done + int(is_total.argmax())
-        done += batch.num_rows
+    if table.options.totals == "drop":
+        yield from _without_totals(table)
+        return
+    may_have_totals = False
+    for batch in _rows_with_totals(table):
+        if table.options.totals is None and not may_have_totals:
+            may_have_totals = next(rows_named_as_totals(batch), None) is not None
         yield batch
-    # Further up, Total may be a firm's name. Only the figures can tell, so this takes another pass.
-    if first_total is not None:
-        counts = table.counts.copy()
-        if is_sum_of_neighbours(_without_ending(_without_repeated_headers(table), table), first_total, table):
-            raise _total(f"{table.place(first_total)} is a total")
-        table.counts = counts
+    if may_have_totals and (totals := _find_totals(table, most=1)):
+        raise _total(f"{table.place(totals[0])} is a total")
+
+
+def _rows_with_totals(table: RawTable) -> Batches:
+    return _without_ending(_up_to_second_table(_without_repeated_headers(table), table), table)
+
+
+def _find_totals(table: RawTable, most: int | None = None) -> list[int]:
+    """Takes a pass of its own, since it must add up every column."""
+    counts = table.counts.copy()
+    batches = _rows_with_totals(table)
+    first = next(batches)  # the separator, which tells the usual decimal mark, is known only now
+    mark = table.options.decimal or table.usual_decimal
+    totals = list(islice(find_totals(chain([first], batches), mark, table.options.totals == "drop"), most))
+    table.counts = counts
+    return totals
+
+
+def _without_totals(table: RawTable) -> Batches:
+    totals, done = np.array(_find_totals(table), int), 0
+    for batch in _rows_with_totals(table):
+        is_total = np.isin(np.arange(done, done + batch.num_rows), totals)
+        table.counts.add(TOTALS, int(is_total.sum()))
+        done += batch.num_rows
+        yield batch.filter(mask_of(~is_total)) if is_total.any() else batch
 
 
 def _total(problem: str) -> DataError:
@@ -113,6 +132,51 @@ def _without_repeated_headers(table: RawTable) -> Iterator[_Rows]:
         yield rows.only(~is_header)
 
 
+def _up_to_second_table(parts: Iterator[_Rows], table: RawTable) -> Iterator[_Rows]:
+    """Another table begins at a row below a gap, or below a title there, with words where figures were."""
+    figure_columns: list[str] | None = None
+    done, below_title = 0, False
+    for part in parts:
+        batch = part.batch
+        if figure_columns is None and batch.num_rows:
+            figure_columns = [name for name in batch.column_names if is_figure(batch[name][0].as_py() or "")]
+        suspects = deque(np.flatnonzero(part.follows_gap).tolist() if table.options.notes != "keep" else ())
+        if below_title and batch.num_rows:
+            suspects.appendleft(0)
+            below_title = False
+        while suspects and figure_columns:
+            if (row := suspects.popleft()) == batch.num_rows:
+                below_title = True
+            elif _may_be_note(_first_cells(batch, row), table):
+                suspects.appendleft(row + 1)
+            elif all(_is_heading(batch, name, row, table) for name in figure_columns):
+                _refuse_unless_dropped(done + row, table)
+                table.counts.add(NOTES, batch.num_rows - row + sum(rest.batch.num_rows for rest in parts))
+                yield _Rows(batch[:row], part.follows_gap[:row])
+                return
+        done += batch.num_rows
+        yield part
+
+
+def _is_heading(batch: pa.RecordBatch, name: str, row: int, table: RawTable) -> bool:
+    cell = _bare(batch[name][row].as_py()) if name in batch.column_names else ""
+    is_code = " " not in cell and any(map(str.isdigit, cell))  # such as the house number 12B
+    return is_word(cell) and not is_code and cell not in declared_marks(table.options, name)
+
+
+def _refuse_unless_dropped(first_row: int, table: RawTable) -> None:
+    if table.options.notes != "drop":
+        raise DataError(
+            f"{table.place(first_row)}: another table seems to begin here, below an empty row.",
+            'Set the option `notes` to "drop" to leave out all from there on, or to "keep" if it is data.',
+        )
+
+
+def _first_cells(batch: pa.RecordBatch, row: int) -> list[str]:
+    """Returns the row's first three filled cells."""
+    return list(islice(filter(None, (_bare(cells[row].as_py()) for cells in batch.columns)), 3))
+
+
 def _bare(cell: str | None) -> str:
     return (cell or "").strip(f'{SPACES}"')
 
@@ -141,8 +205,7 @@ def _last_rows(held: deque[_Rows]) -> Iterator[tuple[list[str], bool]]:
     """From the bottom up: each row's first three filled cells, and whether it follows a gap."""
     for batch, follows_gap in reversed(held):
         for row in reversed(range(batch.num_rows)):
-            cells = (_bare(column[row].as_py()) for column in batch.columns)
-            yield list(islice(filter(None, cells), 3)), follows_gap[row]
+            yield _first_cells(batch, row), follows_gap[row]
 
 
 def _count_ending(held: deque[_Rows], rows: int, table: RawTable) -> int:

@@ -32,6 +32,8 @@ _MOST_TITLES = 30  # more than these are skipped only where an option says so
 _SAMPLE_ROWS = 100  # with several cells filled
 _SAMPLE_SINGLE_CELLS = 1000  # rows with one, which may all be titles
 _SAMPLE_CELLS = 50_000
+_SURE_MARKS = ("NA", "NaN", "NULL", "\\N", "..")
+_RULED_LINE = re.compile("[-=_]+")
 _SET_HEADER_ROW = "Say which row names the columns with the option `header_row`, or list them in `keep`."
 
 
@@ -118,7 +120,9 @@ def _joined(rows: Rows) -> list[str]:
             if cell.strip():
                 covering[level:] = [cell, *[""] * (len(upper) - level - 1)]
         parts = [*covering, lowest] if lowest.strip() else upper
-        headings.append(" ".join(part.strip() for part in parts if part.strip()))
+        headings.append(
+            " ".join(part for part in map(str.strip, parts) if part and not _RULED_LINE.fullmatch(part))
+        )
     return headings
 
 
@@ -156,7 +160,7 @@ def _refuse_doubtful_header(rows: Rows, index: int, table: RawTable) -> None:
     header, below = rows[index], [row for row in rows[index + 1 :] if row]
     place = f"{table.path}, {table.row_word}"
     if not has_wanted_names(header, table):
-        if looks_like_data(header) or _is_first_of_periods(header, below):
+        if looks_like_data(header) or _has_value_for_heading(header, below):
             # Otherwise a row would be lost, and its values would be shown to all as names.
             raise DataError(
                 f"{place} {index + 1}: there are figures where the columns' names should be.",
@@ -175,10 +179,12 @@ def _refuse_doubtful_header(rows: Rows, index: int, table: RawTable) -> None:
         raise _two_rows_of_headings(table, index, second, f"If the second is data, set it to {index + 1}.")
 
 
-def _is_first_of_periods(header: Row, below: Rows) -> bool:
-    """A year above a column of years is one of them."""
-    columns = zip(header, *below, strict=False)
-    return len(below) > 1 and any(all(map(is_period, column)) for column in columns)
+def _has_value_for_heading(header: Row, below: Rows) -> bool:
+    """Whether a year stands above a column of years, or a mark such as NA above a column of figures."""
+    return len(below) > 1 and any(
+        all(map(is_period, column)) or (column[0].strip() in _SURE_MARKS and all(map(is_figure, column[1:])))
+        for column in zip(header, *below, strict=False)
+    )
 
 
 def _refuse_doubtful_titles(rows: Rows, index: int, table: RawTable) -> None:
@@ -244,7 +250,7 @@ def _is_second_row_of_headings(header: Row, below: Rows, table: RawTable) -> boo
     if list(map(folded, first)) == list(map(folded, header)):
         return False
     filled = [cell.strip() for cell in first if cell.strip()]
-    is_ruled_line = len(filled) > 1 and all(re.fullmatch("[-=_]+", cell) for cell in filled)
+    is_ruled_line = len(filled) > 1 and all(_RULED_LINE.fullmatch(cell) for cell in filled)
     if is_ruled_line or _is_row_of_headings(first, rest, header, table):
         return True
     if count_figures(first):

@@ -45,8 +45,9 @@ def count_figures(row: Row) -> int:
 def looks_like_data(row: Row) -> bool:
     """Columns may be named for periods, or be numbered in turn, but no other figure is a heading."""
     numbers = [int(cell) for cell in row if cell.strip().isdecimal() and len(cell) < 4]
-    is_numbered = len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    if is_numbered and (len(numbers) < count_filled(row) or (numbers[0] == 0 and not row[0].strip())):
+    is_in_turn = len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    is_from_pandas = numbers[:1] == [0] and not row[0].strip()
+    if is_in_turn and (is_from_pandas or 2 < len(numbers) < count_filled(row)):
         return count_figures(row) > len(numbers)
     return count_figures(row) > 0
 
