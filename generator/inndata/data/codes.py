@@ -48,7 +48,7 @@ class CodeList:
         self._only_changes = pair == _PAIRS[1]
         # In a classification, a cell may hold the code already.
         kept = zip(news, news, strict=True) if pair in _PAIRS[2:] else ()
-        return (own for own in (*zip(olds, news, strict=True), *kept) if own[0] is not None)
+        return ((old, new) for old, new in (*zip(olds, news, strict=True), *kept) if old is not None)
 
     def _code(self, cell: str, path: str) -> str | None:
         found = self._exact.get(cell) or self._loose.get(
@@ -58,7 +58,7 @@ class CodeList:
             cause = "has several codes in" if found else "is not in"
             raise DataError(
                 f"{path}, column {self._column}: {shown(cell)} {cause} {self._origin}.",
-                "Correct the cell, or give it one line in the list.",
+                "Give it one line in the list, or list it in the option `missing` if it means null.",
             )
         return next(iter(found))
 

@@ -36,16 +36,16 @@ class NamedColumns(list[str]):
 
 
 def matching(wanted: Names | None, present: Iterable[str], place: str) -> dict[str, str]:
-    """Each wanted name with the column that it means. Letter case counts only where it tells two apart."""
+    """Maps each wanted name to the column that it means. Letter case counts only where it tells two apart."""
     spellings: dict[str, list[str]] = {}
     for name in present:
         spellings.setdefault(folded(name), []).append(name)
     found = {}
     for name in listed(wanted):
-        own = spellings.get(folded(name), [])
-        if name not in own and len(own) != 1:
+        alike = spellings.get(folded(name), [])
+        if name not in alike and len(alike) != 1:
             raise no_column(name, [each for names in spellings.values() for each in names], place)
-        found[name] = name if name in own else own[0]
+        found[name] = name if name in alike else alike[0]
     return found
 
 
@@ -62,11 +62,12 @@ def no_column(name: str, present: list[str], place: str) -> DataError:
 
 
 def is_in_processor() -> bool:
-    """A processor's log is read by people who may not see the data."""
+    """Whether messages go to a processor's log, which is read by people who may not see the data."""
     return variable_name("source") in os.environ
 
 
 def shown(cell: object) -> str:
+    """Returns a cell as a message may show it: its value, or in a processor only its form."""
     text = str(cell)
     if is_in_processor():
         form = re.sub(r"[^\W\d]", "x", re.sub(r"\d", "9", text[:40]))
@@ -80,7 +81,7 @@ def require_choice(option: str, value: object, first: object, second: object) ->
 
 
 def options_of(kind: type[Options], given: Mapping[str, Any], others: Iterable[str] = ()) -> Options:
-    """`kind` is a dataclass. `others` are the caller's own options, for the message."""
+    """Makes the dataclass `kind` from a user's options. A misspelt one may also be meant for `others`."""
     known = get_type_hints(kind)
     for name, value in given.items():
         if name not in known:
