@@ -12,6 +12,7 @@ from inndata.checks.parallel import check_source_folders
 from inndata.checks.scripts.engine import script_context
 from inndata.checks.settings import check_settings
 from inndata.checks.source_folder import SourceTask
+from inndata.checks.tables import check_tables
 from inndata.contract import limits, names
 from inndata.repo.loading import LoadedRepo
 from inndata.repo.model import Repo
@@ -56,6 +57,7 @@ def _check_folders(loaded: LoadedRepo, scopes: Collection[str], scripts: bool) -
         findings += structure.check_name_collisions([source.folder for source in sources])
         findings += check_configs(sources, source_bucket)
         for source in sources:
+            findings += check_tables(loaded.tree, source)
             if any(is_within(source.folder.path, scope) for scope in scopes):
                 tasks.append(SourceTask(loaded.tree, source.folder, longest_name, context))
     return check_source_folders(tasks) + findings

@@ -3,7 +3,7 @@
 from inndata.checks.findings import Rule
 
 FOLDER_STRUCTURE = Rule("folder-structure", "error", "A file or folder in the wrong place would never run.")
-FILE_MISSING = Rule("file-missing", "error", "A source needs config.yaml and process_source_data.py.")
+FILE_MISSING = Rule("file-missing", "error", "A source needs config.yaml, and `tables` or a script.")
 FILE_SPECIAL = Rule("file-special", "error", "A link could lead out of the repo, so none is followed.")
 FILE_TOO_LARGE = Rule("file-too-large", "error", "Files past the stated limits are not read.")
 ENVIRONMENT_NAME = Rule("environment-name", "error", "An environment's folder names its team and stage.")

@@ -13,6 +13,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from inndata.contract.declaration.model import DeclaredTable
+from inndata.contract.declaration.parsing import declared_tables, parse_tables
 from inndata.contract.errors import InndataError, NewerFormatError
 from inndata.contract.settings import known_values, variable_name
 
@@ -32,6 +34,7 @@ class Behaviour:
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     allow_identity_numbers: tuple[str, ...] | bool = ()  # the names of columns, or True for all of them
+    tables: tuple[DeclaredTable, ...] = ()  # stored as config.yaml has them
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Behaviour":
@@ -41,11 +44,15 @@ class Behaviour:
             patterns = {unicodedata.normalize("NFC", pattern) for pattern in values.get(key, ())}
             values[key] = tuple(sorted(patterns))
         values["allow_identity_numbers"] = values.get("allow_identity_numbers") or ()
+        if "tables" in values:
+            values["tables"] = parse_tables(values["tables"]).tables
         return cls(**values)
 
     def to_json(self) -> bytes:
         defaults = vars(Behaviour())
         changed = {key: value for key, value in vars(self).items() if value != defaults[key]}
+        if self.tables:
+            changed["tables"] = {table.name: table.as_config() for table in self.tables}
         return json.dumps({"format": FORMAT, **changed}).encode()
 
     @classmethod
@@ -59,6 +66,8 @@ class Behaviour:
                 f"{place} has the setting `{min(unknown)}`, which this version of Inndata does not know.",
                 "Upgrade Inndata.",
             )
+        if "tables" in values:
+            values["tables"] = declared_tables(values["tables"])
         return cls(**known_values(cls, values))
 
     def reason_to_skip(self, name: str, folder_prefix: str) -> str | None:

@@ -87,7 +87,7 @@ class ReadingOptions:
     def __post_init__(self) -> None:
         for option in fields(self):
             value = getattr(self, option.name)
-            if value is not None and not _fits(value, option.metadata["schema"]):
+            if value is not None and not fits(value, option.metadata["schema"]):
                 raise DataError(
                     f"The option `{option.name}` cannot be {value!r}.",
                     f"Give it as {option.metadata['form']}.",
@@ -122,12 +122,14 @@ def unknown_option(name: str, known: Sequence[str]) -> DataError:
     return DataError(f"There is no option `{name}` here.", f"Did you mean `{nearest}`?")
 
 
-def _fits(value: Any, schema: Schema) -> bool:
-    """Checks the few keywords of JSON Schema that are used above. A processor has no validator."""
+def fits(value: Any, schema: Schema) -> bool:
+    """Checks the few keywords of JSON Schema that options use. A processor has no validator."""
     if "anyOf" in schema:
-        return any(_fits(value, choice) for choice in schema["anyOf"])
+        return any(fits(value, choice) for choice in schema["anyOf"])
     allowed = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
     match value:
+        case None:
+            return "null" in allowed
         case bool():
             return "boolean" in allowed
         case int():
@@ -145,12 +147,12 @@ def _fits(value: Any, schema: Schema) -> bool:
             )
         case Mapping():
             return "object" in allowed and all(
-                _fits(item, schema["additionalProperties"]) for item in value.values()
+                fits(item, schema["additionalProperties"]) for item in value.values()
             )
         case Sequence():
             return (
                 "array" in allowed
                 and len(value) >= schema.get("minItems", 0)
-                and all(_fits(item, schema["items"]) for item in value)
+                and all(fits(item, schema["items"]) for item in value)
             )
     return False

@@ -50,10 +50,12 @@ class CodeList:
         kept = zip(news, news, strict=True) if pair in _PAIRS[2:] else ()
         return ((old, new) for old, new in (*zip(olds, news, strict=True), *kept) if old is not None)
 
+    def codes_for(self, cell: str) -> set[str | None]:
+        """Returns what the list gives for a cell. Only exactly one code is an answer."""
+        return self._exact.get(cell) or self._loose.get(folded(cell), {cell} if self._only_changes else set())
+
     def _code(self, cell: str, path: str) -> str | None:
-        found = self._exact.get(cell) or self._loose.get(
-            folded(cell), {cell} if self._only_changes else set()
-        )
+        found = self.codes_for(cell)
         if len(found) != 1:
             cause = "has several codes in" if found else "is not in"
             raise DataError(

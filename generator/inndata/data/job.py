@@ -30,6 +30,7 @@ def to_inndata(
     keep: Names | None = None,
     pseudonymise: Names | Mapping[str, str] = (),
     *,
+    columns: Mapping[str, Any] | None = None,
     codes: Mapping[str, AnyCodes] | None = None,
     text: Names = (),
     dates: Names = (),
@@ -47,12 +48,22 @@ def to_inndata(
     width. The result has the file's name plus `.parquet`, in the product bucket, or for a local file beside
     it. A pandas, polars or Arrow table can take the file's place, and then needs `out`.
 
+    `columns` declares the result as a config.yaml does, and nothing is then guessed: see docs/declared.md.
+
     `reading` takes the options under 'Reading options' in docs/to-inndata.md, such as `decimal` and `sheet`.
 
     >>> to_inndata(source_file, keep=["fnr", "kommunenr", "inntekt"], pseudonymise=["fnr"])
     """
     path = os.fspath(source_file) if isinstance(source_file, str | os.PathLike) else None
     target = _target(path, out)
+    if columns is not None:
+        from inndata.data.declared.script_call import refuse_beside_columns, write_one_table
+
+        refuse_beside_columns(keep=keep, pseudonymise=pseudonymise, codes=codes, text=text, dates=dates)
+        refuse_beside_columns(addresses=addresses, postcodes=postcodes)
+        options = reading if layout is None else reading | {"layout": layout}
+        write_one_table(path or source_file, columns, options, target, key, allow_identity_numbers)
+        return target
     if not isinstance(pseudonymise, Mapping):
         pseudonymise = listed(pseudonymise)
     treatments = Treatments(

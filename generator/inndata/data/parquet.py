@@ -4,8 +4,9 @@ import json
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from typing import IO, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -74,11 +75,21 @@ def stored(path: str) -> tuple[Written, dict[str, Any]]:
 
 def write_parquet(batches: Batches, path: str, facts: Callable[[], Mapping[str, Any]]) -> Written:
     """Writes the batches as one file, whole or not at all. `facts` is called last, for its metadata."""
+    return write_parquet_with(batches, partial(writing, path), path, facts)
+
+
+def write_parquet_with(
+    batches: Batches,
+    open_output: Callable[[], AbstractContextManager[IO[bytes]]],
+    path: str,
+    facts: Callable[[], Mapping[str, Any]],
+) -> Written:
+    """Writes the batches to the stream that `open_output` gives. `path` is for messages."""
     groups = _groups(batches)
     group: pa.Table | None = next(groups)
     assert group is not None
     rows, count, options = 0, 0, _encodings(group)
-    with writing(path) as stream, pq.ParquetWriter(stream, group.schema, **options) as writer:
+    with open_output() as stream, pq.ParquetWriter(stream, group.schema, **options) as writer:
         with ThreadPoolExecutor(1) as pool:
             while group is not None:
                 rows, count, width = rows + group.num_rows, count + 1, group.num_columns

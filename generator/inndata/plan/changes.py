@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from inndata.contract import limits, names
+from inndata.plan.tables import table_settings, table_warnings
 from inndata.plan.warnings import (
     IMPORT_BUCKET_CHANGED,
     SOURCE_REMOVED,
@@ -123,8 +124,9 @@ def _source_settings(environment: Environment | None, source: Source | None) -> 
     values["exclude"] = tuple(
         pattern for pattern in source.behaviour.exclude if pattern not in source.kind.always_excluded
     )
+    del values["tables"]
     if not source.is_import:
-        return values
+        return values | table_settings(source.behaviour.tables)
     del values["folder_prefix"]  # an import takes its whole bucket
     bucket, work_bucket = environment.buckets_of(source)
     import_names = names.import_names(source.stored_name)
@@ -155,13 +157,14 @@ def _source_changes(
             yield change._replace(action="add", warnings=tuple(rename_warnings(predecessor)))
         else:
             files = _changed_files(folders_before[slug], new_source, changed_paths)
-            if any(detail.setting not in vars(new_source.behaviour) for detail in details):
-                warnings = tuple(source_warnings(old_source, new_source))
+            about_tables = tuple(table_warnings(old_source, new_source))
+            if any(detail.setting.partition(".")[0] not in vars(new_source.behaviour) for detail in details):
+                warnings = (*source_warnings(old_source, new_source), *about_tables)
                 if any(detail.setting == "bucket" and detail.old for detail in details):
                     warnings += (IMPORT_BUCKET_CHANGED,)
                 yield change._replace(files=files, warnings=warnings)
             elif details or files:
-                yield change._replace(action="script", files=files)
+                yield change._replace(action="script", files=files, warnings=about_tables)
 
 
 def _input_folder(environment: Environment, source: Source) -> tuple[str, str]:

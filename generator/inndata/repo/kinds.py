@@ -28,6 +28,9 @@ SCRIPT = SourceKind(
     },
 )
 
+# A source with `tables` and no Python file. Its layouts and code lists still go in its bundle.
+DECLARED = SCRIPT._replace(required_files={names.CONFIG_FILE: SCRIPT.required_files[names.CONFIG_FILE]})
+
 IMPORT = SourceKind(
     noun="import",
     schema="import",

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from inndata.contract import names
 from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import Infrastructure
+from inndata.repo import kinds
 from inndata.repo.layout import EnvironmentFolder, environment_folders, source_folders
 from inndata.repo.model import Environment, Repo, Source, SourceFolder
 from inndata.repo.schema import YamlFile, read_yaml_file
@@ -69,7 +70,15 @@ def _load_source(tree: Tree, folder: SourceFolder) -> LoadedSource:
     if folder.entries.get(names.CONFIG_FILE) is not EntryType.FILE:
         return LoadedSource(folder, None, None)
     file = read_yaml_file(tree, folder.config_path, folder.kind.schema)
+    if _is_declared(folder, file):
+        folder = replace(folder, kind=kinds.DECLARED)
     return LoadedSource(folder, file, _source(folder, file.valid.data) if file.valid else None)
+
+
+def _is_declared(folder: SourceFolder, file: YamlFile) -> bool:
+    """Whether `tables` takes the script's place. Beside any Python file it does not: that may be misnamed."""
+    has_tables = file.valid is not None and "tables" in file.valid.data
+    return has_tables and not any(name.lower().endswith(".py") for name in folder.entries)
 
 
 def _source(folder: SourceFolder, written: Mapping[str, Any]) -> Source | None:

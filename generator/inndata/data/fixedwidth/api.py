@@ -51,17 +51,17 @@ class FixedWidth(RawTable):
         names = [field.name for field in layout.fields]
         keep = list(filter(is_wanted, names)) or names[:1]
         for_reader = {key: value for key, value in options.items() if key not in ("day_first", "member")}
-        self._reader = Reader(
+        self.reader = Reader(
             path,
             layout,
             options_of(Options, for_reader | {"keep": keep, "text": list(filter(is_text, keep))}),
             member=reading.member,
         )
-        super().__init__(self._reader.file, reading, unread=names)
-        self.counts = self._reader.counts
+        super().__init__(self.reader.file, reading, unread=names)
+        self.counts = self.reader.counts
 
     def batches(self) -> Batches:
-        return self._reader.batches()
+        return self.reader.batches()
 
     def facts(self) -> dict[str, Any]:
-        return self._reader.facts()
+        return self.reader.facts()

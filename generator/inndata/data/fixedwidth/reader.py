@@ -88,6 +88,8 @@ class Reader:
         self._layout = layout._replace(short="pad") if options.pad else layout
         self.widened = widened or Widened()
         self.counts = Counts()
+        # A caller that sets this to a dict finds the last batch's bad cells there, in place of a refusal.
+        self.bad_cells: dict[str, Vector] | None = None
 
         def named(names: Names | None) -> list[str]:
             return list(matching(names, (field.name for field in layout.fields), layout.origin).values())
@@ -251,6 +253,8 @@ class Reader:
                 continue
             if cause != NEEDS_CENTURY and (field.is_lenient or self._options.bad_cells == "null"):
                 self.counts.add("bad cells read as null", int(is_bad[part].sum()), field.name)
+            elif cause != NEEDS_CENTURY and self.bad_cells is not None:
+                self.bad_cells[field.name] = is_bad[part] | self.bad_cells.get(field.name, False)
             else:
                 yield self._fault(records, field, int(is_bad[part].argmax()), cause)
 

@@ -55,7 +55,8 @@ class Delimited(RawTable):
             first_chunks.append(chunk)
             size += len(chunk)
         top = read_top(b"".join(first_chunks), self)
-        self.usual_decimal = "," if top.dialect.delimiter == ";" else "."
+        self.delimiter = top.dialect.delimiter
+        self.usual_decimal = "," if self.delimiter == ";" else "."
         self.check_width(top.headings)
         self._chunk_bytes = max(self._chunk_bytes, len(top.headings) * _BYTES_FOR_EACH_COLUMN)
         schema = pa.schema([(name, pa.string()) for name in distinct(top.headings)])

@@ -13,6 +13,7 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.contract.reading import ReadingOptions
+from inndata.data.arrays import mask_of
 from inndata.data.columns import folded, is_in_processor
 from inndata.data.parquet import Batches
 from inndata.data.readers.header import find_header
@@ -23,6 +24,7 @@ from inndata.data.readers.sheets.cells import Cells, DamagedWorkbookError, Workb
 from inndata.data.readers.sheets.ods import Ods
 from inndata.data.readers.sheets.xlsx import Xlsx, is_xlsx
 from inndata.data.readers.signatures import OFFICE_SIGNATURE, SEND_AGAIN, START_BYTES, wrong_content
+from inndata.data.readers.spellings import as_certain_fractions
 from inndata.data.readers.zips import DAMAGED_ZIP, ENCRYPTED_FLAG, is_from_damage
 
 _SAMPLE_ROWS = 200  # with content; they show where the table's left and right edges are
@@ -193,6 +195,11 @@ class _Body:
         sources[cells.kinds == values.UNCALCULATED] = -1
         positions[np.searchsorted(columns, cells.columns), cells.rows - rows.start] = sources
         arrays = [take(cells.texts, column) for column in positions]
+        for at, column in enumerate(columns):
+            if self._names[column] in self._table.wanted.numbers and len(cells.kinds):
+                is_stored = cells.kinds[positions[at]] == values.FRACTION
+                if is_stored.any():
+                    arrays[at] = as_certain_fractions(arrays[at], mask_of(is_stored))
         return pa.RecordBatch.from_arrays(arrays, [self._names[column] for column in columns])
 
     def _add_columns(self, columns: list[int]) -> None:

@@ -64,7 +64,8 @@ def has_wanted_names(row: Row, table: RawTable) -> bool:
     if not table.wanted.keep:
         return False
     headings = Counter(folded(tidy_name(cell)) for cell in row)
-    return all(headings[folded(name)] == 1 for name in table.wanted.keep)
+    choices = table.wanted.choices or [(name,) for name in table.wanted.keep]
+    return all(any(headings[folded(name)] == 1 for name in names) for names in choices)
 
 
 def locate_header(rows: Rows, table: RawTable) -> int:
@@ -83,7 +84,7 @@ def locate_header(rows: Rows, table: RawTable) -> int:
         return guess
     named = (index for index, row in enumerate(rows) if has_wanted_names(row, table))
     # One name alone may also be a value, but hardly in a row that begins a table of its own.
-    if len(table.wanted.keep) == 1:
+    if len(table.wanted.choices or table.wanted.keep) == 1:
         named = (index for index in named if index < guess or not rows[index - 1] or _heads(rows, index))
     return next(named, guess)
 

@@ -23,6 +23,11 @@ class Wanted(NamedTuple):
     named: NamedColumns = NamedColumns(())  # all that any option names, so the file must have them
     # Kept only for their pseudonyms. If a misspelt path gave nulls, the real column might stay in the clear.
     required: NamedColumns = NamedColumns(())
+    # For each column that the header must have, the names that it may go by. The default is those in `keep`.
+    choices: tuple[tuple[str, ...], ...] = ()
+    numbers: NamedColumns = NamedColumns(
+        ()
+    )  # declared as such, so a stored fraction must show that it is one
 
     def keeps(self, name: str) -> bool:
         return self.keep is None or name in self.keep
@@ -47,6 +52,7 @@ class RawTable:
     wanted: Wanted = ALL_COLUMNS
     counts: Counts = field(default_factory=Counts)  # the caller clears them before each pass
     usual_decimal: str = "."  # where the numbers themselves do not tell
+    delimiter: str | None = None  # of a text file, once its header is found
     unread: list[str] = field(default_factory=list)  # columns that it has, though no batch need have them
     headings: dict[str, str] = field(default_factory=dict)  # of a grid, as written, by column
     pointed: set[str] = field(default_factory=set)  # columns with stored fractions, written with a point

@@ -72,16 +72,32 @@ def _plain_numbers(mark: str, texts: pa.Array) -> pa.Array | None:
     if (has_leading_zero | (first < _ZERO) | (content[ends] < _ZERO)).any():
         return None
     if mark == ",":
-        pointed = pa.py_buffer(np.where(content == ord(","), np.uint8(ord(".")), content))
-        texts = pa.Array.from_buffers(
-            pa.string(), len(texts), [*texts.buffers()[:2], pointed], offset=texts.offset
-        )
+        texts = with_decimal_points(texts)
     return _floats(texts) if mark else texts.cast(pa.int64())
 
 
-def _number(mark: str, texts: pa.Array) -> pa.Array:
+def with_decimal_points(texts: pa.Array) -> pa.Array:
+    """Makes each comma a point."""
+    content = parts_of(texts)[1]
+    pointed = pa.py_buffer(content + (content == ord(",")).view(np.uint8) * np.uint8(ord(".") - ord(",")))
+    return pa.Array.from_buffers(
+        pa.string(), len(texts), [*texts.buffers()[:2], pointed], offset=texts.offset
+    )
+
+
+def bare_number(mark: str, texts: pa.Array) -> pa.Array:
+    """Leaves only the digits, the decimal mark, an exponent, and a minus in front."""
     signed = pc.replace_substring_regex(texts, r"^\x{2212}(.*)$|^\((.*)\)$|^(.*)-$", r"-\1\2\3")
-    bare = pc.replace_substring_regex(signed, f"[^-0-9eE{mark}]", "")
+    return pc.replace_substring_regex(signed, f"[^-0-9eE{mark}]", "")
+
+
+def as_certain_fractions(texts: pa.Array, which: pa.Array) -> pa.Array:
+    """Writes the stored number 1.234 as 1.234e0, which no decimal mark can make into a thousand and more."""
+    return pc.if_else(which, pc.replace_substring_regex(texts, r"^(-?[0-9]+\.[0-9]+)$", r"\1e0"), texts)
+
+
+def _number(mark: str, texts: pa.Array) -> pa.Array:
+    bare = bare_number(mark, texts)
     if not mark:
         return bare.cast(pa.int64())
     floats = _floats(bare := pc.replace_substring(bare, ",", "."))

@@ -202,6 +202,8 @@ class Document(RawTable):
         for fields in every:
             for path in fields.keys() & names.keys():
                 self._note_storage(names[path], fields[path])
+                if self.options.decimal == "," and names[path] in self.wanted.numbers:
+                    fields[path] = fields[path].with_certain_fractions()
         pairs = zip(pieces, levels, strict=True)
         return _merged(
             batch for piece, of_piece in pairs for batch in _joined(piece.row_count, of_piece, columns)

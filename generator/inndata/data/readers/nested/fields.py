@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from inndata.data.arrays import Vector, array_of, parts_of, scalar_of, texts_of
 from inndata.data.readers.nested.paths import Path
+from inndata.data.readers.spellings import as_certain_fractions
 
 # For each value, the number of the node that it belongs to, in rising order. None means one value for each.
 Owners = Vector | None
@@ -27,6 +28,13 @@ class Cells(NamedTuple):
 
     def longest(self) -> int:
         return 0 if self.texts is None else int(np.diff(parts_of(self.texts)[0]).max(initial=0))
+
+    def with_certain_fractions(self) -> "Cells":
+        """Keeps the file's own numbers from being read with the decimal comma of its strings."""
+        if self.texts is None or not self.has_fractions:
+            return self
+        is_quoted = pc.is_in(self.texts, self.texts[:0] if self.quoted is None else self.quoted)
+        return self._replace(texts=as_certain_fractions(self.texts, pc.invert(is_quoted)))
 
     def of_nodes(self, nodes: Vector) -> pa.Array:
         """One text for each of these node numbers, and null where that node has none."""

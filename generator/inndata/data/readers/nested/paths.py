@@ -131,6 +131,7 @@ class Selection:
     def __init__(self, names: Iterable[WrittenPath] | None, path_names: PathNames) -> None:
         self._takes_all, self._path_names = names is None, path_names
         self.needs = lru_cache(limits.COLUMNS)(self._needs)  # it is asked for each element that is dropped
+        self.left_out: dict[Path, None] = {}  # the fields and groups that were met and not needed
         self._fields = {(name.starts_at_root, name.key) for name in names or ()}
         self._groups = {
             (at_root, group)
@@ -148,7 +149,10 @@ class Selection:
         return not self._takes_all and self._names(list_path(path))
 
     def _needs(self, path: Path) -> bool:
-        return self.needs_one(path) or self.lists(path)
+        is_needed = self.needs_one(path) or self.lists(path)
+        if not is_needed and len(self.left_out) < limits.COLUMNS:
+            self.left_out[path] = None
+        return is_needed
 
     def needs_one(self, path: Path) -> bool:
         """Whether it is needed as a single field or group, which is then not allowed to repeat."""

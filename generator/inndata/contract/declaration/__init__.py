@@ -1,0 +1,1 @@
+"""What `tables` in a config.yaml says that a source's files hold."""

@@ -1,0 +1,70 @@
+"""A declared table and its columns. `parsing.py` builds them from a config.yaml."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from decimal import Decimal
+from typing import Any
+
+TEXT_TYPES = ("text", "identity_number", "address", "postcode")
+NUMBER_TYPES = ("integer", "number", "decimal")
+TIME_TYPES = ("date", "datetime")
+TYPES = (*TEXT_TYPES, *NUMBER_TYPES, "boolean", *TIME_TYPES)
+
+DECIMAL_DIGITS = 38  # before and after the decimal mark together
+
+
+@dataclass(frozen=True)
+class DeclaredColumn:
+    """The fields are the keys in `keys.COLUMN_KEYS`. A value that is compared with cells is kept as text."""
+
+    name: str
+    type: str
+    from_: tuple[str, ...] = ()
+    optional: bool = False
+    required: bool = False
+    pseudonymise: bool = False
+    decimals: int | None = None
+    time_zone: str | None = None
+    missing: tuple[str, ...] = ()
+    codes: Mapping[str, str | None] | str | None = None  # a text is the name of a code list's file
+    pattern: str | None = None
+    minimum: str | None = None
+    maximum: str | None = None
+    description: str | None = None
+
+    @property
+    def names_in_file(self) -> tuple[str, ...]:
+        return self.from_ or (self.name,)
+
+    def as_config(self) -> dict[str, Any]:
+        return _without_defaults(self, DeclaredColumn(self.name, ""))
+
+
+@dataclass(frozen=True)
+class DeclaredTable:
+    """The fields are the keys in `keys.TABLE_KEYS`."""
+
+    name: str
+    columns: tuple[DeclaredColumn, ...]
+    folder: str | None = None  # with no slash at either end. None means the source's folder_prefix
+    read: Mapping[str, Any] = field(default_factory=dict)
+    key: tuple[str, ...] = ()
+    min_rows: int = 0
+    max_bad_rows: int | str = 0  # a count, or a share such as "1%"
+    ignore: tuple[str, ...] = ()
+    description: str | None = None
+
+    def bad_rows_allowed(self, rows: int) -> int:
+        """Tells how many of this many rows may be set aside."""
+        if isinstance(self.max_bad_rows, int):
+            return self.max_bad_rows
+        return int(Decimal(self.max_bad_rows.removesuffix("%")) * rows / 100)
+
+    def as_config(self) -> dict[str, Any]:
+        columns = {column.name: column.as_config() for column in self.columns}
+        return _without_defaults(self, DeclaredTable(self.name, ())) | {"columns": columns}
+
+
+def _without_defaults(declared: DeclaredColumn | DeclaredTable, defaults: object) -> dict[str, Any]:
+    values = {key.name: getattr(declared, key.name) for key in fields(declared)}
+    return {key.removesuffix("_"): value for key, value in values.items() if value != getattr(defaults, key)}

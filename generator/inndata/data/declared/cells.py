@@ -1,0 +1,253 @@
+"""Opens a file for one declared table, and finds the cells of each of its columns."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inndata.contract.declaration.keys import FIXED_WIDTH_KEYS, READ_KEYS
+from inndata.contract.declaration.model import NUMBER_TYPES, TEXT_TYPES, DeclaredColumn, DeclaredTable
+from inndata.contract.errors import DataError
+from inndata.contract.identity import mask
+from inndata.contract.reading import ReadingOptions, unknown_option
+from inndata.data.arrays import Vector, flags_of
+from inndata.data.columns import NamedColumns, folded, no_column
+from inndata.data.declared.parsed import first_row
+from inndata.data.files import is_url
+from inndata.data.readers.formats import raw_table, table_in_memory
+from inndata.data.readers.grid import data_rows
+from inndata.data.readers.missing import declared_marks
+from inndata.data.readers.nested.documents import Document
+from inndata.data.readers.nested.paths import AS_LIST, ATTRIBUTE, WrittenPath, is_below, key_of
+from inndata.data.readers.raw import RawTable, Wanted, tidy_name
+from inndata.data.trimming import trimmed
+
+_ABSENT_FIELDS = "fields that the file lacks, which are null"
+
+
+class Cells(NamedTuple):
+    """One batch, with an entry for each declared column."""
+
+    rows: int
+    columns: list[pa.Array]
+    unreadable: list[Vector | None]  # the cells of a fixed-width file that do not fit their informat
+
+
+class CellSource:
+    """`source` is a path, or a table in memory. `folder` is where a layout that is named lies."""
+
+    def __init__(self, source: Any, table: DeclaredTable, folder: str) -> None:
+        self._table = table
+        for option in table.read.keys() - READ_KEYS.keys():
+            raise unknown_option(option, list(READ_KEYS))
+        read = dict(table.read)
+        if "layout" not in read and (others := read.keys() & FIXED_WIDTH_KEYS.keys()):
+            raise DataError(
+                f"The option `{min(others)}` is for fixed width.", "Remove it, or add a `layout`."
+            )
+        self.options = ReadingOptions(**{key: read[key] for key in read.keys() - FIXED_WIDTH_KEYS.keys()})
+        self.marks = [_marks_of(column, self.options) for column in table.columns]
+        self._names = [tuple(map(tidy_name, column.names_in_file)) for column in table.columns]
+        self._bad_cells: dict[str, Vector] = {}
+        self._met: dict[str, None] = {}  # all the columns that the file has shown
+        if not isinstance(source, str):  # a script may have given the columns their declared names
+            pairs = zip(table.columns, self._names, strict=True)
+            self._names = [tuple(dict.fromkeys((tidy_name(column.name), *names))) for column, names in pairs]
+            self.raw = table_in_memory(source, self.options, self._wanted())
+        elif "layout" in read:
+            self.raw = self._fixed_width(source, read, folder)
+        else:
+            # The readers look up marks by the file's own names, and only to recognise a header.
+            options = replace(self.options, missing=[mark for marks in self.marks for mark in marks])
+            self.raw = raw_table(source, options, self._wanted())
+        if isinstance(self.raw, Document):
+            self.raw = self._with_full_paths(self.raw)
+
+    def _wanted(self) -> Wanted:
+        pairs = list(zip(self._table.columns, self._names, strict=True))
+        every = tuple(name for names in self._names for name in names)
+        return Wanted(
+            keep=NamedColumns(every),
+            choices=tuple(names for column, names in pairs if not column.optional) or (every,),
+            numbers=NamedColumns(
+                name for column, names in pairs if column.type in NUMBER_TYPES for name in names
+            ),
+        )
+
+    def _fixed_width(self, path: str, read: dict[str, Any], folder: str) -> RawTable:
+        from inndata.data.fixedwidth.api import FixedWidth
+        from inndata.data.fixedwidth.layouts import layout_of
+
+        given = read.pop("layout")
+        is_file = isinstance(given, str) and ";" not in given
+        layout = layout_of(path_beside(folder, given) if is_file else given)
+        fields = NamedColumns(field.name for field in layout.fields)
+        columns = list(zip(self._table.columns, self._names, self.marks, strict=True))
+        texts = NamedColumns(
+            name for column, names, _ in columns if column.type in TEXT_TYPES for name in names
+        )
+        read["missing"] = {name: marks for _, names, marks in columns for name in names if name in fields}
+        read.pop("decimal", None)
+        raw = FixedWidth(path, layout, self._wanted().keeps, texts.__contains__, read)
+        raw.reader.bad_cells = self._bad_cells
+        return raw
+
+    def _with_full_paths(self, document: Document) -> Document:
+        """A path with no `/` first starts at the row, even if the root has a field of that name."""
+        rows = document.rows
+        above = "".join(f"/{step}" for step in rows)
+        spellings: dict[str, str] = {}  # the reader wants one for each field
+        self._names = [
+            tuple(
+                spellings.setdefault(WrittenPath(path).key, path)
+                for path in (
+                    name if name.startswith("/") else f"{above}/{name}".removesuffix("/.") for name in names
+                )
+            )
+            for names in self._names
+        ]
+        document = replace(document, wanted=self._wanted())
+        document.rows = rows
+        return document
+
+    @property
+    def implied_decimal_mark(self) -> str | None:
+        """What the format or the separator says that 1.234 and 1,234 mean. Known after the first batch."""
+        return {",": ".", ";": ","}.get(self.raw.delimiter or "")
+
+    def batches(self) -> Iterator[Cells]:
+        """One pass over the file, which gives at least one batch."""
+        raw, done = self.raw, 0
+        raw.counts.clear()
+        sources: list[list[str]] = []
+        known_names: list[str] | None = None
+        for batch in data_rows(raw) if raw.is_grid else raw.batches():
+            if (names := batch.schema.names) != known_names:
+                self._met |= dict.fromkeys([*raw.unread, *names])
+                known_names, sources = names, self._sources_among(names)
+            given = dict(zip(names, batch.columns, strict=True))
+            columns = [
+                self._joined(column, [given[name] for name in found], batch.num_rows, done)
+                for column, found in zip(self._table.columns, sources, strict=True)
+            ]
+            unreadable = [self._bad_cells.get(found[0]) if found else None for found in sources]
+            self._bad_cells.clear()
+            done += batch.num_rows
+            yield Cells(batch.num_rows, columns, unreadable)
+        self._count_absent_columns(sources)
+
+    def _sources_among(self, names: list[str]) -> list[list[str]]:
+        """Gives each declared column the names that it has in the file."""
+        by_folded = {folded(name): name for name in names}
+        self._refuse_repeated_headings()
+        sources = [
+            [by_folded[key] for key in dict.fromkeys(map(folded, choices)) if key in by_folded]
+            for choices in self._names
+        ]
+        absent = [
+            column
+            for column, found in zip(self._table.columns, sources, strict=True)
+            if not found and not column.optional and not isinstance(self.raw, Document)
+        ]
+        if absent:
+            raise self._lacks(absent)
+        return sources
+
+    def _refuse_repeated_headings(self) -> None:
+        headings = [folded(tidy_name(heading)) for heading in self.raw.headings.values()]
+        if len(set(headings)) == len(headings) or self.options.names or len(self.options.header_rows) > 1:
+            return
+        wanted = NamedColumns(name for names in self._names for name in names)
+        for name in wanted:
+            if headings.count(folded(name)) > 1 and f"{name}_2" not in wanted:
+                raise DataError(
+                    f"{self.raw.path} has several columns named {name!r}.",
+                    f"Ask the supplier to rename one, or declare the second too, with `from: {name}_2`.",
+                )
+
+    def _lacks(self, columns: Sequence[DeclaredColumn]) -> DataError:
+        listed = ", ".join(" or ".join(map(repr, column.names_in_file)) for column in columns[:20])
+        more = f" and {len(columns) - 20:,} more" if len(columns) > 20 else ""
+        unused = [name for name in self._met if not any(name in NamedColumns(names) for names in self._names)]
+        hint = no_column(columns[0].names_in_file[0], unused or list(self._met), self.raw.path).remedy
+        return DataError(
+            f"{self.raw.path} has no column {listed}{more}.",
+            f"{hint} If the file calls it something else, add that name to the column's `from`. If a file "
+            "may lack it, set `optional`.",
+        )
+
+    def _joined(self, column: DeclaredColumn, arrays: list[pa.Array], rows: int, done: int) -> pa.Array:
+        """A file may have a column under several of its names, as long as they do not disagree."""
+        arrays = [array for array in arrays if array.null_count < rows]
+        if len(arrays) < 2:
+            return arrays[0] if arrays else pa.nulls(rows, pa.string())
+        joined, *others = (trimmed(array.cast(pa.string())) for array in arrays)
+        for other in others:
+            if (differs := flags_of(pc.not_equal(joined, other))).any():
+                raise DataError(
+                    f"{self.raw.place(done + first_row(differs))}: the column {column.name} has different "
+                    "values under two of its names.",
+                    "Keep only one of those names in its `from`.",
+                )
+            joined = pc.coalesce(joined, other)
+        return joined
+
+    def _count_absent_columns(self, sources: list[list[str]]) -> None:
+        """Counts them by their declared names. In XML and JSON, the reader has counted each absent path."""
+        counts = self.raw.counts
+        absent_paths = {
+            folded(name) for what, name in list(counts) if what == _ABSENT_FIELDS and counts.pop((what, name))
+        }
+        for column, found in zip(self._table.columns, sources, strict=True):
+            if absent_paths.issuperset(map(folded, found)):
+                counts.add("columns that the file lacks, which are null", 1, column.name)
+
+    def new_columns(self, tables: Sequence[DeclaredTable]) -> list[str]:
+        """Lists what the file has, and none of its tables reads or ignores. Call it after a pass."""
+        written = [
+            name
+            for table in tables
+            for names in (
+                table.ignore,
+                [table.read.get("rows", "")],
+                *(column.names_in_file for column in table.columns),
+            )
+            for name in names
+        ]
+        if not isinstance(self.raw, Document):
+            known = NamedColumns(
+                [*map(tidy_name, written), *(name for names in self._names for name in names)]
+            )
+            return (
+                []
+                if "layout" in self._table.read
+                else [mask(name) for name in self._met if name not in known]
+            )
+        steps = {_bare_step(step) for name in written for step in WrittenPath(name).key.split(".")}
+        document = self.raw
+        return [
+            document.show(path)
+            for path in document.selection.left_out
+            if is_below(path, document.rows)
+            and path != document.rows
+            and not steps.issuperset(map(_bare_step, key_of(path[-1:]).split(".")))
+        ]
+
+
+def _bare_step(step: str) -> str:
+    return step.removeprefix(ATTRIBUTE).removesuffix(AS_LIST)
+
+
+def _marks_of(column: DeclaredColumn, options: ReadingOptions) -> list[str]:
+    """Gives the column's own marks for a missing value, and those that the option `missing` has for it."""
+    names = (column.name, *column.from_) if isinstance(options.missing, Mapping) else (column.name,)
+    shared = [mark for name in names for mark in declared_marks(options, name)]
+    return list(dict.fromkeys([*(mark.strip() for mark in column.missing), *shared]))
+
+
+def path_beside(folder: str, name: str) -> str:
+    """Gives the path of a layout or a code list that a declaration names."""
+    return name if is_url(name) else os.path.join(folder, name)

@@ -1,0 +1,210 @@
+"""One declared column: from a file's cells to values of its type, and the rules that they break."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inndata.contract.declaration.model import NUMBER_TYPES, TEXT_TYPES, TIME_TYPES, DeclaredColumn
+from inndata.contract.declaration.patterns import for_whole_cell
+from inndata.contract.errors import DataError
+from inndata.contract.reading import ReadingOptions
+from inndata.data.arrays import Vector, flags_of, mask_of, scalar_of, string_array
+from inndata.data.codes import CodeList
+from inndata.data.counts import Counts
+from inndata.data.declared.moments import MomentReader
+from inndata.data.declared.numbers import DecimalMarks, NumberReader
+from inndata.data.declared.parsed import Doubt, became_null, convert_or_null, only_where
+from inndata.data.declared.schema import arrow_type
+from inndata.data.declared.stored import stored_as_text, without_nan
+from inndata.data.privacy.preparation import Kind, prepare
+from inndata.data.readers.missing import MARKS_READ_AS_NULL, USUAL_MARKS, without_marks
+from inndata.data.standards import composed, standard_address, standard_postcode
+from inndata.data.trimming import trimmed
+
+TRUTHS = {
+    True: ("true", "t", "yes", "y", "ja", "j", "sann", "1"),
+    False: ("false", "f", "no", "n", "nei", "usann", "0"),
+}
+_STANDARDS = {
+    "address": (standard_address, "addresses standardised"),
+    "postcode": (standard_postcode, "postcodes standardised"),
+}
+
+
+class ColumnResult(NamedTuple):
+    values: pa.Array  # null where a cell could not be read
+    broken: dict[str, Vector]  # for each rule that some cell breaks, which cells do
+    counts: Counts
+    relied_on_implied_mark: Doubt | None
+
+
+class ColumnReader:
+    """Reads one batch at a time, and keeps nothing between them, so several threads can share it."""
+
+    def __init__(
+        self, column: DeclaredColumn, options: ReadingOptions, marks: list[str], codes: CodeList | None
+    ) -> None:
+        self.column, self.type = column, arrow_type(column)
+        self._options, self._marks, self._codes = options, marks, codes
+        self._bounds = [
+            (rule, is_past, self._bound(text))
+            for rule, is_past, text in (
+                ("minimum", pc.less, column.minimum),
+                ("maximum", pc.greater, column.maximum),
+            )
+            if text is not None
+        ]
+
+    def _bound(self, text: str) -> pa.Scalar:
+        if self.column.time_zone:
+            local = scalar_of(text).cast(pa.timestamp("us"))
+            return pc.assume_timezone(
+                local, self.column.time_zone, ambiguous="earliest", nonexistent="earliest"
+            )
+        return scalar_of(text).cast(self.type)
+
+    def read(self, cells: pa.Array, decimal_marks: DecimalMarks, unreadable: Vector | None) -> ColumnResult:
+        """`unreadable` marks the cells that the file's own reader has already made null."""
+        batch = _Batch(self.column, self.type, self._options, decimal_marks)
+        batch.note("type", unreadable)
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()
+        cells = trimmed(cells) if cells.type == pa.string() else without_nan(cells)
+        cells = batch.without_marks(cells, self._marks)
+        is_unchanged = cells.type == self.type != pa.string() and not (self._codes or self.column.pattern)
+        if cells.null_count == len(cells):
+            values = pa.nulls(len(cells), self.type)
+        elif is_unchanged:
+            values = batch.checked("type", cells, _finite(cells))
+        else:
+            values = self._from_text(batch.as_text(cells), batch)
+        for rule, is_past, bound in self._bounds:
+            if (past := is_past(values, bound)).true_count:
+                batch.note(rule, flags_of(past))
+        if self.column.required and values.null_count:
+            is_empty = flags_of(values.is_null())
+            for is_broken in batch.broken.values():
+                is_empty = is_empty & ~is_broken
+            batch.note("required", is_empty)
+        return ColumnResult(values, batch.broken, batch.counts, batch.relied_on_implied_mark)
+
+    def _from_text(self, texts: pa.Array, batch: "_Batch") -> pa.Array:
+        column = self.column
+        if column.type in TEXT_TYPES or self._codes:
+            texts = batch.standardised(composed(texts))
+        if self._codes:
+            texts = batch.recoded(texts, self._codes)
+        values = texts if column.type in TEXT_TYPES else batch.typed(texts)
+        if column.pattern:
+            batch.note("pattern", _misfits(texts, for_whole_cell(column.pattern), values))
+        return values
+
+
+class _Batch:
+    """The steps for one batch of one column, and what they have found."""
+
+    def __init__(
+        self, column: DeclaredColumn, kind: pa.DataType, options: ReadingOptions, decimal_marks: DecimalMarks
+    ) -> None:
+        self._column, self._type, self._options, self._decimal_marks = column, kind, options, decimal_marks
+        self.broken: dict[str, Vector] = {}
+        self.counts = Counts()
+        self.relied_on_implied_mark: Doubt | None = None
+
+    def note(self, rule: str, is_broken: Vector | None) -> None:
+        if is_broken is not None and is_broken.any():
+            self.broken[rule] = is_broken | self.broken.get(rule, False)
+
+    def checked(self, rule: str, before: pa.Array, after: pa.Array) -> pa.Array:
+        """Notes the cells that a step has made null as breaking the rule."""
+        self.note(rule, became_null(before, after))
+        return after
+
+    def without_marks(self, cells: pa.Array, marks: list[str] | frozenset[str]) -> pa.Array:
+        values = without_marks(cells, marks)
+        self.counts.add(MARKS_READ_AS_NULL, values.null_count - cells.null_count, self._column.name)
+        return values
+
+    def as_text(self, cells: pa.Array) -> pa.Array:
+        if cells.type == pa.string():
+            return cells
+        self._decimal_marks = DecimalMarks(".", None)
+        return trimmed(self.checked("type", cells, stored_as_text(cells, self._type)))
+
+    def standardised(self, texts: pa.Array) -> pa.Array:
+        if self._column.type == "identity_number":
+            return self._identity_numbers(texts)
+        if self._column.type in _STANDARDS:
+            standardise, counted_as = _STANDARDS[self._column.type]
+            before, texts = texts, standardise(texts)
+            self.counts.add(counted_as, pc.not_equal(before, texts).true_count, self._column.name)
+        if self._column.pseudonymise:  # so that the rules and the key see what the pseudonym is made from
+            return self._prepared(texts)
+        return texts
+
+    def _prepared(self, texts: pa.Array) -> pa.Array:
+        """Writes numbers in one way. One that a spreadsheet has rounded is a fault."""
+
+        def respelled(part: pa.Array) -> pa.Array:
+            return prepare(part, Kind.TEXT, self._column.name, "").texts
+
+        return self.checked("type", texts, convert_or_null(respelled, texts, pa.string(), DataError))
+
+    def _identity_numbers(self, texts: pa.Array) -> pa.Array:
+        name = self._column.name
+        try:
+            numbers, candidates, marks = prepare(texts, Kind.IDENTITY_NUMBER, name, "")
+        except DataError:
+            numbers, candidates, marks = prepare(self._prepared(texts), Kind.IDENTITY_NUMBER, name, "")
+        self.counts.add(MARKS_READ_AS_NULL, marks, name)
+        is_valid = np.zeros(len(numbers), bool)
+        is_valid[candidates.rows] = candidates.is_valid
+        return self.checked("type", numbers, only_where(numbers, is_valid))
+
+    def recoded(self, texts: pa.Array, codes: CodeList) -> pa.Array:
+        encoded = texts.dictionary_encode()
+        found = [codes.codes_for(cell) for cell in encoded.dictionary.to_pylist()]
+        is_unlisted = np.array([len(each) != 1 for each in found], bool)
+        if is_unlisted.any():
+            self.note("codes", flags_of(mask_of(is_unlisted).take(encoded.indices)))
+        new_codes = string_array([next(iter(each)) if len(each) == 1 else None for each in found])
+        return trimmed(new_codes).take(encoded.indices)
+
+    def typed(self, texts: pa.Array) -> pa.Array:
+        """Reads a type other than text. Among such values, the usual marks such as NA are null."""
+        reader: NumberReader | MomentReader | None = None
+        if self._column.type in NUMBER_TYPES:
+            reader = NumberReader(self._type, self._decimal_marks)
+        elif self._column.type in TIME_TYPES:
+            reader = MomentReader(self._type, self._options)
+
+        def read_plain(cells: pa.Array) -> pa.Array | None:
+            if cells.null_count == len(cells):
+                return pa.nulls(len(cells), self._type)
+            return reader.read_plain(cells) if reader else None
+
+        if (values := read_plain(texts)) is None:
+            texts = self.without_marks(texts, USUAL_MARKS)
+            if (values := read_plain(texts)) is None:
+                values = self.checked("type", texts, reader.read(texts) if reader else _truths(texts))
+        if isinstance(reader, NumberReader):
+            self.relied_on_implied_mark = reader.relied_on_implied_mark
+        return values
+
+
+def _finite(values: pa.Array) -> pa.Array:
+    return only_where(values, ~flags_of(pc.is_inf(values))) if values.type == pa.float64() else values
+
+
+def _truths(texts: pa.Array) -> pa.Array:
+    encoded = texts.dictionary_encode()
+    words = pc.ascii_lower(encoded.dictionary)
+    is_true, is_false = (pc.is_in(words, string_array(TRUTHS[truth])) for truth in (True, False))
+    return only_where(is_true, flags_of(pc.or_(is_true, is_false))).take(encoded.indices)
+
+
+def _misfits(texts: pa.Array, pattern: str, values: pa.Array) -> Vector | None:
+    fits = pc.match_substring_regex(texts, pattern)
+    return flags_of(pc.and_(pc.invert(fits), values.is_valid())) if fits.false_count else None

@@ -1,0 +1,213 @@
+"""Writes the declared tables of one file as Parquet: all of them, or none."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Any
+
+from inndata.contract.declaration.model import DeclaredTable
+from inndata.contract.errors import DataError
+from inndata.contract.settings import variable_name
+from inndata.data.counts import Counts, log_counts
+from inndata.data.declared.digest import ContentDigest
+from inndata.data.declared.faults import Breach, BrokenRulesError, Faults, RefusedFileError
+from inndata.data.declared.protection import Protection
+from inndata.data.declared.rows import GoodRows
+from inndata.data.files import Place, writing
+from inndata.data.parquet import Batches, WidenedError, write_parquet_with
+from inndata.data.privacy.guard import Allowed
+
+Target = Place | IO[bytes]
+
+_log = logging.getLogger("inndata")
+_MOST_NEW_COLUMNS = 50  # in the log
+_RANGES_IN_THE_LOG = 2_000  # which fit in one line of it
+
+
+@dataclass(frozen=True)
+class WrittenTable:
+    rows: int  # that were written
+    rows_set_aside: int
+    rows_skipped: int  # titles, empty rows, repeated headers, totals and notes
+    faults: Faults  # of the rows that were set aside
+    digest: str  # the same for the same content, whatever file it came from
+    new_columns: tuple[str, ...]
+    counts: Counts
+
+    @property
+    def rows_read(self) -> int:
+        return self.rows + self.rows_set_aside + self.rows_skipped
+
+
+class _BreachError(Exception):
+    """Stops the writing of one table. The others are still read, so that all the faults are found."""
+
+
+def write_tables(
+    source: Place | Any,
+    tables: Sequence[DeclaredTable],
+    targets: Mapping[str, Target],
+    *,
+    folder: Place = "",
+    key: Any = None,
+    allow_identity_numbers: Allowed = (),
+    metadata: Mapping[str, Any] | None = None,
+) -> dict[str, WrittenTable]:
+    """Writes each table to its target: a path, a gs:// URL, or an empty stream that can seek.
+
+    `source` is a file, or what a script has returned: a pandas, polars or Arrow table, or a dict of them by
+    name. `folder` holds the layouts and code lists that the tables name. `key` is for pseudonyms, and a
+    processor knows its own. `metadata` is stored in each output.
+
+    No path appears before all the tables are good. Otherwise it raises RefusedFileError, or its subclass
+    BrokenRulesError, and what the streams hold must be thrown away.
+    """
+    with _as_final_errors(), ExitStack() as outputs:
+        sources = _source_of_each(source, tables)
+        protections = [Protection(table, key, allow_identity_numbers) for table in tables]
+        written, breaches = {}, []
+        for table, protection in zip(tables, protections, strict=True):
+            rows = GoodRows(sources[table.name], table, os.fspath(folder))
+            writer = _TableWriter(rows, protection, tables, metadata or {})
+            try:
+                written[table.name] = writer.write(targets[table.name], outputs)
+            except _BreachError:
+                breaches.append(Breach(rows.faults, rows.rows))
+            writer.log()
+        if breaches:
+            raise BrokenRulesError(rows.source.raw.path, breaches)
+    return written
+
+
+@contextmanager
+def _as_final_errors() -> Iterator[None]:
+    try:
+        yield
+    except RefusedFileError:
+        raise
+    except DataError as error:  # the readers' remedies name the option that lists columns in a script
+        raise RefusedFileError(error.problem, error.remedy.replace("`keep`", "`columns`")) from None
+
+
+def _source_of_each(source: Any, tables: Sequence[DeclaredTable]) -> Mapping[str, Any]:
+    names = [table.name for table in tables]
+    if isinstance(source, str | os.PathLike):
+        return dict.fromkeys(names, os.fspath(source))
+    if source is not None and not isinstance(source, Mapping) and len(names) == 1:
+        return {names[0]: source}
+    if isinstance(source, Mapping) and set(source) == set(names):
+        return source
+    if isinstance(source, Mapping):
+        absent = [name for name in names if name not in source]
+        returned = f"no table {absent[0]!r}" if absent else "a table that is not declared"
+    else:
+        returned = "nothing" if source is None else "one table"
+    example = ", ".join(f'"{name}": ...' for name in names)
+    raise DataError(
+        f"The script returned {returned}, and config.yaml declares {' and '.join(names)}.",
+        f"End `main` with `return {{{example}}}`, and give each a pandas, polars or Arrow table.",
+    )
+
+
+class _TableWriter:
+    def __init__(
+        self,
+        rows: GoodRows,
+        protection: Protection,
+        tables_of_file: Sequence[DeclaredTable],
+        metadata: Mapping[str, Any],
+    ) -> None:
+        self._rows, self._protection, self._metadata = rows, protection, metadata
+        self._tables_of_file = tables_of_file
+        self._place = rows.source.raw.path
+
+    def write(self, target: Target, outputs: ExitStack) -> WrittenTable:
+        """A path is left open in `outputs`, so that it appears when all the tables are written."""
+        while True:
+            with suppress(WidenedError), ExitStack() as attempt:
+                write_parquet_with(
+                    self._batches(), partial(_opened, target, attempt), self._place, self._facts
+                )
+                outputs.enter_context(attempt.pop_all())
+                return self._result()
+
+    def _batches(self) -> Batches:
+        self._digest = ContentDigest(self._rows.schema)
+        for batch in self._protection.apply(self._within_rules(), self._place):
+            self._digest.add(batch)
+            yield batch
+
+    def _within_rules(self) -> Batches:
+        yield from self._rows.batches()
+        outcome = Breach(self._rows.faults, self._rows.rows)
+        if outcome.has_too_many_bad_rows or outcome.has_too_few_rows:
+            raise _BreachError
+
+    def _result(self) -> WrittenTable:
+        faults, counts = self._rows.faults, self._rows.counts
+        skipped = sum(
+            count for (what, column), count in counts.items() if what.endswith(" skipped") and not column
+        )
+        new_columns = tuple(self._rows.source.new_columns(self._tables_of_file))
+        good_rows = self._rows.rows - faults.bad_rows
+        return WrittenTable(
+            good_rows, faults.bad_rows, skipped, faults, self._digest.text(), new_columns, counts
+        )
+
+    def _facts(self) -> dict[str, Any]:
+        table, result = self._rows.table, self._result()
+        return {
+            **self._metadata,
+            **self._rows.source.raw.file.metadata,
+            "commit": os.environ.get(variable_name("commit"), ""),
+            "table": table.name,
+            "declaration": _described(table),
+            "digest": result.digest,
+            "pseudonymised": [column.name for column in table.columns if column.pseudonymise],
+            "rows": {
+                "read": result.rows_read,
+                "written": result.rows,
+                "set_aside": result.rows_set_aside,
+                "skipped": result.rows_skipped,
+            },
+            "faults": result.faults.as_record(),
+            "counts": result.counts.as_metadata(),
+        }
+
+    def log(self) -> None:
+        rows = self._rows
+        log_counts(self._place, rows.counts)
+        if new_columns := list(dict.fromkeys(rows.source.new_columns(self._tables_of_file))):
+            more = len(new_columns) - _MOST_NEW_COLUMNS
+            _log.warning(
+                "%s has new columns, which are left out of %s: %s%s. Declare them, or list them in `ignore`.",
+                self._place,
+                rows.table.name,
+                ", ".join(new_columns[:_MOST_NEW_COLUMNS]),
+                f" and {more:,} more" if more > 0 else "",
+            )
+        for line in rows.faults.in_words(_RANGES_IN_THE_LOG):
+            _log.warning("%s, table %s, %s", self._place, rows.table.name, line)
+
+
+@contextmanager
+def _opened(target: Target, attempt: ExitStack) -> Iterator[IO[bytes]]:
+    if isinstance(target, str | os.PathLike):
+        yield attempt.enter_context(writing(os.fspath(target)))
+        return
+    target.seek(0)
+    target.truncate()
+    yield target
+
+
+def _described(table: DeclaredTable) -> dict[str, Any]:
+    """What a reader of the output needs to know. Codes and marks are left out, since they may be values."""
+    kept = ("type", "decimals", "time_zone", "pseudonymise", "description")
+    columns = {
+        column.name: {key: value for key, value in column.as_config().items() if key in kept}
+        for column in table.columns
+    }
+    return {"description": table.description, "key": table.key, "columns": columns}

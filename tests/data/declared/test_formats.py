@@ -1,0 +1,204 @@
+import io
+import json
+import zipfile
+from datetime import date
+from decimal import Decimal
+
+import fastavro
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.orc
+import pyarrow.parquet as pq
+import pyreadstat
+import pytest
+
+from inndata.contract.declaration.parsing import declared_tables
+from inndata.data.declared.tables import write_tables
+
+COLUMNS = {
+    "kommune": {"type": "text", "from": ["Kommunenr", "knr"]},
+    "antall": "integer",
+    "andel": "number",
+    "pris": {"type": "decimal", "decimals": 2},
+    "dato": "date",
+    "slutt": {"type": "date", "optional": True},
+}
+STORED = {
+    "dato": [date(2026, 1, 31), None],
+    "knr": ["0301", "4601"],
+    "antall": [1234, None],
+    "andel": [1.234, 2.0],
+    "pris": [0.1, 1000.5],
+}
+EXPECTED = {
+    "kommune": ["0301", "4601"],
+    "antall": [1234, None],
+    "andel": [1.234, 2.0],
+    "pris": [Decimal("0.10"), Decimal("1000.50")],
+    "dato": [date(2026, 1, 31), None],
+    "slutt": [None, None],
+}
+TEXT = """Tall, for januar
+
+KOMMUNENR;antall;andel;pris;dato
+0301;1.234;1,234;0,1;31.01.2026
+4601;..;2;1 000,50;
+"""
+RECORDS = pa.table(STORED).to_pylist()
+FORM = """<skjema><info><orgnr>910000001</orgnr></info><navn>Firma</navn><data>{}</data></skjema>"""
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(list(row))
+    book.save(path)
+    return path
+
+
+def zipped(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("tall.csv", TEXT.encode("utf-16"))
+
+
+def avro(path):
+    types = {"dato": {"type": "int", "logicalType": "date"}, "knr": "string", "antall": "long"}
+    fields = [{"name": name, "type": ["null", types.get(name, "double")]} for name in STORED]
+    with path.open("wb") as stream:
+        fastavro.writer(stream, {"type": "record", "name": "r", "fields": fields}, RECORDS)
+
+
+def xml(path):
+    rows = (
+        "".join(f"<{name}>{str(value).replace('.', ',')}</{name}>" for name, value in row.items() if value)
+        for row in RECORDS
+    )
+    path.write_text("<r>" + "".join(f"<rad>{row}</rad>" for row in rows) + "</r>")
+
+
+WRITERS = {
+    "csv": lambda path: path.write_text(TEXT, "cp1252", newline="\r\n"),
+    "zip": zipped,
+    "xlsx": lambda path: workbook(path, Ark=[["Tall"], [], STORED, *zip(*STORED.values(), strict=True)]),
+    "json": lambda path: path.write_text(json.dumps({"data": RECORDS}, default=str)),
+    "jsonl": lambda path: path.write_text("\n".join(json.dumps(row, default=str) for row in RECORDS)),
+    "xml": xml,
+    "avro": avro,
+    "parquet": lambda path: pq.write_table(pa.table(STORED), path),
+    "orc": lambda path: pyarrow.orc.write_table(pa.table(STORED), path),
+    "sav": lambda path: pyreadstat.write_sav(pd.DataFrame(STORED), path),
+    "dta": lambda path: pyreadstat.write_dta(pd.DataFrame(STORED), path),
+    "xpt": lambda path: pyreadstat.write_xport(pd.DataFrame(STORED), path),
+}
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_every_format_gives_the_same_table_and_digest(deliveries, ending):
+    path = deliveries.folder / f"other.{ending}"
+    WRITERS[ending](path)
+    table, written = deliveries.write(path, COLUMNS, read={"decimal": ","})
+    expected, from_text = deliveries.write(TEXT, COLUMNS, read={"decimal": ","})
+    assert table.to_pydict() == EXPECTED
+    assert table.schema.equals(expected.schema) and written.digest == from_text.digest
+    assert not written.new_columns
+
+
+def test_a_stored_fraction_and_a_text_in_one_column_are_each_read_as_what_they_are(deliveries):
+    path = workbook(deliveries.folder / "f.xlsx", Ark=[["x", "y"], [1.234, 1.234], ["1.234", "1.234"]])
+    columns = {"x": "number", "y": "text"}
+    assert deliveries.read(path, columns, read={"decimal": ","}) == {"x": [1.234, 1234], "y": ["1.234"] * 2}
+    assert "row 2 of the data, column x" in deliveries.refusal(path, columns)
+    lines = '{"x": 1.234}\n{"x": "2.345"}\n'
+    assert deliveries.read(lines, {"x": "number"}, "f.jsonl", read={"decimal": ","}) == {"x": [1.234, 2345]}
+
+
+def test_fixed_width_has_the_same_types_and_rules(deliveries):
+    deliveries.file(
+        "data x; infile f; input knr 1-4 antall 5-7 @8 pris 4.2 @12 dato yymmdd8.; run;", "oppsett.sas"
+    )
+    content = "0301 12125020260131\n4601  -   520260230\n1103  x010020260201\n"
+    columns = {name: COLUMNS[name] for name in ("kommune", "pris", "dato", "slutt")}
+    columns["antall"] = {"type": "integer", "missing": "-", "required": True}
+    table, written = deliveries.write(
+        content, columns, "f.dat", read={"layout": "oppsett.sas"}, max_bad_rows=2
+    )
+    assert table.to_pylist() == [
+        {"kommune": "0301", "pris": Decimal("12.50"), "dato": date(2026, 1, 31), "slutt": None, "antall": 12}
+    ]
+    assert sorted(written.faults) == [(2, "antall", "required"), (2, "dato", "type"), (3, "antall", "type")]
+
+
+def test_a_layout_of_widths_takes_the_options_of_fixed_width(deliveries):
+    read = {"layout": {"id": "2", "sum": "5"}, "pad": "true", "encoding": "cp865", "decimal": ","}
+    content = "ø11,234\nø27\n".encode("cp865")
+    assert deliveries.read(content, {"id": "text", "sum": "number"}, "f.dat", read=read) == {
+        "id": ["ø1", "ø2"],
+        "sum": [1.234, 7],
+    }
+
+
+def several(path, **tables):
+    streams = {name: io.BytesIO() for name in tables}
+    written = write_tables(path, declared_tables(tables), streams)
+    return {name: pq.read_table(stream).to_pydict() for name, stream in streams.items()}, written
+
+
+def test_a_workbook_gives_a_table_for_each_sheet(tmp_path):
+    path = workbook(tmp_path / "f.xlsx", Folk=[["navn"], ["Kari"]], Bygg=[["areal"], [80]])
+    folk = {"read": {"sheet": "folk"}, "columns": {"navn": "text"}}
+    bygg = {"read": {"sheet": "Bygg"}, "columns": {"areal": "number"}}
+    assert several(path, folk=folk, bygg=bygg)[0] == {"folk": {"navn": ["Kari"]}, "bygg": {"areal": [80]}}
+
+
+def test_a_form_gives_a_table_for_each_group_whichever_parts_are_filled_in(deliveries):
+    orgnr = {"type": "text", "from": "/info/orgnr"}
+    gate = {"type": "text", "from": ["adresse/gate", "gate"]}
+    tables, written = several(
+        deliveries.file(
+            FORM.format('<ansatt id="a"><gate>Lia</gate><ny>1</ny></ansatt><ansatt id="b"/>'), "f.xml"
+        ),
+        firma={"read": {"rows": "/"}, "columns": {"orgnr": orgnr, "navn": "text"}},
+        ansatt={
+            "read": {"rows": "data/ansatt"},
+            "columns": {"orgnr": orgnr, "id": "text", "navn": "text", "gate": gate},
+        },
+        bygg={"read": {"rows": "data/bygg"}, "columns": {"orgnr": orgnr, "areal": "number"}},
+    )
+    assert tables == {
+        "firma": {"orgnr": ["910000001"], "navn": ["Firma"]},
+        "ansatt": {"orgnr": ["910000001"] * 2, "id": ["a", "b"], "navn": [None, None], "gate": ["Lia", None]},
+        "bygg": {"orgnr": [], "areal": []},
+    }
+    assert [each.new_columns for each in written.values()] == [(), ("data/ansatt/ny",), ()]
+
+
+def test_rows_that_are_single_values_are_read_with_a_point_for_their_path(deliveries):
+    form = FORM.format("<fylke>03</fylke><fylke>46</fylke>")
+    columns = {"fylke": {"type": "text", "from": "."}}
+    assert deliveries.read(form, columns, "f.xml", read={"rows": "data/fylke"}) == {"fylke": ["03", "46"]}
+
+
+def test_the_declared_names_find_the_header_and_the_separator(deliveries):
+    content = "a;b;c\n1;2;3\n\nnavn, fullt|Sex|x;y;z\nAsk, Kari|K|1;2;3\n"
+    columns = {
+        "navn": {"type": "text", "from": "navn, fullt"},
+        "k": {"type": "text", "from": ["Kjønn", "sex"]},
+    }
+    columns["borte"] = {"type": "text", "optional": True}
+    assert deliveries.read(content, columns) == {"navn": ["Ask, Kari"], "k": ["K"], "borte": [None]}
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        ("knr;antal\n1;2\n", "has no column 'antall'. Did you mean 'antal'?"),
+        ("knr;antall;Antall\n1;2;3\n", "several columns named 'antall'"),
+        ("knr;kommunenr;antall\n1;2;3\n", "different values under two of its names"),
+    ],
+)
+def test_a_column_that_is_absent_or_stands_twice_is_refused(deliveries, content, told):
+    assert told in deliveries.refusal(content, {name: COLUMNS[name] for name in ("kommune", "antall")})
