@@ -51,6 +51,7 @@ CONDITIONS = {
     "the name is skipped": lambda case: case.situation.reason_to_skip,
     "the event's generation is gone": lambda case: case.is_gone(GENERATION),
     "no script may see it": lambda case: not case.situation.has_script,
+    "a companion is missing": lambda case: case.situation.missing_companions,
     "this processor starts jobs": lambda case: case.situation.starts_jobs,
     "the job was started lately": lambda case: case.last.time > NOW - JOB_START_SECONDS,
 }
@@ -60,7 +61,7 @@ def last_steps(generation):
     step = Step("a/x", generation, attempts=1, time=NOW, request="granted")
     return [
         *(step._replace(state=state) for state in ("done", "failed", "skipped", "superseded")),
-        *(step._replace(reason=reason) for reason in ("retry", "deploy", "job")),
+        *(step._replace(reason=reason) for reason in ("retry", "deploy", "companion", "job")),
         step._replace(reason="job", time=NOW - JOB_START_SECONDS),
         *(step._replace(state="running", lease_until=end) for end in (NOW, NOW + 1)),
     ]
@@ -75,10 +76,11 @@ def every_case():
         *(StoredObject("a/x", generation, 1, 0) for generation in (GENERATION, OTHER_GENERATION)),
     ]
     job_modes = [(False, False), (True, False), (True, True)]
-    for steps, request, live, skip, has_script, has_died, job_mode in product(
-        histories, ("", "new", "granted"), objects, (None, "why"), (True, False), (True, False), job_modes
+    modes = [(*job_mode, missing) for job_mode in job_modes for missing in ((), ("x.ok",))]
+    for steps, request, live, skip, has_script, has_died, mode in product(
+        histories, ("", "new", "granted"), objects, (None, "why"), (True, False), (True, False), modes
     ):
-        situation = Situation(NOW, live, 3, skip, has_script, has_died, *job_mode)
+        situation = Situation(NOW, live, 3, skip, has_script, has_died, *mode)
         yield Case(steps, Event("bucket", "a/x", GENERATION, request), situation)
 
 

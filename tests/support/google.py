@@ -134,6 +134,8 @@ class FakeGoogle:
                 "projectNumber": "1",
                 "lifecycleState": "ACTIVE",
             }
+        if path.endswith(":resume"):  # the provider resumes each Cloud Scheduler job that it has created
+            return 200, self.resources[path.removesuffix(":resume")]
         if method == "POST" or (method == "PUT" and path not in self.resources):
             path, body = self._new(method, path, query, body)
             if path in self.resources:
@@ -180,6 +182,8 @@ class FakeGoogle:
             project = path.split("/")[3]
             email = f"{body['accountId']}@{project}.iam.gserviceaccount.com"
             path, body = f"{path}/{email}", body["serviceAccount"] | {"email": email, "projectId": project}
+        elif path.startswith("scheduler"):
+            path, body = f"{path}/{body['name'].rpartition('/')[2]}", body | {"state": "ENABLED"}
         elif method == "POST":
             path += "/" + next((v for key, v in query.items() if key.lower().endswith("id")), number)
         if _POOLS in path:

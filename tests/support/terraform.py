@@ -14,6 +14,7 @@ _APIS = {
     "ARTIFACT_REGISTRY": "artifactregistry/v1/",
     "BIG_QUERY": "bigquery/v2/",
     "CLOUD_RUN_V2": "run/v2/",
+    "CLOUD_SCHEDULER": "scheduler/v1/",
     "IAM": "iam/v1/",
     "IAM_BETA": "iam/v1/",
     "MONITORING": "monitoring/",

@@ -13,8 +13,10 @@ from inndata.contract.settings import ProcessorSettings
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
+from inndata.state.events import Tick, pushed_event
 from inndata.state.releases import ReleaseStore
 from inndata.terraform.hcl import hcl
+from tests.support.pubsub import push_body
 from tests.support.repos import EXAMPLE, PROD, SETTINGS, generate
 from tests.support.terraform import PROGRAMS, Planned, run
 
@@ -104,6 +106,7 @@ def test_a_source_reads_only_its_own_prefix(prod):
         ("storage.objectCreator", f"{LEDGER}/altinn/"),
         ("storage.objectViewer", f"{LEDGER}/altinn/"),
         ("storage.objectViewer", f"{SCRIPTS}/altinn/"),
+        ("pubsub.publisher", "update-altinn"),
         KEY,
     }
 
@@ -112,7 +115,9 @@ def test_the_runtime_works_with_exactly_the_rendered_variables_and_grants(prod, 
     (container,) = prod.one("cloud_run_v2_service", "boligpris")["template"][0]["containers"]
     variables = {variable["name"]: variable["value"] for variable in container["env"]}
     grants = [
-        Grant(role, *place.split("/", 1)) for role, place in prod.grants(account("source-boligpris")) - {KEY}
+        Grant(role, *place.split("/", 1))
+        for role, place in prod.grants(account("source-boligpris"))
+        if role.startswith("storage.")
     ]
     cloud.settings = settings = ProcessorSettings.from_variables(variables)
     assert set(grants) == set(processor_grants(settings))  # which is what `generate run` enforces
@@ -179,6 +184,7 @@ def test_an_import_has_its_own_bucket_and_datasets_and_an_uploader_that_only_add
         ("bigquery.dataEditor", "files_trafikk"),
         ("bigquery.dataEditor", "import_trafikk"),
         ("bigquery.jobUser", project),
+        ("pubsub.publisher", "update-import.trafikk"),
     }
     (notification,) = [each for each in test.all("storage_notification") if each["bucket"] == bucket]
     assert test.all("pubsub_subscription", "import.trafikk")[0]["topic"] == notification["topic"]
@@ -293,3 +299,17 @@ def test_any_text_comes_back_from_hcl_unchanged(tmp_path, program):
     run(program, tmp_path, "plan", "-out=plan")
     planned = json.loads(run(program, tmp_path, "show", "-json", "plan"))
     assert planned["output_changes"]["values"]["after"] == values
+
+
+def test_only_a_source_that_needs_a_clock_gets_one(repo, tmp_path):
+    repo.write("inndata.yaml", SETTINGS).source("plain")
+    repo.source("form", "folder_prefix: form\nwait_for: [READY]")
+    repo.source("slow", "folder_prefix: slow\ntimeout_seconds: 3600")
+    generate("render", repo.root, "--out", tmp_path / "out")
+    planned = Planned("terraform", tmp_path / "out/obr-prod")
+    form, slow = planned.all("cloud_scheduler_job")
+    assert (form["name"], slow["name"]) == ("source-form-clock", "source-slow-clock")
+    (target,) = form["pubsub_target"]
+    assert (form["region"], target["topic_name"]) == ("europe-west1", "projects/obr-p-ab/topics/update-form")
+    assert pushed_event(push_body(target["attributes"])) == Tick()
+    assert "cloudscheduler.googleapis.com" in {api["service"] for api in planned.all("project_service")}

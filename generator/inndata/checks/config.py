@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
+from inndata.checks.patterns import check_patterns
 from inndata.checks.yaml_files import check_yaml_file
 from inndata.contract import limits, names
 from inndata.repo.documents import Document
@@ -26,6 +27,7 @@ def check_configs(sources: Sequence[LoadedSource], source_bucket: str | None) ->
         document = file.valid if file else None
         if document is None:
             continue
+        yield from check_patterns(document)
         for index, prefix in enumerate(document.data.get("read_prefixes", ())):
             yield from _check_prefix(document, prefix, source_bucket, "read_prefixes", index)
         if source and "folder_prefix" in document.data:  # an import has none, and a bucket to itself

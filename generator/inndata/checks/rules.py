@@ -17,6 +17,7 @@ KEY_MISSING = Rule("key-missing", "error", "The setting has no safe default.")
 VALUE_INVALID = Rule("value-invalid", "error", "The value is of the wrong kind or out of range.")
 PREFIX_INVALID = Rule("prefix-invalid", "error", "The prefix would match no file, or Google would refuse it.")
 PREFIX_OVERLAP = Rule("prefix-overlap", "warning", "Both sources will read and process the same files.")
+PATTERN_PARTS = Rule("pattern-parts", "error", "A file would wait for ever, or for the wrong companion.")
 
 ENVIRONMENT_KEY = Rule("environment-key", "error", "Settings must belong to exactly one environment.")
 BUCKET_NAME = Rule("bucket-name", "error", "Google refuses the name, and only when it is applied.")
@@ -56,6 +57,7 @@ RULES = (
     VALUE_INVALID,
     PREFIX_INVALID,
     PREFIX_OVERLAP,
+    PATTERN_PARTS,
     ENVIRONMENT_KEY,
     BUCKET_NAME,
     REGION_UNKNOWN,

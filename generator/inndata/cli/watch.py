@@ -11,6 +11,7 @@ from inndata.contract.errors import InndataError
 from inndata.gateway.folder_store import FolderStore
 from inndata.local.sources import LocalSource, local_file_statuses
 from inndata.repo.snapshot import Snapshot
+from inndata.state.companions import Companions
 from inndata.state.events import Event
 from inndata.state.trigger import Selection, events_for
 
@@ -41,7 +42,19 @@ class _WatchedSource:
         self._first_seen = {version: self._first_seen.get(version, now) for version in unhandled}
         ready = sorted(version for version in unhandled if now - self._first_seen[version] >= _QUIET_SECONDS)
         self._handled.update(ready)
-        return [self._due_at_start.pop(version, Event(bucket, *version)) for version in ready]
+        events = [self._due_at_start.pop(version, Event(bucket, *version)) for version in ready]
+        return events + self._files_waiting_for([name for name, _ in ready])
+
+    def _files_waiting_for(self, new_names: list[str]) -> list[Event]:
+        """Return an event for each waiting file that one of the new objects is a companion of."""
+        settings, behaviour = self.source.settings, self.source.model.behaviour
+        companions = Companions(self._store, settings.source_bucket, settings.config.folder_prefix, behaviour)
+        wanted = {item.name for name in new_names for item in companions.files_of(name)} - set(new_names)
+        if not wanted:
+            return []
+        files = local_file_statuses(self._store, settings, behaviour)
+        waiting = [file for file in files if file.state == "waiting" and file.object in wanted]
+        return events_for(settings.source_bucket, waiting)
 
 
 def watch_sources(backend: LocalBackend, sources: list[LocalSource]) -> NoReturn:

@@ -9,10 +9,10 @@ import os
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from inndata.contract import patterns
 from inndata.contract.declaration.model import DeclaredTable
 from inndata.contract.declaration.parsing import declared_tables, parse_tables
 from inndata.contract.errors import InndataError, NewerFormatError
@@ -20,6 +20,9 @@ from inndata.contract.settings import known_values, variable_name
 
 FORMAT = 1
 FILE_VARIABLE = variable_name("behaviour_file")
+
+# Where gcloud and gsutil keep the pieces of a large upload until they are joined.
+_UPLOAD_PIECES = ("/gcloud/tmp/parallel_composite_uploads/", "/gsutil/tmp/parallel_composite_uploads/")
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,17 @@ class Behaviour:
     exclude: tuple[str, ...] = ()
     allow_identity_numbers: tuple[str, ...] | bool = ()  # the names of columns, or True for all of them
     tables: tuple[DeclaredTable, ...] = ()  # stored as config.yaml has them
+    wait_for: tuple[str, ...] = ()
+    max_wait_hours: float = 24
+    variables: tuple[str, ...] = ()  # from inndata.yaml, each as NAME=value
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Behaviour":
         """Takes its own keys from a valid config.yaml, and ignores those of the infrastructure."""
         values = known_values(cls, config)
-        for key in ("include", "exclude"):
-            patterns = {unicodedata.normalize("NFC", pattern) for pattern in values.get(key, ())}
-            values[key] = tuple(sorted(patterns))
+        for key in ("include", "exclude", "wait_for"):
+            distinct = {unicodedata.normalize("NFC", pattern) for pattern in values.get(key, ())}
+            values[key] = tuple(sorted(distinct))
         values["allow_identity_numbers"] = values.get("allow_identity_numbers") or ()
         if "tables" in values:
             values["tables"] = parse_tables(values["tables"]).tables
@@ -74,12 +80,29 @@ class Behaviour:
         """Why an object below the prefix is not one to process, or None if it is."""
         if name.endswith(("/", "_$folder$")):
             return "It marks a folder."
-        path = unicodedata.normalize("NFC", name.removeprefix(folder_prefix)).lower()
-        if self.include and not any(fnmatchcase(path, pattern.lower()) for pattern in self.include):
+        if any(folder in f"/{name}" for folder in _UPLOAD_PIECES):
+            return "It is a piece of an upload that gcloud or gsutil has not finished."
+        path = name.removeprefix(folder_prefix)
+        if patterns.first_match(self.wait_for, path) is not None:
+            return "It is a companion, which matches `wait_for`."
+        if self.include and patterns.first_match(self.include, path) is None:
             return "It matches nothing under `include`."
-        if any(fnmatchcase(path, pattern.lower()) for pattern in self.exclude):
+        if patterns.first_match(self.exclude, path) is not None:
             return "It matches `exclude`."
         return None
+
+    def parts_of(self, name: str, folder_prefix: str) -> patterns.Parts:
+        """The named parts of an object's name, by `include`. With no named parts, it is empty."""
+        most_parts_first = sorted(self.include, key=lambda pattern: -len(patterns.part_names(pattern)))
+        return patterns.first_match(most_parts_first, name.removeprefix(folder_prefix)) or {}
+
+    def environment_variables(self) -> dict[str, str]:
+        return {name: value for name, _, value in (entry.partition("=") for entry in self.variables)}
+
+    @property
+    def needs_clock(self) -> bool:
+        """Whether something must happen even if no file arrives. If so, Terraform adds a clock."""
+        return bool(self.wait_for)
 
 
 def running_behaviour() -> Behaviour:

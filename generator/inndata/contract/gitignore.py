@@ -8,7 +8,10 @@ from inndata.contract import names
 
 
 def keep_out_of_git(folder: Path, entries: Iterable[str]) -> None:
-    """Lists files or subfolders of `folder` in its .gitignore. Outside a repo, it does nothing."""
+    """Lists files or subfolders of `folder` in its .gitignore. Outside a repo, it does nothing.
+
+    In an entry, `*` is a wildcard, and all else is plain text.
+    """
     folder = folder.resolve()
     roots = [each for each in (folder, *folder.parents) if _is_repo(each)]
     if not roots:
@@ -17,7 +20,7 @@ def keep_out_of_git(folder: Path, entries: Iterable[str]) -> None:
     content = file.read_bytes() if file.exists() else b""
     if not content and folder not in roots:
         entries = [file.name, *entries]  # so that there is nothing new to commit
-    lines = ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", entry) for entry in entries]
+    lines = ["/" + re.sub(r"[\\?\[ ]", r"\\\g<0>", entry) for entry in entries]
     new_lines = [line.encode() + b"\n" for line in lines if line.encode() not in content.splitlines()]
     if new_lines:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -42,6 +42,12 @@ RETRY_SECONDS = (10, 600)
 DELIVERY_ATTEMPTS = 100  # a busy service uses these up too; script attempts are counted in the ledger
 RETENTION_SECONDS = 31 * 24 * 3600
 
+# Files that wait.
+CLOCK_SCHEDULE = "17 * * * *"
+# For a deploy or a job. A reminder must be acknowledged within the hour that raises the alert on a backlog.
+LONGEST_WAIT_SECONDS = 30 * 60
+REMINDER_SPACING_SECONDS = 10 * 60
+
 # One attempt at a file.
 LEASE_MARGIN_SECONDS = 60  # a claim outlasts the script's timeout by this much
 SHUTDOWN_GRACE_SECONDS = 6  # of the ten that Cloud Run gives after SIGTERM

@@ -20,6 +20,7 @@ STAGES = ("prod", "test")
 OLDER_STAGES = ("prod", "staging")
 TEAM_PATTERN = r"[a-z](?:[a-z0-9-]*[a-z0-9])?"
 DEFAULT_REGION = "europe-north1"
+DEFAULT_CLOCK_REGION = "europe-west1"  # Cloud Scheduler is in fewer regions than Cloud Run
 
 BUCKET_PATTERNS = {
     "source": "ssb-{team}-data-kilde-{env}",
@@ -89,6 +90,7 @@ class SourceNames(NamedTuple):
     new_files_subscription: str
     replay_subscription: str
     replay_topic: str
+    clock: str
     folder: str  # in the ledger bucket and in the script bucket
 
 
@@ -120,6 +122,7 @@ def source_names(source: str) -> SourceNames:
         replay_subscription=f"{stem}-replay",
         # dapla-toolbelt publishes here, and it keeps the name's capitals.
         replay_topic=f"update-{source.replace('_', '-')}",
+        clock=f"{stem}-clock",
         folder=f"{slug(source)}/",
     )
 

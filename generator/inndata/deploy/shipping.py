@@ -82,7 +82,7 @@ def _deploy(version: Version, environment: Environment, verify: Verify, say: Say
     bundles = {slug: source_bundle(version.tree, source) for slug, source in sources.items()}
     wanted: dict[str, Any] = {
         "image": context_tag(context),
-        "sources": {slug: [bundles[slug].digest, _prefixes_hash(source)] for slug, source in sources.items()},
+        "sources": {slug: [bundles[slug].digest, _waiting_hash(source)] for slug, source in sources.items()},
     }
     while True:
         stored = record.read_to_change()
@@ -123,9 +123,9 @@ def _deploy(version: Version, environment: Environment, verify: Verify, say: Say
         if not ReleaseStore(store, environment.buckets["scripts"], slug).retire(deploy_number):
             raise _OvertakenError
         say(f"retired {slug}.")
-    # Files wait only for a new source or new prefixes, so the other sources' ledgers need not be listed.
-    old_prefixes = {slug: entry[1] for slug, entry in deployed.items() if entry}
-    moved = [sources[slug] for slug in changed if old_prefixes.get(slug) != _prefixes_hash(sources[slug])]
+    # Only a change to those settings can end a wait, so the other sources' ledgers need not be listed.
+    old_hashes = {slug: entry[1] for slug, entry in deployed.items() if entry}
+    moved = [sources[slug] for slug in changed if old_hashes.get(slug) != _waiting_hash(sources[slug])]
     replay_waiting(environment, moved, say)
     stop_if_overtaken()
     if not record.replace({"commit": version.commit, "turn": deploy_number, **wanted}):
@@ -134,9 +134,12 @@ def _deploy(version: Version, environment: Environment, verify: Verify, say: Say
         say("nothing to deploy.")
 
 
-def _prefixes_hash(source: Source) -> str:
-    prefixes = [source.config.folder_prefix, source.config.read_prefixes]
-    return hashlib.sha256(json.dumps(prefixes).encode()).hexdigest()[:16]
+def _waiting_hash(source: Source) -> str:
+    """A hash of the settings that can make a file wait."""
+    settings = [source.config.folder_prefix, source.config.read_prefixes]
+    if source.behaviour.wait_for:
+        settings += [source.behaviour.wait_for, source.behaviour.include, source.behaviour.exclude]
+    return hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16]
 
 
 def _cloud_run_names(environment: Environment) -> list[str]:

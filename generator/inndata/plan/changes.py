@@ -87,6 +87,9 @@ def _environment_settings(environment: Environment) -> dict[str, Any]:
         **{f"buckets.{role}": environment.buckets[role] for role in names.BUCKET_PATTERNS},
         "existing_buckets": environment.existing_buckets,
         **{f"groups.{role}": address for role, address in environment.groups.items()},
+        "clock_region": None
+        if environment.clock_region == names.DEFAULT_CLOCK_REGION
+        else environment.clock_region,
         "alert_emails": environment.alert_emails,
         "parquedit": None if environment.parquedit == "off" else environment.parquedit,
         "github.repository_id": environment.github.repository_id,
@@ -119,12 +122,15 @@ def _source_settings(environment: Environment | None, source: Source | None) -> 
     derived = {
         "cpus": limits.cpus_for(config.memory_size),
         "runs_as": "job" if config.needs_job else "service",
+        "clock": "hourly" if source.needs_clock else None,  # the one way in which behaviour needs Terraform
     }
     values = {"name": source.folder_name, **vars(config), **vars(source.behaviour), **derived}
     values["exclude"] = tuple(
         pattern for pattern in source.behaviour.exclude if pattern not in source.kind.always_excluded
     )
     del values["tables"]
+    if not source.behaviour.wait_for:
+        del values["max_wait_hours"]
     if not source.is_import:
         return values | table_settings(source.behaviour.tables)
     del values["folder_prefix"]  # an import takes its whole bucket
@@ -173,6 +179,11 @@ def _input_folder(environment: Environment, source: Source) -> tuple[str, str]:
 
 def _changed_files(old: SourceFolder, new: SourceFolder, changed_paths: Collection[str]) -> tuple[str, ...]:
     """Return the names of the files in a source's bundle that are added, edited or removed."""
-    edited = {name for name, path in new.files.items() if path in changed_paths}
-    removed = old.files.keys() - new.files.keys()
-    return tuple(sorted(edited | removed))
+    before, after = _shown_names(old), _shown_names(new)
+    edited = {name for name, path in after.items() if path in changed_paths}
+    return tuple(sorted(edited | (before.keys() ^ after.keys())))
+
+
+def _shown_names(source: SourceFolder) -> dict[str, str]:
+    """Return the path of each file by the name that a plan shows, which for a shared module is its path."""
+    return {path.removeprefix(f"{source.path}/"): path for path in source.files.values()}

@@ -59,6 +59,11 @@ class Source(SourceFolder):
     config: Infrastructure
     behaviour: Behaviour
 
+    @property
+    def needs_clock(self) -> bool:
+        """A job needs one too: nothing else would notice that it never starts."""
+        return self.behaviour.needs_clock or self.config.needs_job
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -80,6 +85,7 @@ class Environment:
     parquedit: str  # on, off or adopt
     sources: tuple[Source, ...] = ()  # imports too
     unreadable_sources: tuple[SourceFolder, ...] = ()  # those with no usable config
+    clock_region: str = names.DEFAULT_CLOCK_REGION
 
     @property
     def name(self) -> str:

@@ -131,6 +131,7 @@ class Settings:
             stage=stage,
             path=path,
             region=specific.get("region") or shared.get("region") or names.DEFAULT_REGION,
+            clock_region=shared.get("clock_region", names.DEFAULT_CLOCK_REGION),
             project_id=specific.get("project_id"),
             project_number=specific.get("project_number"),
             source_project_id=specific.get("source_project_id") if has_source_project else None,

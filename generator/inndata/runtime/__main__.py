@@ -9,8 +9,10 @@ import sys
 import time
 import uuid
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+from inndata.cloud.pubsub import publish_by_rest
 from inndata.cloud.run import CloudRun
 from inndata.cloud.storage import CloudStorage
 from inndata.contract import imports, limits
@@ -19,6 +21,7 @@ from inndata.contract.settings import ProcessorSettings, variable_name
 from inndata.runtime.processor import Processor, Verdict
 from inndata.runtime.runner import ScriptRunner
 from inndata.runtime.server import serve, verdict_on
+from inndata.runtime.waiting import Dispatcher
 from inndata.state.events import Event
 from inndata.state.logs import Log, print_entry
 
@@ -32,7 +35,9 @@ def _serve(processor: Processor, runner: ScriptRunner) -> int:
         processor.hand_off = lambda event: cloud_run.start_job(job, ["job", json.dumps(event).encode().hex()])
     host, port = os.environ.get(variable_name("host"), "127.0.0.1"), int(os.environ.get("PORT", "8080"))
     clean_up = _scratch_cleaner(os.environ.get(variable_name("scratch")))
-    asyncio.run(serve(processor, host, port, runner.stop, clean_up))
+    topic = os.environ.get(variable_name("replay_topic"))
+    dispatcher = Dispatcher(processor, partial(publish_by_rest, topic) if topic else None)
+    asyncio.run(serve(dispatcher, host, port, runner.stop, clean_up))
     return 0
 
 
@@ -58,7 +63,7 @@ def _job(processor: Processor, runner: ScriptRunner, event: Event) -> int:
     processor.holder = f"{execution}/{os.environ.get('CLOUD_RUN_TASK_ATTEMPT', '0')}"
     processor.has_died = lambda holder: holder.startswith(f"{execution}/")
     signal.signal(signal.SIGTERM, lambda *_: runner.stop(limits.SHUTDOWN_GRACE_SECONDS))
-    while (verdict := verdict_on(processor, event)) is Verdict.BUSY and not runner.is_stopping:
+    while (verdict := verdict_on(Dispatcher(processor), event)) is Verdict.BUSY and not runner.is_stopping:
         time.sleep(_POLL_SECONDS)
     return int(verdict is not Verdict.SETTLED)
 

@@ -27,6 +27,7 @@ class Action(Enum):
     SUPERSEDE = "supersede"
     SKIP = "skip"
     WAIT_FOR_DEPLOY = "wait for a deploy"
+    WAIT_FOR_COMPANION = "wait for a companion"
     START_JOB = "start a job"
     RUN = "run"
 
@@ -42,6 +43,7 @@ class Situation(NamedTuple):
     holder_has_died: bool = False  # whether the writer of the newest step is known to be gone
     runs_as_job: bool = False  # whether the source's files run as Cloud Run jobs
     starts_jobs: bool = False  # whether this processor is the service that starts those jobs
+    missing_companions: tuple[str, ...] = ()
 
 
 class Decision(NamedTuple):
@@ -96,9 +98,15 @@ def _decide_how_to_start(step: Step, last: Step | None, situation: Situation) ->
         if last and last.reason == WaitReason.DEPLOY:
             return Decision(Action.ACKNOWLEDGE)
         return Decision(Action.WAIT_FOR_DEPLOY, step.waiting_for(WaitReason.DEPLOY))
-    if situation.starts_jobs:
-        if last and last.reason == WaitReason.JOB and situation.now < last.time + JOB_START_SECONDS:
+    if missing := situation.missing_companions:
+        if last and last.reason == WaitReason.COMPANION:
             return Decision(Action.ACKNOWLEDGE)
+        return Decision(Action.WAIT_FOR_COMPANION, step.waiting_for(WaitReason.COMPANION, missing))
+    if situation.starts_jobs:
+        if last and last.reason == WaitReason.JOB:
+            if situation.now < last.time + JOB_START_SECONDS:
+                return Decision(Action.ACKNOWLEDGE)
+            step = step._replace(waiting_since=last.waiting_since or last.time, alerted=last.alerted)
         return Decision(Action.START_JOB, step.waiting_for(WaitReason.JOB))
     return Decision(Action.RUN, step._replace(state="running", attempts=step.attempts + 1))
 

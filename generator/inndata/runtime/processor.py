@@ -22,6 +22,7 @@ from inndata.runtime.decision import (
     superseded_step,
 )
 from inndata.runtime.runner import Attempt, Failure
+from inndata.state.companions import Companions
 from inndata.state.events import Event
 from inndata.state.import_log import ImportLog
 from inndata.state.ledger import History, Ledger, OvertakenError, Step
@@ -102,10 +103,11 @@ class Processor:
             case Action.SUPERSEDE, Step() as step:
                 self._record_superseded(history, step, live, log)
                 return None
-            case Action.WAIT_FOR_DEPLOY, Step() as step:
-                log.write("WARNING", self._record(history, step).error)
-                # Read the pointer again. A deploy sets it and then looks for waiting files, so either we
-                # see its script or it sees this step.
+            case ((Action.WAIT_FOR_DEPLOY | Action.WAIT_FOR_COMPANION) as action, Step() as step):
+                severity = "WARNING" if action is Action.WAIT_FOR_DEPLOY else "INFO"
+                log.write(severity, self._record(history, step).error)
+                # Look again. A deploy or a companion is in place before it looks for waiting files, so
+                # either we see it or it sees this step.
                 return None
             case Action.SKIP, skipped:
                 log.write("INFO", f"Skipped. {situation.reason_to_skip}")
@@ -125,14 +127,19 @@ class Processor:
         self, name: str, history: History, live: StoredObject | None, deployed: Deployed | None
     ) -> Situation:
         newest = history.steps[0] if history.steps else None
+        has_script = deployed is not None and deployed.may_see(name, self.settings.config)
+        why_skipped = reason_to_skip(name, deployed)
+        missing_companions: tuple[str, ...] = ()
+        if deployed and has_script and not why_skipped:
+            place = (self.settings.source_bucket, deployed.release.folder_prefix)
+            missing_companions = Companions(self.store, *place, deployed.behaviour).missing(name)
         return Situation(
             now=time.time(),
             live=live,
             max_attempts=(deployed.behaviour if deployed else Behaviour()).max_attempts,
-            reason_to_skip=reason_to_skip(name, deployed),
-            has_script=deployed is not None
-            and name.startswith(deployed.release.folder_prefix)
-            and deployed.release.can_run_on(self.settings.config),
+            reason_to_skip=why_skipped,
+            has_script=has_script,
+            missing_companions=missing_companions,
             holder_has_died=newest is not None and newest.state == "running" and self.has_died(newest.holder),
             runs_as_job=self.settings.config.needs_job,
             starts_jobs=self.hand_off is not None,

@@ -13,18 +13,21 @@ from inndata.cloud.api import CloudError
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
 from inndata.contract.identity import mask
-from inndata.runtime.processor import Processor, Verdict
-from inndata.state.events import Event, pushed_event
+from inndata.runtime.processor import Verdict
+from inndata.runtime.waiting import Dispatcher
+from inndata.state.events import Event, Tick, pushed_event
 
 # Pub/Sub drops a message on 204, and delivers it again after any of the others.
 _STATUS = {Verdict.SETTLED: 204, Verdict.BUSY: 409, Verdict.RETRY: 503}
 
 
-def verdict_on(processor: Processor, event: Event) -> Verdict:
+def verdict_on(dispatcher: Dispatcher, event: Event | Tick) -> Verdict:
     """Handles an event, and never raises: an error is logged, and the event is delivered again."""
-    log = processor.log.about(object=mask(event.name), attempt=0)
+    log = dispatcher.processor.log.about(
+        object=mask(event.name) if isinstance(event, Event) else "", attempt=0
+    )
     try:
-        return processor.handle(event).verdict
+        return dispatcher.handle(event)
     except InndataError as error:
         is_temporary = isinstance(error, CloudError) and error.status not in (401, 403, 404)
         log.write("WARNING" if is_temporary else "ERROR", str(error))
@@ -34,21 +37,22 @@ def verdict_on(processor: Processor, event: Event) -> Verdict:
 
 
 async def serve(
-    processor: Processor,
+    dispatcher: Dispatcher,
     host: str,
     port: int,
     stop_script: Callable[[float], None],
     clean_up: Callable[[], None],
 ) -> None:
     """Answers pushes until SIGTERM comes."""
+    processor = dispatcher.processor
     loop, worker = asyncio.get_running_loop(), ThreadPoolExecutor(1)
     stopping = asyncio.Event()
 
-    def work(event: Event) -> Verdict:
+    def work(event: Event | Tick) -> Verdict:
         if stopping.is_set():
             return Verdict.RETRY
         try:
-            return verdict_on(processor, event)
+            return verdict_on(dispatcher, event)
         finally:
             clean_up()
 

@@ -1,4 +1,4 @@
-"""The message that says a file is to be processed."""
+"""The messages that a processor gets: a file is to be processed, or time has passed."""
 
 import base64
 import json
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 _NEW_FILE = "OBJECT_FINALIZE"
 _RUN_AGAIN = "DAPLA-REPUBLISH"
+_TICK = "INNDATA-TICK"
 
 
 class Event(NamedTuple):
@@ -29,7 +30,16 @@ class Event(NamedTuple):
         return {key: value for key, value in values.items() if value}
 
 
-def pushed_event(push: Mapping[str, Any]) -> Event | None:
+class Tick(NamedTuple):
+    """Comes from Cloud Scheduler, or from a processor that wants to be reminded."""
+
+    not_before: float = 0
+
+    def attributes(self) -> dict[str, str]:
+        return {"eventType": _TICK, "notBefore": str(round(self.not_before))}
+
+
+def pushed_event(push: Mapping[str, Any]) -> Event | Tick | None:
     """The event in a Pub/Sub push, or None if it is of a kind that starts nothing.
 
     Raises LookupError, TypeError or ValueError if the push is malformed.
@@ -37,6 +47,8 @@ def pushed_event(push: Mapping[str, Any]) -> Event | None:
     message = push["message"]
     attributes = message["attributes"]
     kind = attributes["eventType"]
+    if kind == _TICK:
+        return Tick(int(attributes.get("notBefore", 0)))
     if kind not in (_NEW_FILE, _RUN_AGAIN):
         return None
     # The name is taken from the attributes: in a re-trigger's body it has the bucket in front.

@@ -20,6 +20,7 @@ from typing import Literal, NamedTuple
 
 from inndata.contract import limits, names
 from inndata.contract.errors import NewerFormatError
+from inndata.contract.identity import mask
 from inndata.contract.store import Store, StoredObject
 
 FORMAT = 1
@@ -33,11 +34,13 @@ class WaitReason(StrEnum):
     RETRY = "retry"
     DEPLOY = "deploy"
     JOB = "job"
+    COMPANION = "companion"
 
 
 _WAIT_SENTENCES = {
     WaitReason.DEPLOY: "It waits for the script that belongs with this config to be deployed.",
     WaitReason.JOB: "It waits for its Cloud Run job to start.",
+    WaitReason.COMPANION: "It waits for {}.",
 }
 
 # The steps of Inndata 0.1.0 have no `reason`, and say it only in these words.
@@ -64,13 +67,16 @@ class Step(NamedTuple):
     size: int | None = None
     checksum: str = ""
     reason: str = ""  # a WaitReason, if it is waiting
+    waiting_since: float | None = None  # where the wait began before this step
+    alerted: bool | None = None  # True once this wait has raised its alert
 
     @property
     def is_final(self) -> bool:
         return self.state in ("done", "failed", "superseded")
 
-    def waiting_for(self, reason: WaitReason) -> "Step":
-        return self._replace(state="waiting", reason=reason, error=_WAIT_SENTENCES[reason])
+    def waiting_for(self, reason: WaitReason, companions: Iterable[str] = ()) -> "Step":
+        sentence = _WAIT_SENTENCES[reason].format(mask(" and ".join(companions)))
+        return self._replace(state="waiting", reason=reason, error=sentence)
 
 
 class OvertakenError(Exception):

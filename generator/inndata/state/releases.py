@@ -99,6 +99,10 @@ class Deployed(NamedTuple):
     def behaviour(self) -> Behaviour:
         return self.release.older_behaviour or self.bundle.behaviour
 
+    def may_see(self, name: str, infrastructure: Infrastructure) -> bool:
+        """Whether this script was written for the file's folder, and can run on the service as it is."""
+        return name.startswith(self.release.folder_prefix) and self.release.can_run_on(infrastructure)
+
 
 def reason_to_skip(name: str, deployed: Deployed | None) -> str | None:
     """Why a file is not one to process. A script's patterns say nothing about files outside its prefix."""

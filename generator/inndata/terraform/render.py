@@ -8,6 +8,7 @@ import jinja2
 from inndata.contract import imports, limits, names
 from inndata.contract.resources import TEMPLATES
 from inndata.repo.model import Environment, Source
+from inndata.state.events import Tick
 from inndata.terraform.hcl import attributes, hcl
 
 # Raise this, and add `moved` blocks to the modules, whenever a resource's address changes.
@@ -79,6 +80,7 @@ def _values(environment: Environment) -> dict[str, Any]:
             "name": environment.name,
             "names": names.SHARED_NAMES,
             "patterns": names.SOURCE_NAME_PATTERNS,
+            "has_clocks": any(source.needs_clock for source in environment.sources),
             "has_imports": bool(imports_),
             "restricted": environment.is_prod,
             "groups": environment.groups,
@@ -114,9 +116,15 @@ def _import(environment: Environment, source: Source) -> dict[str, str]:
 
 def _source(environment: Environment, source: Source) -> dict[str, Any]:
     config = source.config
+    clock = {
+        "region": environment.clock_region,
+        "schedule": limits.CLOCK_SCHEDULE,
+        "attributes": Tick().attributes(),
+    }
     return {
         "names": names.source_names(source.stored_name)._asdict(),
         "filter": names.subscription_filter(config.folder_prefix),
+        "clock": clock if source.needs_clock else None,
         "read_folders": config.readable_folders,
         "job_timeout_seconds": config.timeout_seconds + limits.JOB_MARGIN_SECONDS
         if config.needs_job

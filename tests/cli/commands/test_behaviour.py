@@ -73,3 +73,39 @@ def test_outside_a_processor_the_behaviour_is_the_default():
 def test_a_behaviour_from_a_later_release_is_refused(content):
     with pytest.raises(InndataError, match="Upgrade Inndata"):
         Behaviour.from_json(content, "The bundle")
+
+
+WAITING = "folder_prefix: a\ninclude: ['lonn_{period}*.csv']\nwait_for: ['lonn_{period}.ok']\n"
+
+
+def test_only_the_first_wait_for_needs_terraform(repo):
+    repo.write("inndata.yaml", SETTINGS).source().commit().branch().source(config=WAITING)
+    (change,) = repo.plan()["changes"]
+    assert change["action"] == "change"
+    assert "clock" in [detail["setting"] for detail in change["details"]]
+    terraform, _ = terraform_and_bundle(repo.commit())
+    repo.source(config=WAITING.replace(".ok", ".klar"))
+    assert repo.changes("--base", "HEAD") == [("script", "source", "a")]
+    assert terraform_and_bundle(repo)[0] == terraform
+
+
+def test_a_local_file_waits_until_a_run_finds_its_companion(repo):
+    repo.source(config=WAITING).write("lonn_202611.csv").write("lonn_2026-11.ok")
+    assert "It waits for lonn_2026-11.ok." in repo.local("run", repo / "lonn_202611.csv").stdout
+    assert "1 done" in repo.local("run", repo / "lonn_2026-11.ok").stdout
+    assert repo.files()["a/lonn_202611.csv"]["attempts"] == 1
+
+
+@pytest.mark.parametrize(
+    ("lines", "remedy"),
+    [
+        ("wait_for: ['{id}.ok']", "Name `{id}` in each pattern"),
+        ("include: ['{id}.a', '*.b']\nwait_for: ['{id}.ok']", "Name `{id}` in each pattern"),
+        ("include: ['{period}.csv']\nwait_for: ['{period}.*']", "narrower"),
+        ("include: ['{periode}.csv']", "Write `{period}`"),
+        ("include: ['x_{id}*.csv']", "`{id}_*`"),
+    ],
+)
+def test_patterns_that_cannot_work_are_refused(repo, lines, remedy):
+    finding = repo.source(config=f"folder_prefix: a\n{lines}").finding()
+    assert (finding["line"], remedy in finding["remedy"]) == (lines.count("\n") + 2, True)

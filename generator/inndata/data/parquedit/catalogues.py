@@ -134,7 +134,7 @@ class LocalCatalogue(Catalogue):
         data = Path(self.data_path)
         for folder in (self.folder, data, data / "main", data / "edit_logs"):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        keep_out_of_git(self.folder, ["data", *(f"catalog.db{end}" for end in ("", "-shm", "-wal", ".lock"))])
+        keep_out_of_git(self.folder, ["data", "catalog.db*"])
         with suppress(FileExistsError):
             Path(self.address).touch(mode=0o600, exist_ok=False)
         return getpass.getuser()

@@ -69,7 +69,7 @@ resource "google_monitoring_alert_policy" "errors" {
 
   documentation {
     mime_type = "text/markdown"
-    content   = "`generate status` lists the failed files, and `generate logs` shows why. After a fix, run them again with `generate trigger --failed`."
+    content   = "`generate status` lists the files that have failed or still wait, and `generate logs` shows why. After a fix, run them again with `generate trigger --failed`."
   }
 
   depends_on = [google_project_service.this]

@@ -1,5 +1,5 @@
 resource "google_project_service" "this" {
-  for_each = toset([
+  for_each = toset(concat(var.has_clocks ? ["cloudscheduler.googleapis.com"] : [], [
     "artifactregistry.googleapis.com",
     "bigquery.googleapis.com",
     "cloudresourcemanager.googleapis.com",
@@ -10,7 +10,7 @@ resource "google_project_service" "this" {
     "run.googleapis.com",
     "secretmanager.googleapis.com",
     "storage.googleapis.com",
-  ])
+  ]))
 
   project = var.project.id
   service = each.key

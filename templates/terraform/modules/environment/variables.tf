@@ -18,6 +18,11 @@ variable "groups" {
   type        = map(string)
 }
 
+variable "has_clocks" {
+  description = "Whether any source needs Cloud Scheduler."
+  type        = bool
+}
+
 variable "has_imports" {
   description = "Whether there are file imports, which the groups must be able to query."
   type        = bool

@@ -6,6 +6,7 @@ locals {
     "roles/artifactregistry.reader",
     "roles/bigquery.metadataViewer",
     "roles/browser",
+    "roles/cloudscheduler.viewer",
     "roles/iam.roleViewer",
     "roles/iam.securityReviewer",
     "roles/iam.workloadIdentityPoolViewer",
@@ -20,6 +21,7 @@ locals {
   apply_roles = [
     "roles/artifactregistry.admin",
     "roles/bigquery.dataOwner",
+    "roles/cloudscheduler.admin",
     "roles/cloudsql.admin",
     "roles/iam.roleAdmin",
     "roles/iam.serviceAccountAdmin",

@@ -1,3 +1,7 @@
+locals {
+  replay_topic = "projects/${var.environment.project_id}/topics/${google_pubsub_topic.replay.name}"
+}
+
 resource "google_pubsub_topic" "replay" {
   # checkov:skip=CKV_GCP_83:Messages hold object names and no content. Google's own encryption is enough.
   project = var.environment.project_id
@@ -17,6 +21,14 @@ resource "google_pubsub_topic_iam_member" "operators" {
   member  = each.value
 }
 
+# The processor sends itself the files whose wait is over, and reminders of those that still wait.
+resource "google_pubsub_topic_iam_member" "processor" {
+  project = var.environment.project_id
+  topic   = google_pubsub_topic.replay.name
+  role    = "roles/pubsub.publisher"
+  member  = google_service_account.this.member
+}
+
 resource "google_pubsub_subscription" "this" {
   for_each = {
     new_files = {
@@ -26,7 +38,7 @@ resource "google_pubsub_subscription" "this" {
     }
     replay = {
       name   = var.names.replay_subscription
-      topic  = "projects/${var.environment.project_id}/topics/${google_pubsub_topic.replay.name}"
+      topic  = local.replay_topic
       filter = null
     }
   }
@@ -67,6 +79,7 @@ resource "google_pubsub_subscription" "this" {
     google_cloud_run_v2_job_iam_member.hand_off,
     google_cloud_run_v2_service_iam_member.push,
     google_project_iam_member.bigquery_jobs,
+    google_pubsub_topic_iam_member.processor,
     google_secret_manager_secret_iam_member.pseudonym_key,
     google_storage_bucket_iam_member.product,
     google_storage_bucket_iam_member.whole_source,

@@ -38,7 +38,7 @@ resource "google_cloud_run_v2_service" "this" {
       }
 
       dynamic "env" {
-        for_each = merge(var.variables, local.job_variables)
+        for_each = merge(var.variables, local.job_variables, { INNDATA_REPLAY_TOPIC = local.replay_topic })
         content {
           name  = env.key
           value = env.value

@@ -8,6 +8,12 @@ variable "buckets" {
   })
 }
 
+variable "clock" {
+  description = "The clock's region, its cron schedule, and the attributes of a tick. Null if it needs no clock."
+  type        = object({ attributes = map(string), region = string, schedule = string })
+  default     = null
+}
+
 variable "datasets" {
   description = "The BigQuery datasets that it fills, by their job. Only an import has any."
   type        = map(string)
@@ -58,6 +64,7 @@ variable "names" {
   description = "The names of this source's resources."
   type = object({
     account                = string
+    clock                  = string
     folder                 = string
     job                    = string
     new_files_subscription = string
