@@ -21,7 +21,9 @@ MONTHS_FROM_2032 = frozenset(month + added for month in range(1, 13) for added i
 # What may stand between the parts of a number. Both Python and Arrow read these patterns.
 SEPARATORS = " \u00a0._/\u2013-"
 _GAP = f"[{SEPARATORS}]{{0,3}}"
-USUAL_SPELLING = f"[0-9]{{1,2}}{_GAP}[0-9]{{2}}{_GAP}[0-9]{{2}}{_GAP}[0-9]{{3}} ?[0-9]{{2}}"
+THOUSANDS_MARKS = " \u00a0\u202f.,'"  # a spreadsheet writes these when it takes the number for an amount
+_IN_PARTS = f"[0-9]{{1,2}}{_GAP}[0-9]{{2}}{_GAP}[0-9]{{2}}{_GAP}[0-9]{{3}} ?[0-9]{{2}}"
+USUAL_SPELLING = f"(?:{_IN_PARTS}|[0-9]{{1,2}}(?:[{THOUSANDS_MARKS}][0-9]{{3}}){{3}})"
 
 _RUN_OF_DIGITS = re.compile(r"[0-9]{11,}")
 # A lookahead finds matches that overlap, so digits before a number cannot hide it.

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 _MOST_LINES = 50
@@ -30,8 +30,12 @@ def counts_in_words(counts: Iterable[Mapping[str, Any]]) -> list[str]:
     ]
 
 
-def log_counts(place: str, counts: Counts) -> None:
-    lines = counts_in_words(counts.as_metadata())
+def log_counts(place: str, counts: Counts, show_column: Callable[[str], str] = str) -> None:
+    """Logs each count. Columns that `show_column` writes in the same way share a line."""
+    shown = Counts()
+    for (what, column), count in counts.items():
+        shown.add(what, count, column and show_column(column))
+    lines = counts_in_words(shown.as_metadata())
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [
             f"{len(lines) - _MOST_LINES:,} more counts, which are in the result's metadata"

@@ -7,6 +7,7 @@ from inspect import signature
 from typing import Any
 
 from inndata.contract.errors import DataError
+from inndata.contract.identity import mask
 from inndata.contract.paths import product_path
 from inndata.contract.reading import ReadingOptions
 from inndata.contract.settings import variable_name
@@ -87,13 +88,14 @@ def to_inndata(
         treatments.key = load_key(key)
     raw = _open(path or source_file, layout, reading, treatments)
     table = Table(raw, treatments.is_text, treatments.dates)
-    origin = {"input": path or "", "generation": version_of(path) if path else ""}
+    generation = version_of(path) if path else ""
     is_allowed = allowing(allow_identity_numbers is True or treatments.allowed, treatments.secret)
 
     def metadata() -> dict[str, Any]:
+        names = {"input": path or "", **raw.file.metadata}  # a file may be named for a person
         return {
-            **origin,
-            **raw.file.metadata,
+            **{what: mask(name) for what, name in names.items()},
+            "generation": generation,
             "commit": os.environ.get(variable_name("commit"), ""),
             **raw.facts(),
             "pseudonymised": treatments.secret,
@@ -103,10 +105,11 @@ def to_inndata(
 
     def write(batches: Batches) -> Written:
         treated = treatments.apply(batches, table, raw)
-        return write_parquet(refuse_identity_numbers(treated, is_allowed, raw.path), target, metadata)
+        checked = refuse_identity_numbers(treated, is_allowed, raw.path, show_column=raw.show_column)
+        return write_parquet(checked, target, metadata)
 
     written = settled(table.batches, write)
-    log_counts(raw.path, raw.counts)
+    log_counts(raw.path, raw.counts, raw.show_column)
     _log.info("Wrote %s. Rows: %s", target, f"{written.rows:,}")
     return target
 

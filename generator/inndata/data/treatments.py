@@ -13,6 +13,7 @@ from inndata.data.columns import NamedColumns, Names, folded, matching
 from inndata.data.counts import Counts
 from inndata.data.exact import exact_text
 from inndata.data.parquet import Batches, WidenedError
+from inndata.data.privacy.labels import Labeller, labels_to_pseudonymise
 from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.raw import RawTable, Wanted
 from inndata.data.readers.table import Table
@@ -86,8 +87,11 @@ class Treatments:
             if not steps:
                 self._require_columns(table, batches, raw.path)
                 sources = matching(self.wanted.keep or batch.column_names, table.names, raw.path)
-                steps = {name: list(self._steps(name, raw, pseudonymiser)) for name in sources}
                 fields = dict(zip(batch.column_names, batch.schema, strict=True))
+                steps = {
+                    name: list(self._steps(name, fields[source], raw, pseudonymiser))
+                    for name, source in sources.items()
+                }
                 labels = {name: self._labels(name, fields[source]) for name, source in sources.items()}
             given = dict(zip(batch.column_names, batch.columns, strict=True))
             arrays = {
@@ -122,7 +126,12 @@ class Treatments:
             matching(named, table.names, path)
             raise WidenedError
 
-    def _steps(self, name: str, raw: RawTable, pseudonymiser: "Pseudonymiser | None") -> Iterator[Step]:
+    def _steps(
+        self, name: str, source: pa.Field, raw: RawTable, pseudonymiser: "Pseudonymiser | None"
+    ) -> Iterator[Step]:
+        may_use_labels = name in self.secret and name not in NamedColumns(self.codes)
+        if may_use_labels and (labels := labels_to_pseudonymise(source, raw.numbers_its_texts)):
+            yield Labeller(labels, name, raw.path).apply
         is_date = name in self.dates
         is_changed = name in NamedColumns(self.codes) or self._is_address(name) or self._is_postcode(name)
         # A pseudonym is made from the value as it was read, as it is by every other way in.

@@ -24,6 +24,9 @@ DATE, REST = NUMBER[:6], NUMBER[6:]
         f"01.81.90 {REST}",
         f"01 81 90 {REST[:3]} {REST[3:]}",
         f"{DATE} {REST[:3]} {REST[3:]}",
+        *(f"15{mark}888{mark}319{mark}406" for mark in " .,\u00a0\u202f"),
+        f"Gjelder {int(NUMBER):,}.",
+        f"'{NUMBER}",
         f"0{NUMBER}",
         f"{NUMBER}2024",
         f"2024{NUMBER}",
@@ -159,3 +162,8 @@ def test_the_verdict_is_the_same_for_any_batch_size_and_order(monkeypatch):
         chance.shuffle(values)
         assert is_refused(values, batch_rows=chance.randint(1, 30)) == verdict
     assert verdicts == {True, False}
+
+
+@pytest.mark.parametrize("text", ["15 888 319 406 120", "kr 15 888 319 406", "158883,19406"])
+def test_an_amount_with_the_digits_of_an_identity_number_passes(text):
+    assert not is_refused([text])

@@ -4,14 +4,17 @@ import json
 import random
 import unicodedata
 from contextlib import suppress
+from datetime import UTC, datetime, time
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from inndata import convert_fixed_width, depseudonymise, pseudonymise, read_fixed_width, to_inndata
 from inndata.contract.errors import DataError
+from inndata.contract.identity import MASK, mask
 from inndata.data.counts import Counts, counts_in_words
 from inndata.data.keys import load_key, new_keyset
 from inndata.data.privacy.pseudonyms import Pseudonymiser
@@ -156,3 +159,37 @@ def test_a_pseudonym_is_the_same_by_each_way_in(tmp_path, name):
             pq.read_table(to_inndata(tmp_path / "a.jsonl", **options)),
         ):
             assert table[name].to_pylist() == expected
+
+
+@pytest.mark.parametrize("name", ["fnr", "a"])
+def test_a_spreadsheets_spellings_get_the_pseudonym_of_the_eleven_digits(name):
+    spellings = [f"15{mark}888{mark}319{mark}406" for mark in " .,\u00a0\u202f"]
+    assert set(map(mask, spellings)) == {MASK}
+    spellings += ["'15888319406", '="15888319406"', "15 888 319 406,00"]
+    assert set(prepared(spellings, name)) == {"15888319406"}
+    assert prepared([f"{int(NUMBER):,}", "'tekst"], name) == [NUMBER, "'tekst"]
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_a_time_stamp_has_one_pseudonym_from_a_sheet_and_from_parquet(tmp_path, unit):
+    moments = [datetime(2024, 1, 2), datetime(2024, 1, 2, 9, 30), datetime(2024, 1, 2, 0, 0, 0, 500_000)]
+    frame = pd.DataFrame({"a": pd.Series(moments, dtype=f"datetime64[{unit}]")})
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    for name in ("a.xlsx", "a.parquet"):
+        table = pq.read_table(to_inndata(tmp_path / name, pseudonymise=["a"], key=KEY))
+        assert opened(table["a"]) == ["2024-01-02", "2024-01-02T09:30:00", "2024-01-02T00:00:00.500000"]
+
+
+def test_a_time_and_a_time_stamp_with_a_zone_are_written_in_one_way():
+    assert prepared([time(9, 30)]) == ["09:30:00"]
+    in_oslo = pa.array([datetime(2024, 1, 2, tzinfo=UTC)], pa.timestamp("ns", "Europe/Oslo"))
+    assert prepared(in_oslo) == ["2024-01-02T00:00:00+00:00"]
+
+
+def test_to_inndata_standardises_a_postcode_before_its_pseudonym_unless_it_is_told_not_to(tmp_path):
+    table = pa.table({"postnr": ["301"]})
+    assert opened(pseudonymise(table, ["postnr"], KEY)["postnr"]) == ["301"]
+    for postcodes, text in ((None, "0301"), ([], "301")):
+        path = to_inndata(table, pseudonymise=["postnr"], postcodes=postcodes, key=KEY, out=tmp_path / "a")
+        assert opened(pq.read_table(path)["postnr"]) == [text]

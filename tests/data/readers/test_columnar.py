@@ -1,6 +1,8 @@
 """Parquet and ORC."""
 
 import random
+import subprocess
+import sys
 from datetime import datetime
 
 import pandas as pd
@@ -96,3 +98,18 @@ def test_batches_of_long_repeated_text_stay_small(tmp_path, name, is_categorical
     sizes = [batch.nbytes for batch in raw_table(str(tmp_path / name), ReadingOptions()).batches()]
     assert sum(sizes) > 30_000_000
     assert max(sizes) < 5 * limits.BATCH_BYTES
+
+
+def test_the_periods_and_intervals_of_pandas_are_text_whether_or_not_pandas_is_loaded(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "maaned": pd.PeriodIndex(["2024-01", None], freq="M"),
+            "alder": pd.IntervalIndex.from_tuples([None, (0.5, 18)]),
+        },
+        index=pd.period_range("2024Q1", periods=2, freq="Q", name="kvartal"),
+    )
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    expected = {"maaned": ["2024-01", None], "alder": [None, "(0.5, 18.0]"], "kvartal": ["2024Q1", "2024Q2"]}
+    assert read_columns(path) == expected
+    subprocess.run([sys.executable, "-c", "import inndata, sys; inndata.to_inndata(sys.argv[1])", path])
+    assert pq.read_table(f"{path}.parquet").to_pydict() == expected

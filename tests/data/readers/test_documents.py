@@ -113,6 +113,14 @@ def test_a_table_reads_the_same_however_it_was_saved(read, name):
         ('[{"a": null, "z": 1}, {"z": 2, "a": {"b": 3}}]', {"a.b": [None, 3], "z": [1, 2]}),
         ('[{"a": "x\\u0000y"}, {"a": "z"}]', {"a": ["x\0y", "z"]}),
         ('{"data": [{"a": 1}], "feil": []}', {"feil": ["[]"], "a": [1]}),
+        ('{"links": [], "items": [{"a": 1}, {"a": 2}]}', {"links": ["[]", "[]"], "a": [1, 2]}),
+        ('{"a": {"0301": 7, "4601": 2}}', {"index": ["0301", "4601"], "a": [7, 2]}),
+        (
+            '{"Oslo": {"2023": 1, "2024": 2}, "Bergen": {"2024": 4, "2023": 3}}',
+            {"index": [2023, 2024], "Oslo": [1, 2], "Bergen": [3, 4]},
+        ),
+        ('{"a": {"1": 5, "0": 6}, "b": {"0": 8, "1": 7}}', {"a": [5, 6], "b": [7, 8]}),
+        ('{"index": {"7": 1}}', {"index_2": [7], "index": [1]}),
         ('{"id": 7, "data": [{"a": 1}, {"a": 2, "id": 8}]}', {"/id": [7, 7], "a": [1, 2], "id": [None, 8]}),
         ("<r><n>1</n><n>2</n></r>", {"n": [1, 2]}),
         ("<r><n>1</n></r>", {"n": [1]}),
@@ -265,7 +273,8 @@ def test_numbers_keep_every_digit(read):
     ("content", "options", "message"),
     [
         ('{"meta": "x", "rader": []}', {}, "no rows.*rows='rader'"),
-        ('{"a": [], "b": [{"y": 1}]}', {}, "several lists.*`rows`: a, b"),
+        ('{"a": [], "b": []}', {}, "several lists.*`rows`: a, b"),
+        ('{"a": {"2023": 1}, "b": {"2024": 2}}', {}, "their keys differ.*rows='/'"),
         ('{"a": [{"x": 1}], "b": [{"y": 1}]}', {}, "several lists.*`rows`: a, b"),
         ('{"a": [{"x": 1}], "b": [{"y": 1}]}', {"keep": ["x", "b/y"]}, "has a list in b.*rows='b'"),
         ('{"a": [1, 2], "b": [3]}', {}, "differ in length"),
@@ -408,3 +417,51 @@ def test_a_long_field_outside_the_rows_makes_the_batches_shorter(tmp_path):
     sizes = [(batch.num_rows, batch.nbytes) for batch in batches]
     assert sum(rows for rows, _ in sizes) == 500
     assert max(size for _, size in sizes) < 5 * limits.BATCH_BYTES
+
+
+def test_keep_can_name_the_keys_or_one_cell_of_json_by_column(read):
+    content = '{"folketall": {"0301": 709037, "4601": 291940}, "areal": {"0301": 454, "4601": 465}}'
+    assert read(content, keep=["index", "areal"]) == {"index": ["0301", "4601"], "areal": [454, 465]}
+    assert read(content, keep=["folketall/0301"]) == {"folketall/0301": [709037]}
+    assert read('{"a": {"0": 5}}', keep=["index", "a"]) == {"index": [0], "a": [5]}
+
+
+@pytest.mark.parametrize(
+    "content", ["<s><data><ansatt><n>1</n></ansatt></data></s>", '{"data": {"ansatt": [{"n": 1}]}}']
+)
+@pytest.mark.parametrize(
+    "rows",
+    [".//ansatt", "//ansatt", "./data/ansatt", "data/*", "$.data.ansatt[*]", "$..ansatt", "data\\ansatt"],
+)
+def test_a_query_in_rows_is_refused_with_the_plain_path(read, content, rows):
+    with pytest.raises(DataError, match=r"can match nothing.*: 'data/ansatt'\.$"):
+        read(content, rows=rows, keep=["n"])
+
+
+def test_a_query_is_refused_in_a_file_with_no_rows_but_a_real_key_is_no_query(read):
+    with pytest.raises(DataError, match=r"can match nothing.*: 'data'\.$"):
+        read('{"aar": 1}', rows="$.data", keep=["n"])
+    assert read('{"data[]": [{"n": 1}]}', rows="data[]") == {"n": [1]}
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "shown"),
+    [
+        ('"15888319406"', {}, r"column \*\.\* \(a processor shows"),
+        ('"15888319406"', {"keep": ["Kari Hansen/x"]}, "column Kari Hansen/x holds"),
+        ('"01/02/2024"', {}, r"column \*\.\* .* is ambiguous"),
+    ],
+)
+def test_a_processor_refuses_a_column_by_only_the_names_it_was_given(
+    read, monkeypatch, value, options, shown
+):
+    monkeypatch.setenv(variable_name("source"), "a")
+    with pytest.raises(DataError, match=shown):
+        read(f'{{"Kari Hansen": {{"x": {value}}}, "Ola Lie": {{"x": 1}}}}', **options)
+
+
+def test_a_processor_logs_counts_without_the_keys(read, monkeypatch, caplog):
+    monkeypatch.setenv(variable_name("source"), "a")
+    read('{"Kari Hansen": {"postnr": "301"}, "Ola Lie": {"postnr": "150"}}')
+    assert "postcodes standardised: 2 in *.*" in caplog.text
+    assert "Kari" not in caplog.text

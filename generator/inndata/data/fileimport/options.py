@@ -18,6 +18,17 @@ _NOTHING = re.compile(rf"\s*(---|\.\.\.|\{{\}}|{_TOP}\s*:\s*(\{{\}})?)?\s*(#.*)?
 _OPTION = re.compile(rf"""\s*["']?(\w+)["']?\s*: *{_VALUE}{_COMMENT}""")
 _ITEM = re.compile(rf"\s*- +{_VALUE}{_COMMENT}")
 
+# An import keeps every column, so only the supplier can leave one out. The last pattern takes what is left.
+_WITHOUT_KEEP = (
+    (r"Choose fewer columns with the option `keep`", "Ask the supplier for fewer columns"),
+    (r"choose fewer columns with the option `keep`", "ask the supplier for fewer columns"),
+    (r"Leave [\w ]+ `keep`, or ask", "Ask"),
+    (r"Leave ([\w ]+) out (?:of|with the option) `keep`", r"Ask the supplier to leave \1 out"),
+    (r"leave ([\w ]+) out (?:of|with the option) `keep`", r"ask the supplier to leave \1 out"),
+    (r", or [\w ]+ `keep`", ""),
+    (r"(?:^|(?<=\.) )(?:(?!\. ).)*`keep`.*?\.(?= |$)", ""),
+)
+
 
 def bucket_options(store: Store, bucket: str) -> ReadingOptions:
     found = store.stat(bucket, imports.OPTIONS_FILE)
@@ -30,9 +41,12 @@ def bucket_options(store: Store, bucket: str) -> ReadingOptions:
 
 def remedy_for_import(remedy: str) -> str:
     """The readers name options as `to_inndata` has them."""
-    remedy = remedy.replace("`delimiter`", "`field_delimiter`").replace(", or list them in `keep`", "")
+    remedy = remedy.replace("`delimiter`", "`field_delimiter`")
+    for pattern, replacement in _WITHOUT_KEEP:
+        remedy = re.sub(pattern, replacement, remedy)
+    remedy = re.sub(r"\b(rows|format)='(.*?)'", r"`\1: \2`", remedy).strip()
     where = f" Options go in {imports.OPTIONS_FILE} in the bucket, under `{_TOP}`."
-    return remedy + where if any(f"`{key}`" in remedy for key in _KEYS) else remedy
+    return remedy + where if any(re.search(f"`{key}[`:]", remedy) for key in _KEYS) else remedy
 
 
 def parse_options(text: str, path: str) -> ReadingOptions:

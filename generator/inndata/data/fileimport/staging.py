@@ -92,11 +92,11 @@ def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed
         return {"object": name, **raw.file.metadata, "columns": columns, "counts": raw.counts.as_metadata()}
 
     def write(batches: Batches) -> Written:
-        checked = refuse_identity_numbers(batches, is_allowed, raw.path, _REMEDY)
+        checked = refuse_identity_numbers(batches, is_allowed, raw.path, _REMEDY, raw.show_column)
         return write_parquet(loadable(checked), target, metadata)
 
     written = settled(Table(raw).batches, write)
-    log_counts(raw.path, raw.counts)
+    log_counts(raw.path, raw.counts, raw.show_column)
     return Staged(target, written.rows, columns)
 
 

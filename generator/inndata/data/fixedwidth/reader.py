@@ -22,6 +22,7 @@ from inndata.data.fixedwidth.numbers import parse_numbers
 from inndata.data.fixedwidth.records import BLANK, RecordReader, Records
 from inndata.data.fixedwidth.texts import TextParser, UndecodableError, with_point
 from inndata.data.parquet import Batches
+from inndata.data.privacy.guard import holds_identity_numbers
 from inndata.data.readers.input_file import input_file
 from inndata.data.readers.missing import MARKS_READ_AS_NULL, declared_marks
 from inndata.data.text import encoding_of
@@ -132,6 +133,14 @@ class Reader:
 
     def _field_metadata(self, field: Field) -> dict[str, str] | None:
         labels = self._layout.value_labels.get(field.format.rstrip("0123456789."))
+        if labels and field.name in self._pseudonymised:
+            if holds_identity_numbers(list(labels.values()), field.name):
+                raise DataError(
+                    f"In {self._layout.origin}, the format of {field.name} has identity numbers for labels, "
+                    "so the field holds only their codes.",
+                    "Convert the file with `to_inndata`, which makes the pseudonyms from the labels.",
+                )
+            labels = None  # they would show what the pseudonyms hide
         values = json.dumps(labels, ensure_ascii=False) if labels else ""
         facts = {"label": field.label, "format": field.format, "value_labels": values}
         return {key: value for key, value in facts.items() if value} or None

@@ -1,7 +1,9 @@
 """The guard that keeps national identity numbers out of what is written."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ import pyarrow.compute as pc
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS, mask
-from inndata.data.arrays import array_of, texts_of, values_of
+from inndata.data.arrays import array_of, string_array, values_of
 from inndata.data.columns import NamedColumns, Names
 from inndata.data.parquet import Batches
 from inndata.data.privacy.column_names import Meaning, meaning_of
@@ -51,16 +53,38 @@ def allowed_names(allowed: Allowed) -> NamedColumns:
     return NamedColumns(() if isinstance(allowed, bool) else allowed)
 
 
+@dataclass(frozen=True)
+class _Permissions:
+    """Tells whether a column's values may pass unsearched. The labels of an exempt column may not."""
+
+    allows_all: bool
+    allowed: NamedColumns
+    exempt: NamedColumns
+
+    def __call__(self, name: str) -> bool:
+        return self.allows_labels(name) or name in self.exempt
+
+    def allows_labels(self, name: str) -> bool:
+        return self.allows_all or name in self.allowed
+
+
 def allowing(allowed: Allowed, exempt: Names = ()) -> Callable[[str], bool]:
     """Makes the guard's `is_allowed` from `allow_identity_numbers`. Pseudonymised columns are `exempt`."""
-    names = NamedColumns([*allowed_names(allowed), *NamedColumns(exempt)])
-    return lambda name: allowed is True or name in names
+    return _Permissions(allowed is True, allowed_names(allowed), NamedColumns(exempt))
 
 
 def refuse_identity_numbers(
-    batches: Batches, is_allowed: Callable[[str], bool], place: str, remedy: str = REMEDY
+    batches: Batches,
+    is_allowed: Callable[[str], bool],
+    place: str,
+    remedy: str = REMEDY,
+    show_column: Callable[[str], str] = str,
 ) -> Batches:
-    """Passes the batches on. After the last, and so before a file is stored, it refuses identity numbers."""
+    """Passes the batches on. After the last, and so before a file is stored, it refuses identity numbers.
+
+    `show_column` writes a column's name for the message.
+    """
+    allows_labels = is_allowed.allows_labels if isinstance(is_allowed, _Permissions) else is_allowed
     columns: dict[Path, _Column] = {}
     schema, checked = None, []
     for batch in batches:
@@ -68,18 +92,69 @@ def refuse_identity_numbers(
             schema = batch.schema
             checked = [(index, name) for index, name in enumerate(schema.names) if not is_allowed(name)]
             _refuse_in_names([schema.field(index) for index, _ in checked], place)
+            labelled = [field for field in schema if field.metadata and not allows_labels(field.name)]
+            _refuse_in_labels(labelled, place, remedy, show_column)
         for index, name in checked:
             for path, values in _leaves((name,), batch.column(index)):
                 if path not in columns:
                     columns[path] = _Column(path[-1])
                 columns[path].add(values)
         yield batch
-    exposed = {path[0]: None for path, column in columns.items() if column.holds_identity_numbers()}
+    exposed = [path[0] for path, column in columns.items() if column.holds_identity_numbers()]
     if exposed:
         raise DataError(
-            f"In {place}, the column {mask(' and '.join(exposed))} holds national identity numbers, "
+            f"In {place}, the column {_in_words(exposed, show_column)} holds national identity numbers, "
             "so nothing was written.",
             remedy,
+        )
+
+
+def holds_identity_numbers(texts: Sequence[str], name: str = "") -> bool:
+    """Gives the guard's verdict on these texts, as if they were a column with this name."""
+    column = _Column(name)
+    if long_texts := [text for text in texts if len(text) >= FEWEST_DIGITS]:
+        column.add(string_array(long_texts))
+    return column.holds_identity_numbers()
+
+
+def value_labels_of(field: pa.Field) -> dict[str, str]:
+    """Returns the label of each code. Metadata in any other form counts as one label."""
+    text = (field.metadata or {}).get(b"value_labels", b"{}").decode(errors="replace")
+    try:
+        return {code: str(label) for code, label in json.loads(text).items()}
+    except (ValueError, AttributeError):
+        return {"": text}
+
+
+def _in_words(names: list[str], show_column: Callable[[str], str]) -> str:
+    return mask(" and ".join(dict.fromkeys(map(show_column, names))))
+
+
+def _refuse_in_labels(
+    fields: list[pa.Field], place: str, remedy: str, show_column: Callable[[str], str]
+) -> None:
+    """Searches the columns' metadata. A file may have thousands of labels, so they are weighed together."""
+    exposed: list[str] = []
+    descriptions: list[tuple[str, str]] = []
+    verdicts: dict[tuple[bytes, Meaning], bool] = {}  # many columns share their value labels
+    for field in fields:
+        metadata = field.metadata
+        if stored_labels := metadata.pop(b"value_labels", None):
+            kind = stored_labels, meaning_of(field.name)
+            if kind not in verdicts:
+                labels = value_labels_of(field)
+                parts = list(labels), list(labels.values())
+                verdicts[kind] = any(holds_identity_numbers(texts, field.name) for texts in parts)
+            if verdicts[kind]:
+                exposed.append(field.name)
+        descriptions += [(field.name, text.decode(errors="replace")) for text in metadata.values()]
+    if holds_identity_numbers([text for _, text in descriptions]):
+        exposed += [name for name, text in descriptions if mask(text) != text]
+    if exposed:
+        raise DataError(
+            f"In {place}, the labels of the column {_in_words(exposed, show_column)} hold national identity "
+            "numbers, so nothing was written.",
+            f"{remedy} Or ask the supplier for the file without those labels.",
         )
 
 
@@ -87,11 +162,9 @@ def _refuse_in_names(fields: list[pa.Field], place: str) -> None:
     names = []
     while fields:
         field = fields.pop()
-        names.append(field.name.encode())
+        names.append(field.name)
         fields += [field.type.field(index) for index in range(field.type.num_fields)]
-    column = _Column("")
-    column.add(texts_of(np.cumsum([0, *map(len, names)]), b"".join(names)))
-    if column.holds_identity_numbers():
+    if holds_identity_numbers(names):
         raise DataError(
             f"{place} has identity numbers for column names, so nothing was written.",
             "If the file has no header, name its columns with the option `names`. Otherwise ask the supplier "

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from inndata.contract import identity
 from inndata.data.arrays import Vector, array_of, flags_of, parts_of
 
-# A number may also be padded with zeros, or end as a float does.
-_WHOLE_CELL = rf"^0*({identity.USUAL_SPELLING})(?:[.,]0+)?$"
+# A number may also be padded with zeros, end as a float does, or be marked as text for Excel: '1 or ="1".
+_WHOLE_CELL = rf"""^(?:'|=")?0*({identity.USUAL_SPELLING})(?:[.,]0+)?"?$"""
 
 
 class Grade(IntEnum):
@@ -77,7 +77,7 @@ def candidates_in(texts: pa.Array) -> Candidates:
         rows = np.flatnonzero(is_candidate & flags_of(is_decimal) if texts.null_count else is_candidate)
         found = _take(texts, rows)
     else:
-        rows = matching_rows(texts, _WHOLE_CELL, string.digits)
+        rows = matching_rows(texts, _WHOLE_CELL, f"'={string.digits}")
         found = _take(texts, rows)
         if pc.ascii_is_decimal(found).false_count or lengths[rows].max(initial=0) > 11:
             found = pc.replace_substring_regex(found, _WHOLE_CELL, r"\1")

@@ -8,18 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
-from inndata.contract.identity import FEWEST_DIGITS, SEPARATORS
+from inndata.contract.identity import FEWEST_DIGITS, SEPARATORS, THOUSANDS_MARKS
 from inndata.data.arrays import Vector, array_of, flags_of, parts_of
 from inndata.data.privacy.column_names import IDENTITY_WORDS, LABELS_OF_OTHER_NUMBERS
 from inndata.data.privacy.evidence import Hint
 
 # The lengths of the parts, where separators divide a number.
 _USUAL_GROUPS = ((6, 5), (6, 3, 2), (2, 2, 2, 5), (2, 2, 2, 3, 2))
+_THOUSANDS_GROUPS = ((2, 3, 3, 3), (1, 3, 3, 3))
 _RARE_GROUPS = ((5, 5), (1, 2, 2, 5), (4, 2, 5))  # the last is how bank accounts are written
 _EXPONENT_GROUPS = ((1, 9), (1, 10))  # as in 1.5888319406e+10
 _LONGEST_GAP = 5  # bytes, which a dash between two spaces takes
 _LONGEST_RUN = 40  # in a longer run of digits, only the two ends are checked
 _IS_SEPARATOR = np.array([byte in SEPARATORS.encode() for byte in range(256)])
+_IS_THOUSANDS_MARK = np.array([byte in THOUSANDS_MARKS.encode() for byte in range(256)])
 
 # These patterns read the bytes around a number. The number itself is \x01, and the cell's edges are \n.
 _BYTES_BEFORE, _BYTES_AFTER = 28, 5
@@ -34,7 +36,8 @@ _OTHER_CONTEXT = "(?i)" + "|".join(
         r"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{0,2}\x01",  # the end of a UUID
     ]
 )
-_TEN_DIGIT_OTHER_CONTEXT = _OTHER_CONTEXT + r"|\x01[.,]\d\d\D"  # kroner and øre
+_BEFORE_DECIMALS = r"|\x01[.,]\d\d\D"  # kroner and øre
+_BEFORE_MORE_THOUSANDS = r"|\x01[ .,]\d{3}\D"
 
 
 class Found(NamedTuple):
@@ -116,20 +119,21 @@ class _Runs:
         if self._has_only_digits:
             return
         present = np.bincount(np.minimum(self._lengths, 11), minlength=12)
-        for group in (*_USUAL_GROUPS, *_RARE_GROUPS, *_EXPONENT_GROUPS):
+        for group in (*_USUAL_GROUPS, *_THOUSANDS_GROUPS, *_RARE_GROUPS, *_EXPONENT_GROUPS):
             if not present[list(group)].all() or not (first := self._first_runs(group)).size:
                 continue
             last = first + len(group) - 1
             starts, ends = self._starts[first], self._ends[last]
             parts = [self._digits(self._starts[first + index], length) for index, length in enumerate(group)]
             digits = np.concatenate(parts)
-            is_usual = np.full(len(first), group in _USUAL_GROUPS)
+            is_usual = np.full(len(first), group not in _RARE_GROUPS)
             if group in _EXPONENT_GROUPS:
                 is_usual = (self._bytes_at(ends) | 32 == ord("e")) & (self._bytes_at(ends + 1) != ord("-"))
             elif len(group) == 2:  # with a point between two parts, it is more likely a fraction
                 is_usual &= self._bytes_at(self._ends[first]) != ord(".")
             yield Found(f"rare parts {group}", Hint.OTHER_NUMBERS, _eleven(digits[:, ~is_usual]))
-            yield from self._by_context(f"parts {group}", digits, starts, ends, is_usual)
+            also_other = _BEFORE_MORE_THOUSANDS if group in _THOUSANDS_GROUPS else ""
+            yield from self._by_context(f"parts {group}", digits, starts, ends, is_usual, also_other)
 
     def _first_runs(self, group: tuple[int, ...]) -> Vector:
         """Finds where runs of these lengths follow each other in a cell, with only separators between."""
@@ -138,21 +142,31 @@ class _Runs:
         for index, length in enumerate(group):
             fits &= self._lengths[index : index + count] == length
         first = np.flatnonzero(fits)
+        is_separator = _IS_THOUSANDS_MARK if group in _THOUSANDS_GROUPS else _IS_SEPARATOR
         for index in range(len(group) - 1):
             gap_starts, gap_ends = self._ends[first + index], self._starts[first + index + 1]
             is_gap = gap_ends - gap_starts <= _LONGEST_GAP
             for step in range(_LONGEST_GAP):
-                is_gap &= (gap_starts + step >= gap_ends) | _IS_SEPARATOR[self._bytes_at(gap_starts + step)]
+                is_gap &= (gap_starts + step >= gap_ends) | is_separator[self._bytes_at(gap_starts + step)]
             first = first[is_gap]
         _, cell_ends = self._cells_of(self._starts[first])
         in_one_cell: Vector = first[self._ends[first + len(group) - 1] <= cell_ends]
         return in_one_cell
 
     def _by_context(
-        self, spelling: str, digits: Vector, starts: Vector, ends: Vector, chosen: Vector | None = None
+        self,
+        spelling: str,
+        digits: Vector,
+        starts: Vector,
+        ends: Vector,
+        chosen: Vector | None = None,
+        also_other: str = "",
     ) -> Iterator[Found]:
-        """Sorts the chosen numbers by whether they fill their cell, and by what the text around them says."""
-        other_context = _TEN_DIGIT_OTHER_CONTEXT if len(digits) == 10 else _OTHER_CONTEXT
+        """Sorts the chosen numbers by whether they fill their cell, and by what the text around them says.
+
+        `also_other` is a further pattern that shows a number to be of another kind.
+        """
+        other_context = _OTHER_CONTEXT + also_other + (_BEFORE_DECIMALS if len(digits) == 10 else "")
         if chosen is not None:
             digits, starts, ends = digits.compress(chosen, axis=1), starts[chosen], ends[chosen]
         digits = _eleven(digits)

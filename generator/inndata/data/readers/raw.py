@@ -46,6 +46,7 @@ class RawTable:
     quotes_blank_answers: ClassVar[bool] = False  # whether a row of empty texts is a row, unlike one of nulls
     stores_numbers: ClassVar[bool] = False  # whether it tells a number from text that looks like one
     has_local_numbers: ClassVar[bool] = True  # whether a comma in a number is to be expected
+    numbers_its_texts: ClassVar[bool] = False  # whether texts may be stored as the labels of 1, 2, 3
 
     file: InputFile
     options: ReadingOptions
@@ -74,6 +75,10 @@ class RawTable:
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {row + 1:,} of the data"
+
+    def show_column(self, name: str) -> str:
+        """Writes a column's name for a message or the log."""
+        return name
 
     def empty(self) -> DataError:
         return DataError(f"{self.path} is empty.", WHOLE)

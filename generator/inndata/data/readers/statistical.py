@@ -34,6 +34,7 @@ class _Statistical(RawTable):
     """pyreadstat cannot stream. It reads a range of rows, and most formats it reads from the top for each."""
 
     is_typed = True
+    numbers_its_texts = True
     program: ClassVar[str]
     signatures: ClassVar[tuple[bytes, ...]]  # how its files begin
 

@@ -144,8 +144,8 @@ class Table:
         if column.find_misfit:
             row = column.find_misfit()
             raise DataError(
-                f"{self._raw.place(done + row)}, column {name}: {shown(texts[row])} is not a date, or is "
-                "not written as those above it.",
+                f"{self._raw.place(done + row)}, column {self._raw.show_column(name)}: "
+                f"{shown(texts[row])} is not a date, or is not written as those above it.",
                 "If it stands for no date, list it in the option `missing`. A year of two digits needs "
                 "`year_cutoff`. Otherwise take the column out of `dates`, or ask the supplier to correct it.",
             )
@@ -169,8 +169,8 @@ class Table:
                 question, option = "whether the day or the month is first", "day_first"
             if column.doubt or not column.spellings:
                 raise DataError(
-                    f"{self._raw.path}, column {name}: {shown(cell)} is ambiguous, and no other cell tells "
-                    f"{question}.",
+                    f"{self._raw.path}, column {self._raw.show_column(name)}: {shown(cell)} is ambiguous, "
+                    f"and no other cell tells {question}.",
                     f"Say which with the option `{option}`.",
                 )
             has_changed |= column.spelling != before

@@ -8,6 +8,7 @@ import pyarrow as pa
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.readers.cells import as_text
+from inndata.data.readers.pandas_types import as_pandas_text, is_pandas_type
 from inndata.data.readers.raw import RawTable, distinct
 
 _DESCRIPTIONS = (b"label", b"format", b"value_labels")
@@ -33,6 +34,11 @@ class Flattener:
         """Also tells the table which of its columns are not read."""
         self._path = table.path
         self._schema: pa.Schema | None = None  # of the result
+        self._pandas_fields = {
+            position: field for position, field in enumerate(schema) if is_pandas_type(field)
+        }
+        for position, field in self._pandas_fields.items():
+            schema = schema.set(position, pa.field(field.name, pa.string()))
         fields = [[] if _is_row_number(field) else list(_leaf_fields(field)) for field in schema]
         names = list(distinct(leaf.name for leaves in fields for leaf in leaves))
         if not names:
@@ -62,7 +68,9 @@ class Flattener:
         """Takes the columns at `positions`."""
         wanted: list[_Leaf] = []
         arrays = []
-        for leaves, column in zip(self._leaves.values(), columns, strict=True):
+        for (position, leaves), column in zip(self._leaves.items(), columns, strict=True):
+            if position in self._pandas_fields:
+                column = as_pandas_text(column, self._pandas_fields[position])
             if leaves[0].is_plain:
                 wanted += leaves
                 arrays.append(column)

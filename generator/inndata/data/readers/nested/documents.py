@@ -1,6 +1,7 @@
 """What XML, JSON and Avro share: finding the rows, and giving each row the fields around it."""
 
 import gc
+import re
 from collections.abc import Collection, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from inndata.data.readers.missing import USUAL_MARKS, declared_marks
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
 from inndata.data.readers.nested.fields import Cells, Fields, Owners, have_same_texts, owners_of
 from inndata.data.readers.nested.paths import Path, PathNames, Selection, WrittenPath, key_of, steps_of
+from inndata.data.readers.nested.queries import looks_like_query, plain_paths_for
 from inndata.data.readers.raw import WHOLE, RawTable
 
 _PATHS_FOR_HINTS = 20_000
@@ -93,6 +95,8 @@ class Document(RawTable):
         given = self.options.rows
         if given is None:
             return self.find_rows()
+        if looks_like_query(given):
+            self._refuse_query(given)
         if "/" in given:
             return steps_of(given)
         places = [path for path in dict.fromkeys(self.paths(given)) if given in (path[-1], ".".join(path))]
@@ -102,6 +106,18 @@ class Document(RawTable):
                 f"{self.path} has {given!r} in several places.", f"Give its full path in `rows`: {choices}."
             )
         return places[0] if places else (given,)
+
+    def _refuse_query(self, given: str) -> None:
+        """XPath or JSONPath would give no rows. But a key of JSON may really have such signs in it."""
+        paths = dict.fromkeys(islice(self.paths(), _PATHS_FOR_HINTS))
+        if "//" not in given and any(steps_of(given) in (path, path[-1:]) for path in paths):
+            return
+        meant = plain_paths_for(given, paths, self.root_name)
+        raise DataError(
+            f"{given!r} can match nothing in {self.path}, since `rows` takes no XPath, JSONPath or wildcard.",
+            "In `rows`, write each step below the root, with `/` between them: "
+            f"{' or '.join(repr(self.show(path) or '/') for path in meant[:5])}.",
+        )
 
     @contextmanager
     def assuming_rows(self, rows: Path) -> Iterator[None]:
@@ -274,9 +290,23 @@ class Document(RawTable):
     def show(self, path: Path) -> str:
         """Writes a path for a message. A processor shows only those keys that the options name too."""
         if self.names_may_be_data and is_in_processor():
-            written = key_of((self.options.rows or "", *(self.wanted.keep or ()), *self.wanted.named))
-            path = tuple(step if f".{key_of((step,))}." in f".{written}." else "*" for step in path)
+            path = tuple(step if self._is_named(step) else "*" for step in path)
         return mask("/".join(step[:80] for step in path))
+
+    def show_column(self, name: str) -> str:
+        if not (self.names_may_be_data and is_in_processor()) or self._is_named(name):
+            return name
+        steps = ".".join(step if self._is_named(step) else "*" for step in re.split("[./]", name) if step)
+        return f"{steps} (a processor shows * for a key that no option names)"
+
+    def _is_named(self, key: str) -> bool:
+        """Tells whether the options have this key, as a name or as a step of a path."""
+        return f".{key_of((key.removeprefix('/'),))}." in self._named_keys
+
+    @cached_property
+    def _named_keys(self) -> str:
+        rows = re.sub(r"[\[\]\\]", "/", self.options.rows or "")
+        return f".{key_of((rows, *(self.wanted.keep or ()), *self.wanted.named))}."
 
     def too_deep(self) -> DataError:
         return DataError(

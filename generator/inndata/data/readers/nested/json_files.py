@@ -12,8 +12,14 @@ import pyarrow as pa
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.readers.nested.documents import Ancestor, Ancestors, Piece
-from inndata.data.readers.nested.fields import Fields
+from inndata.data.readers.nested.fields import Cells, Fields, text_array
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
+from inndata.data.readers.nested.json_columns import (
+    are_row_numbers,
+    in_order_of,
+    name_for_keys,
+    names_one_cell,
+)
 from inndata.data.readers.nested.json_rows import outline, paths_of_runs, skip
 from inndata.data.readers.nested.json_scanner import Scanner, TooLargeError
 from inndata.data.readers.nested.objects import Objects
@@ -224,37 +230,66 @@ class Json(Objects):
     def _by_column(self) -> Piece | None:
         """Reads `{"a": [1, 2]}` as columns, and `{"a": {"0": 1, "1": 2}}`, which is what pandas writes."""
         fields: Fields = {}
-        indexes: set[tuple[int, int]] = set()  # for each column, its length and a hash of its row numbers
-        kinds: set[type] = set()
-        held_bytes = 0
+        names: list[str] = []
+        keys: list[str] | None = None  # those of the first column, unless the columns are lists
+        lengths: set[int] = set()
+        have_same_keys, held_bytes = True, 0
         with self._scanner() as scanner:
-            for key in scanner.members():
-                if not scanner.looks_like(_COLUMN):
+            for name in scanner.members():
+                column = self._next_column(scanner)
+                if type(column) is dict and not names:
+                    keys = list(column)
+                if column is None or (type(column) is list) != (keys is None):
                     return None
-                scanner.read_ahead(limits.DOCUMENT_PART_BYTES)  # so that it is parsed at the first try
-                try:
-                    column = scanner.value(limits.DOCUMENT_PART_BYTES)
-                except TooLargeError:
-                    raise self._too_large_by_column() from None
-                is_list = type(column) is list
-                kinds.add(type(column))
-                indexes.add((len(column), 0 if is_list else hash(tuple(column))))
-                if len(kinds) > 1 or not (is_list or (len(indexes) == 1 and all(map(str.isdecimal, column)))):
+                values = column if keys is None else in_order_of(keys, column)
+                if keys and (values is None or not names) and not all(map(str.isdecimal, column)):
                     return None
-                if self.selection.needs((key,)):
-                    found = self.fields_at(column if is_list else list(column.values()), None, (key,))
+                names.append(name)
+                lengths.add(len(column))
+                have_same_keys &= values is not None
+                if values is not None and self.selection.needs((name,)):
+                    found = self.fields_at(values, None, (name,))
                     fields |= found
                     held_bytes += sum(cells.size() for cells in found.values())
                 if held_bytes > limits.JSON_BY_COLUMN_BYTES:
                     raise self._too_large_by_column()
             if scanner.peek():
                 raise self._more_after_the_end()
-        if len(indexes) > 1:
-            raise DataError(
+        if len(lengths) > 1 or not have_same_keys:
+            raise self._uneven_columns(are_lists=keys is None)
+        return Piece(lengths.pop(), [(self._key_column(keys, names) | fields, None)]) if names else None
+
+    @cached_property
+    def _names_one_cell(self) -> bool:
+        return names_one_cell([*(self.wanted.keep or ()), *self.wanted.named])
+
+    def _next_column(self, scanner: Scanner) -> Any:
+        """Returns the next value if it begins as a column does, and otherwise None."""
+        if not scanner.looks_like(_COLUMN) or (scanner.peek() == "{" and self._names_one_cell):
+            return None
+        scanner.read_ahead(limits.DOCUMENT_PART_BYTES)  # so that it is parsed at the first try
+        try:
+            return scanner.value(limits.DOCUMENT_PART_BYTES)
+        except TooLargeError:
+            raise self._too_large_by_column() from None
+
+    def _key_column(self, keys: list[str] | None, names: list[str]) -> Fields:
+        """Keys such as years and municipalities are data. Row numbers are given only if they are named."""
+        name = name_for_keys(names)
+        if keys is None or (name not in self.wanted.named and are_row_numbers(keys)):
+            return {}
+        return {(name,): Cells(text_array(keys))}
+
+    def _uneven_columns(self, are_lists: bool) -> DataError:
+        if are_lists:
+            return DataError(
                 f"{self.path} holds only lists, and they differ in length, so they cannot be its columns.",
                 f"{WHOLE} If the file is one row, say rows='/'.",
             )
-        return Piece(indexes.pop()[0], [(fields, None)]) if indexes else None
+        return DataError(
+            f"{self.path} holds only objects with numbers for keys, as columns do, but their keys differ.",
+            "If the file is one row, say rows='/'. Otherwise ask the supplier for every key in every column.",
+        )
 
     def _too_large_by_column(self) -> DataError:
         return DataError(

@@ -70,7 +70,7 @@ def lists_in_use(
 ) -> list[Path]:
     """Finds the lists that `keep` takes something from. Each list comes with the fields of its members."""
     if keep is None:
-        return list(lists)
+        return [path for path, fields in lists.items() if fields] or list(lists)
     kept = [WrittenPath(name) for name in keep]
     used = [path for path, fields in lists.items() if any(name.leads_into(path, fields) for name in kept)]
     plain_names = {name.first_step for name in kept if not name.is_path}
