@@ -14,9 +14,7 @@ from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, eventually
 
 @pytest.fixture
 def url(cloud):
-    with cloud.server.admit(
-        [*processor_grants(cloud.settings), Grant("storage.objectUser", "own")]
-    ) as admitted:
+    with cloud.admit([*processor_grants(cloud.settings), Grant("storage.objectUser", "own")]) as admitted:
         yield admitted.url
 
 
@@ -58,7 +56,7 @@ def test_a_link_leads_nowhere(cloud, url):
 
 def test_nobody_reads_without_the_secret_or_after_the_run(cloud):
     cloud.upload("a/x")
-    with cloud.server.admit(processor_grants(cloud.settings)) as admitted, requests.Session() as session:
+    with cloud.admit() as admitted, requests.Session() as session:
         session.trust_env = False
         assert session.get(f"{admitted.url}/{SOURCE}/a/x").content == b"x"
         assert session.get(f"http://{cloud.server.host}/{SOURCE}/a/x").status_code == 403
@@ -90,7 +88,7 @@ def test_what_terraform_does_not_grant_is_refused(cloud, url, call):
 
 
 def test_an_unfinished_upload_leaves_nothing(cloud):
-    with cloud.server.admit(processor_grants(cloud.settings)) as admitted, requests.Session() as session:
+    with cloud.admit() as admitted, requests.Session() as session:
         session.trust_env = False
         begun = session.post(f"{admitted.url}/upload/storage/v1/b/{PRODUCT}/o?uploadType=resumable&name=x")
         for _ in range(2):  # as after a lost answer

@@ -1,10 +1,8 @@
 """The fork server hides a failed import, so only these tests notice a module that has moved."""
 
-import time
-
 from inndata.contract import imports
 from inndata.runtime import libraries
-from inndata.runtime.runner import Attempt, ScriptRunner
+from inndata.runtime.runner import ScriptRunner
 from inndata.state.logs import Log
 from tests.support.cloud import bundle_of, settings_with
 
@@ -25,7 +23,7 @@ def modules_loaded_before(code, cloud):
     runner, entries = ScriptRunner(settings_with(), cloud.environment(), "shown/"), []
     try:
         runner.prepare(bundle)
-        assert runner.run(Attempt(bundle, "b", "a/x", {}, time.time() + 100), Log(entries.append)) is None
+        assert runner.run(cloud.attempt(bundle), Log(entries.append)) is None
     finally:
         runner.close()
     return {name for entry in entries for name in entry["message"].split()}

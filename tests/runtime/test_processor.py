@@ -10,7 +10,6 @@ import pytest
 
 from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits
-from inndata.contract.access import processor_grants
 from inndata.contract.errors import InndataError
 from inndata.runtime.processor import Processor, Verdict
 from inndata.runtime.runner import Failure
@@ -34,7 +33,7 @@ class Bench:
         return self.script()
 
     def handle(self, push, **options):
-        with self.cloud.server.admit(processor_grants(self.cloud.settings)) as session:
+        with self.cloud.admit() as session:
             log, holder = Log(self.entries.append), session.url[-8:]
             processor = Processor(
                 self.cloud.settings, CloudStorage(session.url), self, log, holder, **options

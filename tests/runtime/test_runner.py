@@ -1,12 +1,11 @@
 """Real scripts in real children."""
 
 import os
-import time
 
 import pytest
 
 from inndata.contract import limits
-from inndata.runtime.runner import Attempt, ScriptRunner
+from inndata.runtime.runner import ScriptRunner
 from inndata.state.logs import Log
 from tests.support.cloud import IDENTITY_NUMBER, bundle_of, eventually, is_gone, settings_with
 
@@ -14,8 +13,11 @@ HEADER = "import ctypes, logging, os, signal, subprocess, sys, threading, time\n
 
 
 class Scripts:
-    def __init__(self, environment=None, **config):
-        self.runner = ScriptRunner(settings_with(**config), os.environ | (environment or {}), "shown/")
+    def __init__(self, cloud, environment=None, **config):
+        self.cloud = cloud
+        self.runner = ScriptRunner(
+            settings_with(**config), cloud.environment() | (environment or {}), "shown/"
+        )
         self.entries = []
 
     def run(self, *lines, top=""):
@@ -23,15 +25,15 @@ class Scripts:
             f"{HEADER}{top}\ndef main(source_file):\n" + "".join(f"    {line}\n" for line in lines)
         )
         self.runner.prepare(bundle)
-        return self.runner.run(Attempt(bundle, "b", "a/x", {}, time.time() + 100), Log(self.entries.append))
+        return self.runner.run(self.cloud.attempt(bundle), Log(self.entries.append))
 
     def said(self):
         return [(entry["severity"], entry["message"]) for entry in self.entries]
 
 
 @pytest.fixture
-def scripts(request):
-    scripts = Scripts(**getattr(request, "param", {}))
+def scripts(request, cloud):
+    scripts = Scripts(cloud, **getattr(request, "param", {}))
     yield scripts
     scripts.runner.close()
 
@@ -118,9 +120,13 @@ def test_whatever_a_script_prints_is_masked(scripts):
     assert sorted(message for _, message in scripts.said()) == ["***********", "\ufffd ***********"]
 
 
-def test_where_there_is_no_fork_each_file_gets_a_new_process(tmp_path):
+def test_where_there_is_no_fork_each_file_gets_a_new_process(tmp_path, cloud):
     (tmp_path / "sitecustomize.py").write_text("import os, random, threading, logging\ndel os.fork")
-    scripts = Scripts({"PYTHONPATH": str(tmp_path)}, timeout_seconds=2)
+    scripts = Scripts(
+        cloud,
+        {"PYTHONPATH": os.pathsep.join([str(tmp_path), cloud.environment()["PYTHONPATH"]])},
+        timeout_seconds=2,
+    )
     assert scripts.run("print(os.getpid())") is scripts.run("print(os.getpid())") is None
     assert len(set(scripts.said())) == 2
     assert "timed out" in scripts.run("time.sleep(60)").cause

@@ -9,7 +9,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from inndata.cloud.storage import CloudStorage
-from inndata.contract.access import processor_grants
 from inndata.runtime.processor import Processor, Verdict
 from inndata.runtime.waiting import Dispatcher
 from inndata.state.events import Tick, pushed_event
@@ -32,7 +31,7 @@ class Service(Bench):
         self.published, self.can_publish, self.hand_off = [], True, None
 
     def push(self, body):
-        with self.cloud.server.admit(processor_grants(self.cloud.settings)) as session:
+        with self.cloud.admit() as session:
             store, log = CloudStorage(session.url), Log(self.entries.append)
             processor = Processor(self.cloud.settings, store, self, log, session.url, hand_off=self.hand_off)
             publish = self.published.extend if self.can_publish else None

@@ -14,9 +14,13 @@ import requests
 from inndata.contract.access import processor_grants
 from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import Infrastructure, ProcessorSettings
-from inndata.gateway.folder_store import FolderStore
-from inndata.gateway.server import StorageServer
-from inndata.local.environment import isolated_environment, storage_variables
+from inndata.gateway.buckets import Buckets
+from inndata.gateway.folder_store import WORK_BUCKET, FolderStore
+from inndata.gateway.server import StorageServer, storage_variables
+from inndata.gateway.transaction import Transaction
+from inndata.gateway.work_area import WorkArea
+from inndata.local.environment import isolated_environment
+from inndata.runtime.runner import Attempt
 from inndata.state.ledger import Ledger
 from inndata.state.releases import Bundle, ReleaseStore
 from inndata.state.status import file_statuses
@@ -25,6 +29,7 @@ from tests.support.pubsub import notification
 
 SOURCE, PRODUCT = "ssb-obr-data-kilde-prod", "ssb-obr-data-produkt-prod"
 LEDGER, SCRIPTS = "obr-inndata-ledger-prod", "obr-inndata-scripts-prod"
+WORK = "obr-inndata-work-prod"
 IDENTITY_NUMBER = with_check_digits("158190123")  # a synthetic one: its month has 80 added
 
 # The runtime, with leases that end soon enough for a test to wait.
@@ -46,6 +51,7 @@ def settings_with(**config):
         LEDGER,
         SCRIPTS,
         Infrastructure.from_config({"folder_prefix": "a/", **config}),
+        WORK,
     )
 
 
@@ -74,7 +80,7 @@ class Cloud(ExitStack):
         self.folder = folder
         self.settings = settings_with()
         self.store = self.enter_context(closing(FolderStore(folder / "buckets")))
-        self.server = self.enter_context(server(self.store))
+        self.server = self.enter_context(server())
 
     def deploy(self, script, **config):
         self.settings = settings_with(**config) if config else self.settings
@@ -98,11 +104,21 @@ class Cloud(ExitStack):
     def statuses(self):
         return file_statuses(self.settings, self.store, self.store.list(self.settings.source_bucket, ""))
 
+    def admit(self, grants=None):
+        """A session in which the server stands for Cloud Storage: it holds nothing back."""
+        buckets = Buckets(WorkArea(self.store, WORK_BUCKET))
+        return self.server.admit(buckets, grants or processor_grants(self.settings))
+
+    def attempt(self, bundle):
+        """An attempt at a file, for a test that drives a ScriptRunner by itself."""
+        self.upload("a/x")
+        work, file = WorkArea(self.store, WORK), self.store.stat(SOURCE, "a/x")
+        transaction = Transaction(work, self.settings, Behaviour(), file)
+        return Attempt(bundle, "b", "a/x", {}, time.time() + 100, transaction)
+
     def environment(self, grants=None):
         """Google's addresses, for a client with these grants."""
-        session = self.session = self.enter_context(
-            self.server.admit(grants or processor_grants(self.settings))
-        )
+        session = self.session = self.enter_context(self.admit(grants))
         return isolated_environment(self.folder, self.server.metadata_host) | storage_variables(session.url)
 
     def start(self, arguments=("serve",), variables=None, grants=None, command=None):

@@ -23,6 +23,7 @@ from tests.support.terraform import PROGRAMS, Planned, run
 pytestmark = pytest.mark.xdist_group("rendered")
 
 SOURCE, PRODUCT = "ssb-dapla-example-data-kilde-prod", "ssb-dapla-example-data-produkt-prod"
+WORK = "dapla-example-inndata-work-prod"
 LEDGER, SCRIPTS = "dapla-example-inndata-ledger-prod", "dapla-example-inndata-scripts-prod"
 ADMINS, DEVELOPERS = (f"group:dapla-example-{group}@example.org" for group in ("data-admins", "developers"))
 PROJECT = "dapla-example-p-ab"
@@ -56,11 +57,11 @@ def prod(example_plans):
 
 def test_buckets_are_private_versioned_and_kept(prod):
     buckets = prod.all("storage_bucket")
-    assert {bucket["name"] for bucket in buckets} == {SOURCE, PRODUCT, LEDGER, SCRIPTS}
+    assert {bucket["name"] for bucket in buckets} == {SOURCE, PRODUCT, LEDGER, SCRIPTS, WORK}
     for bucket in buckets:
         assert bucket["public_access_prevention"] == "enforced"
         assert bucket["uniform_bucket_level_access"]
-        assert bucket["versioning"] == [{"enabled": True}]
+        assert bucket["versioning"] == [{"enabled": bucket["name"] != WORK}]
         assert (bucket["force_destroy"], bucket["deletion_policy"]) == (False, "PREVENT")
 
 
@@ -98,6 +99,19 @@ def test_only_a_long_timeout_gets_a_job(prod):
     assert ("run.jobsExecutorWithOverrides", "source-ameld-job") in prod.grants(account("source-ameld"))
 
 
+def test_the_work_bucket_empties_itself_and_no_group_can_read_it(prod):
+    buckets = {bucket["name"]: bucket for bucket in prod.all("storage_bucket")}
+    deletions = {
+        name: rule["condition"][0]["age"]
+        for name, bucket in buckets.items()
+        for rule in bucket["lifecycle_rule"]
+        if rule["action"][0]["type"] == "Delete"
+    }
+    assert deletions == {WORK: 8}
+    assert buckets[WORK]["soft_delete_policy"][0]["retention_duration_seconds"] == 0
+    assert WORK not in {grant["bucket"] for grant in prod.all("storage_bucket_iam_member")}
+
+
 def test_a_source_reads_only_its_own_prefix(prod):
     assert prod.grants(account("source-altinn")) == {
         ("storage.objectViewer", f"{SOURCE}/ledstill/altinn/"),
@@ -107,6 +121,7 @@ def test_a_source_reads_only_its_own_prefix(prod):
         ("storage.objectViewer", f"{LEDGER}/altinn/"),
         ("storage.objectViewer", f"{SCRIPTS}/altinn/"),
         ("pubsub.publisher", "update-altinn"),
+        ("storage.objectUser", f"{WORK}/altinn/"),
         KEY,
     }
 
@@ -285,7 +300,7 @@ def test_an_environment_with_no_sources_and_no_settings_is_valid(repo, tmp_path)
     planned = accepted(
         "terraform", tmp_path / "out/obr-prod", "-var=project_id=obr-p-ab", "-var=project_number=1"
     )
-    assert len(planned.all("storage_bucket")) == 4
+    assert len(planned.all("storage_bucket")) == 5
     assert planned.all("cloud_run_v2_service") == []
 
 

@@ -86,9 +86,9 @@ def endpoint(api: str, usual: str = "https://{api}.googleapis.com") -> str:
 
 
 class Api:
-    def __init__(self, root: str, emulator: str | None = None) -> None:
+    def __init__(self, root: str, emulator: str | None = None, retries: bool = True) -> None:
         """If `emulator` is given, calls go there in place of `root`, and carry no credentials."""
-        self._root = (emulator or root).rstrip("/")
+        self.root = (emulator or root).rstrip("/")
         self._session: requests.Session
         if emulator:
             self._session = requests.Session()
@@ -98,7 +98,7 @@ class Api:
 
             with explained("log in to Google"):
                 self._session = AuthorizedSession(credentials())
-        self._session.mount(self._root, HTTPAdapter(max_retries=_RETRY, pool_maxsize=32))
+        self._session.mount(self.root, HTTPAdapter(max_retries=_RETRY if retries else 0, pool_maxsize=32))
 
     def call(
         self, doing: str, method: str, path: str, expect: Collection[int] = (), **options: Any
@@ -108,7 +108,7 @@ class Api:
         `doing` completes the error's sentence "Could not ...".
         """
         with explained(doing):
-            response = self._session.request(method, self._root + path, timeout=_TIMEOUT_SECONDS, **options)
+            response = self._session.request(method, self.root + path, timeout=_TIMEOUT_SECONDS, **options)
         if response.ok or response.status_code in expect:
             return response
         try:

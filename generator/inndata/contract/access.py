@@ -37,6 +37,7 @@ def processor_grants(settings: ProcessorSettings) -> tuple[Grant, ...]:
         Grant("storage.objectCreator", settings.ledger_bucket, source_folder),
         Grant("storage.objectViewer", settings.ledger_bucket, source_folder),
         Grant("storage.objectViewer", settings.scripts_bucket, source_folder),
+        Grant("storage.objectUser", settings.work_bucket, source_folder),
     )
 
 

@@ -9,6 +9,7 @@ import os
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +42,13 @@ class Behaviour:
     wait_for: tuple[str, ...] = ()
     max_wait_hours: float = 24
     variables: tuple[str, ...] = ()  # from inndata.yaml, each as NAME=value
+    shared_outputs: tuple[str, ...] = ()  # patterns for names in the product bucket
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Behaviour":
         """Takes its own keys from a valid config.yaml, and ignores those of the infrastructure."""
         values = known_values(cls, config)
-        for key in ("include", "exclude", "wait_for"):
+        for key in ("include", "exclude", "wait_for", "shared_outputs"):
             distinct = {unicodedata.normalize("NFC", pattern) for pattern in values.get(key, ())}
             values[key] = tuple(sorted(distinct))
         values["allow_identity_numbers"] = values.get("allow_identity_numbers") or ()
@@ -75,6 +77,11 @@ class Behaviour:
         if "tables" in values:
             values["tables"] = declared_tables(values["tables"])
         return cls(**known_values(cls, values))
+
+    def is_shared_output(self, name: str) -> bool:
+        return any(
+            fnmatchcase(unicodedata.normalize("NFC", name), pattern) for pattern in self.shared_outputs
+        )
 
     def reason_to_skip(self, name: str, folder_prefix: str) -> str | None:
         """Why an object below the prefix is not one to process, or None if it is."""

@@ -28,7 +28,18 @@ class FinalError(InndataError):
     """A processor gives the file no further attempt."""
 
 
+class ConflictError(InndataError):
+    """Somebody else changed an object first. A processor tries again, and that uses up no attempt."""
+
+
 class UsageError(InndataError):
     """The command was given the wrong arguments."""
 
     exit_code = 2
+
+
+def open_writer_error(url: str) -> InndataError:
+    return InndataError(
+        f"{url} was still open for writing when main returned, so nothing was written.",
+        "Close it before main returns, for example by opening it in a `with` statement.",
+    )

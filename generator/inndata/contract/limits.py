@@ -58,6 +58,17 @@ LEDGER_ERROR_CHARACTERS = 500
 OBJECT_NAME_BYTES = 1024
 LISTING_PAGE = 1000
 
+# What the gateway holds back.
+OUTPUTS = 20_000  # objects that one attempt may write or delete
+HELD_IN_MEMORY_BYTES = 2 * MIB  # the rest waits in the work bucket
+PIECE_BYTES = 8 * MIB  # a large output goes there in pieces of this size
+PIECES_IN_MEMORY = 2
+COMPOSED_PARTS = 32  # the most that Cloud Storage joins in one request
+PARALLEL_REQUESTS = 8
+RUNS_AFTER_CONFLICT = 10  # at once, within one attempt
+WORK_AREA_DAYS = 8  # a job may run for seven
+STEP_METADATA_BYTES = 7 * KIB  # an object has 8 KiB for all its metadata
+
 # Users' data files.
 EXACT_IN_A_FLOAT = 2**53  # a float64 holds every whole number up to this
 LAYOUT_BYTES = 2 * MIB

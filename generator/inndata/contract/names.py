@@ -28,6 +28,7 @@ BUCKET_PATTERNS = {
     "ledger": "{team}-inndata-ledger-{env}",
     "scripts": "{team}-inndata-scripts-{env}",
     "state": "{team}-inndata-state-{env}",
+    "work": "{team}-inndata-work-{env}",
 }
 OLDER_BUCKET_PATTERNS = BUCKET_PATTERNS | {
     "source": "ssb-{env}-{team}-data-kilde",
@@ -69,6 +70,13 @@ WORKFLOWS = {"check": "inndata-check.yml", "plan": "inndata-plan.yml", "apply": 
 # Parquedit's catalogue in Cloud SQL, and the folder for its files in the product bucket.
 PARQUEDIT = {"instance": "inndata-parquedit", "database": "parquedit", "folder": ".parquedit_data"}
 
+# The keys of the metadata that each published output gets.
+LINEAGE = {key: f"inndata-{key}" for key in ("source", "input", "generation", "commit", "owner", "attempt")}
+# Marks a held-back output that passed the guard while it was written, and need not be read again.
+GUARDED_KEY = "inndata-guarded"
+# Where the child tells the gateway that the script has ended. No bucket's name starts with an underscore.
+SEAL_PATH = "_inndata/seal"
+
 # For alerts and charts, which cover every source at once.
 SOURCE_NAME_PATTERNS = {
     "service": "^(source|import)-.+-processor$",
@@ -91,7 +99,7 @@ class SourceNames(NamedTuple):
     replay_subscription: str
     replay_topic: str
     clock: str
-    folder: str  # in the ledger bucket and in the script bucket
+    folder: str  # in the ledger, script and work buckets
 
 
 def slug(source: str) -> str:

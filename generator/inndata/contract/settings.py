@@ -47,6 +47,7 @@ class ProcessorSettings:
     ledger_bucket: str
     scripts_bucket: str
     config: Infrastructure
+    work_bucket: str = ""  # empty until Terraform has been applied after an upgrade from 0.1.0
 
     def variables(self) -> dict[str, str]:
         values = vars(self) | vars(self.config)

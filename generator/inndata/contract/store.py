@@ -1,7 +1,22 @@
 """Buckets of objects, whether they are in Cloud Storage or in a folder."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol
+
+from inndata.contract.errors import ConflictError
+
+Properties = Mapping[str, Any]  # as the JSON API spells them
+CHECKSUMS = ("crc32c", "md5Hash")
+SETTABLE_PROPERTIES = (
+    "cacheControl",
+    "contentDisposition",
+    "contentEncoding",
+    "contentLanguage",
+    "contentType",
+    "customTime",
+    "metadata",
+)
 
 
 class StoredObject(NamedTuple):
@@ -11,6 +26,7 @@ class StoredObject(NamedTuple):
     created: float
     checksum: str = ""  # CRC32C in base64, where it is known
     metadata: Mapping[str, str] = {}
+    properties: Properties = MappingProxyType({})  # `Store.list` may leave these out
 
 
 class Store(Protocol):
@@ -30,3 +46,41 @@ class Store(Protocol):
         metadata: Mapping[str, str] | None = None,
     ) -> bool:
         """False if the live generation is not the one given, where 0 means that there must be none."""
+
+
+class Storage(Store, Protocol):
+    """What the gateway needs as well. Each call raises ConflictError if a generation is not as given."""
+
+    def browse(self, bucket: str, prefix: str, shallow: bool, page_size: int) -> Iterator[StoredObject]:
+        """Lists objects with their properties. `shallow` needs only one entry for each subfolder."""
+
+    def chunks(self, bucket: str, found: StoredObject, start: int, stop: int) -> Iterator[bytes]:
+        """A range of the bytes of that very generation, as they are stored."""
+
+    def insert(
+        self, bucket: str, name: str, content: bytes, properties: Properties, if_generation: int | None = None
+    ) -> StoredObject: ...
+
+    def copy(
+        self,
+        from_bucket: str,
+        original: StoredObject,
+        bucket: str,
+        name: str,
+        properties: Properties,
+        if_generation: int | None = None,
+    ) -> StoredObject: ...
+
+    def compose(self, bucket: str, name: str, parts: Sequence[StoredObject]) -> StoredObject: ...
+
+    def update(self, bucket: str, found: StoredObject, properties: Properties) -> StoredObject:
+        """Replaces the object's settable properties."""
+
+    def delete(self, bucket: str, name: str, if_generation: int | None = None) -> None:
+        """Deletes the live object, if there is one."""
+
+
+def changed_error(bucket: str, name: str) -> ConflictError:
+    return ConflictError(
+        f"gs://{bucket}/{name} was changed by somebody else while the script ran.", "The file runs again."
+    )

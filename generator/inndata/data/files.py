@@ -4,6 +4,7 @@ import errno
 import gzip
 import io
 import os
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -11,8 +12,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
-from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract import limits, names
+from inndata.contract.behaviour import FILE_VARIABLE
+from inndata.contract.errors import ConflictError, DataError
+from inndata.contract.store import StoredObject
+from inndata.contract.unpacking import unpacked_blocks
 
 Place = str | os.PathLike[str]
 
@@ -50,6 +54,10 @@ def version_of(path: str) -> str:
 
 def _absent(path: str) -> DataError:
     return DataError(f"There is no file {path}.", "Check the path.")
+
+
+def _exists(path: str) -> ConflictError:
+    return ConflictError(f"Somebody else wrote {path} first.", "Try again.")
 
 
 def is_folder(path: str) -> bool:
@@ -124,13 +132,31 @@ def _downloading(remote: IO[bytes]) -> Iterator[IO[bytes]]:
 def reading_stored(path: str) -> AbstractContextManager[IO[bytes]]:
     """Opens a file as it is stored, without unpacking it."""
     try:
-        return (
-            _downloading(_gcs().open(path, "rb", block_size=_BLOCK_BYTES))
-            if is_url(path)
-            else open(path, "rb")
-        )
+        if not is_url(path):
+            return open(path, "rb")
+        remote = _gcs().open(path, "rb", block_size=_BLOCK_BYTES)
     except (FileNotFoundError, IsADirectoryError) as error:
         raise _absent(path) from error
+    if remote.details.get("contentEncoding") == "gzip":
+        with remote:
+            return _decoding(path, int(remote.details["generation"]), remote.size)
+    return _downloading(remote)
+
+
+@contextmanager
+def _decoding(url: str, generation: int, stored_size: int) -> Iterator[IO[bytes]]:
+    """Fetches a gzip-encoded object whole, since gcsfs would stop at its packed size.
+
+    This is for notebooks. In a processor, the gateway has unpacked it already.
+    """
+    from inndata.cloud.storage import CloudStorage
+
+    bucket, _, name = url.removeprefix("gs://").partition("/")
+    chunks = CloudStorage().chunks(bucket, StoredObject(name, generation, stored_size, 0), 0, stored_size)
+    with tempfile.TemporaryFile() as file:
+        file.writelines(unpacked_blocks(chunks, url, limits.MIB))
+        file.seek(0)
+        yield file
 
 
 @contextmanager
@@ -161,17 +187,25 @@ def read_whole(path: str, most_bytes: int, remedy: str) -> io.BytesIO:
 
 
 @contextmanager
-def writing(path: str) -> Iterator[IO[bytes]]:
-    """The file appears, or replaces the old one, only if the block ends well."""
+def writing(path: str, *, is_guarded: bool = False, create_only: bool = False) -> Iterator[IO[bytes]]:
+    """The file appears, or replaces the old one, only if the block ends well.
+
+    `is_guarded` tells a processor that the content has passed the guard against identity numbers. With
+    `create_only`, a file that exists raises ConflictError.
+    """
     if is_url(path):
-        upload = _gcs().open(path, "wb", block_size=_BLOCK_BYTES)
+        metadata = {names.GUARDED_KEY: "true"} if is_guarded and FILE_VARIABLE in os.environ else None
+        upload = _gcs().open(path, "xb" if create_only else "wb", block_size=_BLOCK_BYTES, metadata=metadata)
         try:
             yield upload
         except BaseException:
             upload.closed = True  # first, since closing it is what would store it
             upload.discard()
             raise
-        upload.close()
+        try:
+            upload.close()
+        except FileExistsError as error:
+            raise _exists(path) from error
         return
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -179,6 +213,9 @@ def writing(path: str) -> Iterator[IO[bytes]]:
     try:
         with partial.open("wb") as stream:
             yield stream
-        os.replace(partial, target)
+        try:
+            (os.link if create_only else os.replace)(partial, target)
+        except FileExistsError as error:
+            raise _exists(path) from error
     finally:
         partial.unlink(missing_ok=True)

@@ -106,7 +106,7 @@ def to_inndata(
     def write(batches: Batches) -> Written:
         treated = treatments.apply(batches, table, raw)
         checked = refuse_identity_numbers(treated, is_allowed, raw.path, show_column=raw.show_column)
-        return write_parquet(checked, target, metadata)
+        return write_parquet(checked, target, metadata, is_guarded=True)
 
     written = settled(table.batches, write)
     log_counts(raw.path, raw.counts, raw.show_column)

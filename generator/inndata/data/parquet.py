@@ -73,9 +73,11 @@ def stored(path: str) -> tuple[Written, dict[str, Any]]:
         return Written(file.metadata.num_rows, file.schema_arrow), facts
 
 
-def write_parquet(batches: Batches, path: str, facts: Callable[[], Mapping[str, Any]]) -> Written:
+def write_parquet(
+    batches: Batches, path: str, facts: Callable[[], Mapping[str, Any]], is_guarded: bool = False
+) -> Written:
     """Writes the batches as one file, whole or not at all. `facts` is called last, for its metadata."""
-    return write_parquet_with(batches, partial(writing, path), path, facts)
+    return write_parquet_with(batches, partial(writing, path, is_guarded=is_guarded), path, facts)
 
 
 def write_parquet_with(

@@ -1,19 +1,28 @@
-"""What one client may do in the local buckets, and what it has done. Both APIs go through here."""
+"""What one client may do in the buckets, and what it has begun. Both APIs go through here.
 
+Most methods wait for storage, so the server calls them in threads.
+"""
+
+import asyncio
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
-from typing import Any
 
+from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits
 from inndata.contract.access import Grant, allows
-from inndata.gateway.folder_store import FolderStore, LocalObject
-from inndata.gateway.uploads import Upload
+from inndata.contract.errors import ConflictError
+from inndata.contract.store import CHECKSUMS, Properties, StoredObject
+from inndata.gateway.buckets import Buckets
+from inndata.gateway.uploads import Pieces, Upload, settable
+from inndata.gateway.work_area import Content
 
 _MOST_DENIALS = 10
 _MOST_OPEN_LISTINGS = 64
+_PRECONDITION_FAILED = "At least one of the pre-conditions you specified did not hold."
 
-Listed = tuple[str, LocalObject | None]  # a name with its object, or a folder's name alone
+Listed = tuple[str, StoredObject | None]  # a name with its object, or a folder's name alone
 
 
 class RefusedError(Exception):
@@ -22,37 +31,47 @@ class RefusedError(Exception):
         self.status = status
 
 
+class NotServedError(RefusedError):
+    """Only Cloud Storage itself can answer this request. In front of a folder, it is refused."""
+
+
 class ClientSession:
-    def __init__(
-        self, store: FolderStore, grants: Sequence[Grant], working_on: tuple[str, str, str] | None
-    ) -> None:
-        """`working_on` is the source, bucket and name of the input, where the client is a script."""
+    def __init__(self, buckets: Buckets, grants: Sequence[Grant] | None) -> None:
+        """`grants` is None where the storage behind enforces them itself."""
         self.url = ""
-        self.store = store
-        self._grants = grants
-        self._input = list(working_on) if working_on else None
-        self.written: dict[tuple[str, str], LocalObject] = {}
+        self.buckets = buckets
+        self.can_forward = isinstance(buckets.storage, CloudStorage)
         self.denied: list[str] = []
-        self.clashes: list[str] = []
         self.uploads: dict[str, Upload] = {}
+        self._grants = grants
+        self._buffers = asyncio.Semaphore(limits.PIECES_IN_MEMORY)
         self._listings: dict[tuple[str, ...], tuple[list[Listed], Iterator[Listed]]] = {}
+        self._changing = threading.Lock()
 
     def require(self, permission: str, bucket: str, name: str) -> None:
-        if allows(self._grants, permission, bucket, name):
+        if self._grants is None or allows(self._grants, permission, bucket, name):
             return
-        if permission in ("objects.get", "objects.list"):
-            remedy = "A source reads only its folder_prefix, its read_prefixes and the product bucket."
-        elif permission == "buckets.get":
+        if permission == "buckets.get":
             raise RefusedError(403, f"Forbidden: a source may not look up the bucket {bucket}.")
+        is_read = permission in ("objects.get", "objects.list")
+        raise self.deny(f"no storage.{permission} on gs://{bucket}/{name}", is_read)
+
+    def deny(self, what: str, is_read: bool) -> RefusedError:
+        """Notes a refusal with its remedy, since some libraries leave out the server's reason."""
+        if is_read:
+            remedy = (
+                "A source reads only its folder_prefix, its read_prefixes and the product bucket. "
+                "Add the folder to read_prefixes in config.yaml."
+            )
         else:
             remedy = "A source writes only to the product bucket: see product_path."
-        message = f"Forbidden: no storage.{permission} on gs://{bucket}/{name}. {remedy}"
+        message = f"Forbidden: {what}. {remedy}"
         self.denied[_MOST_DENIALS - 1 :] = [message]  # past the limit, the newest replaces the last
-        raise RefusedError(403, message)
+        return RefusedError(403, message)
 
-    def get(self, bucket: str, name: str, conditions: Mapping[str, str]) -> LocalObject:
+    def get(self, bucket: str, name: str, conditions: Mapping[str, str]) -> StoredObject:
         self.require("objects.get", bucket, name)
-        return _require_object(self.store.find(bucket, name), bucket, name, conditions)
+        return _require_object(self.buckets.find(bucket, name), bucket, name, conditions)
 
     def page(
         self, bucket: str, prefix: str, delimiter: str, after: str, size: int
@@ -62,36 +81,40 @@ class ClientSession:
         The unfinished walk is kept, since to start over for each page would take quadratic time.
         """
         self.require("objects.list", bucket, prefix)
-        fresh = (entry for entry in self._entries(bucket, prefix, delimiter) if entry[0] > after)
-        ahead, rest = self._listings.pop((bucket, prefix, delimiter, after), ([], fresh))
         size = min(max(size, 1), limits.LISTING_PAGE)
+        fresh = (entry for entry in self._entries(bucket, prefix, delimiter, size + 1) if entry[0] > after)
+        ahead, rest = self._listings.pop((bucket, prefix, delimiter, after), ([], fresh))
         page = [*ahead, *islice(rest, size + 1 - len(ahead))]
         if len(page) <= size:
             return page, None
         ahead = [page.pop()]
         if len(self._listings) > _MOST_OPEN_LISTINGS:
-            del self._listings[next(iter(self._listings))]
+            self._listings.pop(next(iter(self._listings)), None)
         self._listings[bucket, prefix, delimiter, page[-1][0]] = ahead, rest
         return page, page[-1][0]
 
-    def _entries(self, bucket: str, prefix: str, delimiter: str) -> Iterator[Listed]:
-        def folder(item: LocalObject) -> str:
+    def _entries(self, bucket: str, prefix: str, delimiter: str, page_size: int) -> Iterator[Listed]:
+        def folder(item: StoredObject) -> str:
             end = item.name.find(delimiter, len(prefix)) if delimiter else -1
             return item.name[: end + len(delimiter)] if end >= 0 else ""
 
-        for name, items in groupby(self.store.objects(bucket, prefix, delimiter == "/"), folder):
+        for name, items in groupby(self.buckets.browse(bucket, prefix, delimiter == "/", page_size), folder):
             if name:
                 yield name, None
             else:
                 yield from ((item.name, item) for item in items)
 
-    def begin(
-        self, bucket: str, name: str, properties: Mapping[str, Any], conditions: Mapping[str, str]
-    ) -> Upload:
+    def new_pieces(self) -> Pieces:
+        return Pieces(self.buckets.work, self._buffers)
+
+    def _require_creatable(self, bucket: str, name: str) -> None:
         if not 0 < len(name.encode()) <= limits.OBJECT_NAME_BYTES or re.search(r"[\r\n]|^\.\.?$", name):
             raise RefusedError(400, f"{name!r} is not a legal object name.")
         self.require("objects.create", bucket, name)
-        upload = Upload(self.store.new_upload(), bucket, name, properties, conditions)
+
+    def begin(self, bucket: str, name: str, properties: Properties, conditions: Mapping[str, str]) -> Upload:
+        self._require_creatable(bucket, name)
+        upload = Upload(bucket, name, properties, conditions, self.new_pieces())
         self.uploads[upload.id] = upload
         return upload
 
@@ -100,76 +123,76 @@ class ClientSession:
             raise RefusedError(404, "No such upload.")
         return self.uploads[upload_id]
 
-    def commit(self, upload: Upload) -> LocalObject:
-        def check(live: LocalObject | None) -> None:
-            _require_preconditions(upload.conditions, live)
-            if live:
-                self._require_replaceable(upload.bucket, live)
-
+    def commit(self, upload: Upload, part_numbers: Sequence[int] = ()) -> StoredObject:
+        pieces = [piece for number in part_numbers for piece in upload.parts[number].contents]
+        checksums = {} if part_numbers else upload.pieces.checksums()
+        content = self.buckets.work.join(pieces or upload.pieces.contents)
+        properties = upload.properties | checksums
+        try:
+            stored = self._put(upload.bucket, upload.name, content, properties, upload.conditions)
+        except RefusedError:
+            del self.uploads[upload.id]
+            raise
         del self.uploads[upload.id]
-        properties = upload.finish() | ({"input": self._input} if self._input else {})
-        stored = self.store.commit(upload.bucket, upload.name, upload.file, properties, check)
-        if self._input:
-            self.written[upload.bucket, upload.name] = stored
         return stored
 
-    async def join(
+    def join(
         self,
-        parts: Iterable[LocalObject],
+        parts: Iterable[tuple[str, StoredObject]],
         bucket: str,
         name: str,
-        properties: Mapping[str, Any],
+        properties: Properties,
         conditions: Mapping[str, str],
-    ) -> LocalObject:
-        """Writes an object whose content is that of the parts, one after the other."""
-        upload = self.begin(bucket, name, properties, conditions)
-        await upload.append_files([part.path for part in parts])
-        return self.commit(upload)
+    ) -> StoredObject:
+        """Writes an object whose content is that of the parts, each of which comes with its bucket."""
+        self._require_creatable(bucket, name)
+        parts = list(parts)
+        content = self.buckets.work.join([self.buckets.content_of(*part) for part in parts])
+        of_only_part = parts[0][1].properties if len(parts) == 1 else {}
+        checksums = {key: of_only_part[key] for key in CHECKSUMS if key in of_only_part}
+        return self._put(bucket, name, content, settable(properties) | checksums, conditions)
+
+    def _put(
+        self, bucket: str, name: str, content: Content, properties: Properties, conditions: Mapping[str, str]
+    ) -> StoredObject:
+        may_replace = self._grants is None or allows(self._grants, "objects.delete", bucket, name)
+        if may_replace and not conditions.keys() & {"ifGenerationMatch", "ifGenerationNotMatch"}:
+            return self.buckets.put(bucket, name, content, properties, None)
+        with self._changing:
+            live = self.buckets.find(bucket, name)
+            _require_preconditions(conditions, live)
+            if live:
+                self.require("objects.delete", bucket, name)
+            try:
+                return self.buckets.put(bucket, name, content, properties, live.generation if live else 0)
+            except ConflictError:
+                raise RefusedError(412, _PRECONDITION_FAILED) from None
 
     def delete(self, bucket: str, name: str, conditions: Mapping[str, str]) -> None:
         self.require("objects.delete", bucket, name)
-        self.store.delete(
-            bucket,
-            name,
-            lambda live: self._require_replaceable(bucket, _require_object(live, bucket, name, conditions)),
-        )
-        self.written.pop((bucket, name), None)
-
-    def _require_replaceable(self, bucket: str, live: LocalObject) -> None:
-        self.require("objects.delete", bucket, live.name)
-        other_input = live.properties.get("input")  # the source, bucket and name of the input that wrote it
-        if (
-            self._input
-            and other_input not in (None, self._input)
-            and live.size
-            and self.store.find(*other_input[1:])
-        ):
-            first, second = (f"{name} (source {source})" for source, _, name in (other_input, self._input))
-            # Keep the first clash and the newest.
-            self.clashes[1:] = [
-                f"Both {first} and {second} write gs://{bucket}/{live.name}, so one result would be lost. "
-                "Give each input an output of its own: see product_path."
-            ]
-            raise RefusedError(403, f"Forbidden: {self.clashes[-1]}")
-
-    def end(self) -> None:
-        for upload in self.uploads.values():
-            upload.discard()
+        live = _require_object(self.buckets.find(bucket, name), bucket, name, conditions)
+        try:
+            self.buckets.delete(bucket, name, live.generation if "ifGenerationMatch" in conditions else None)
+        except ConflictError:
+            raise RefusedError(412, _PRECONDITION_FAILED) from None
 
 
 def _require_object(
-    live: LocalObject | None, bucket: str, name: str, conditions: Mapping[str, str]
-) -> LocalObject:
-    if live is None or conditions.get("generation") not in (None, "", str(live.generation)):
-        raise RefusedError(404, f"No such object: {bucket}/{name}")
+    live: StoredObject | None, bucket: str, name: str, conditions: Mapping[str, str]
+) -> StoredObject:
+    absent = f"No such object: {bucket}/{name}"
+    if conditions.get("generation") and conditions["generation"] != str(live and live.generation):
+        raise NotServedError(404, absent)  # a versioned bucket may have that generation
+    if live is None:
+        raise RefusedError(404, absent)
     _require_preconditions(conditions, live)
     return live
 
 
-def _require_preconditions(conditions: Mapping[str, str], live: LocalObject | None) -> None:
+def _require_preconditions(conditions: Mapping[str, str], live: StoredObject | None) -> None:
     generation = str(live.generation if live else 0)
     if (
         conditions.get("ifGenerationMatch", generation) != generation
         or conditions.get("ifGenerationNotMatch") == generation
     ):
-        raise RefusedError(412, "At least one of the pre-conditions you specified did not hold.")
+        raise RefusedError(412, _PRECONDITION_FAILED)

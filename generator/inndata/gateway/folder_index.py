@@ -1,4 +1,4 @@
-"""What a folder cannot hold about its objects: metadata, checksums, and which input wrote them."""
+"""What a folder cannot hold about its objects: their metadata and checksums."""
 
 import json
 import sqlite3

@@ -12,14 +12,15 @@ import re
 import stat
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inndata.contract import names
-from inndata.contract.store import StoredObject
+from inndata.contract import limits, names
+from inndata.contract.errors import ConflictError
+from inndata.contract.store import CHECKSUMS, SETTABLE_PROPERTIES, Properties, StoredObject, changed_error
 from inndata.gateway.folder_index import Index, Row
 
 _NO_PATH_ANYWHERE = r"(^|/)\.{0,2}(/|$)|\x00"
@@ -29,7 +30,10 @@ _NO_PATH = re.compile(
 )
 _ILLEGAL_IN_NAME = re.compile(r"[\r\n\ud800-\udfff]")
 _LITTER = re.compile(r"(\.DS_Store|Thumbs\.db|desktop\.ini|~\$.*|\.~lock\..*|\.ipynb_checkpoints)\Z")
+_PROPERTIES = (*SETTABLE_PROPERTIES, *CHECKSUMS)
 _IN_THE_WAY = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
+
+WORK_BUCKET = f"{names.WORK_FOLDER}/work"  # out of sight, since no real bucket can have this name
 
 
 class LocalObject(NamedTuple):
@@ -38,11 +42,13 @@ class LocalObject(NamedTuple):
     generation: int
     size: int
     created: float
-    properties: Mapping[str, Any]  # as the JSON API spells them, and `input` for what a script wrote
+    properties: Properties
 
     def stored(self) -> StoredObject:
         checksum, metadata = self.properties.get("crc32c", ""), self.properties.get("metadata") or {}
-        return StoredObject(self.name, self.generation, self.size, self.created, checksum, metadata)
+        return StoredObject(
+            self.name, self.generation, self.size, self.created, checksum, metadata, self.properties
+        )
 
 
 def generation_of(status: os.stat_result) -> int:
@@ -61,7 +67,8 @@ def _object_at(name: str, path: str, row: Row | None) -> LocalObject | None:
     if not stat.S_ISREG(status.st_mode):
         return None
     generation = generation_of(status)
-    properties = row.properties if row and row.generation == generation else {}
+    recorded = row.properties if row and row.generation == generation else {}
+    properties = {key: value for key, value in recorded.items() if key in _PROPERTIES and value}
     return LocalObject(
         name, path, generation, status.st_size, max(status.st_mtime, status.st_ctime), properties
     )
@@ -148,13 +155,13 @@ class FolderStore:
         name: str,
         upload: Path,
         properties: dict[str, Any],
-        check: Callable[[LocalObject | None], None] = lambda live: None,
+        if_generation: int | None = None,
     ) -> LocalObject:
-        """The upload becomes the object in one step, unless `check` raises on seeing the live one."""
+        """The upload becomes the object in one step, unless the live one has another generation."""
         try:
             os.utime(upload, ns=(time.time_ns(),) * 2)  # the file system's own clock may tick too seldom
             with self._index.exclusively():
-                check(self.find(bucket, name))
+                self._require_generation(bucket, name, if_generation)
                 path = self._move_into_place(upload, self._path(bucket, name))
                 is_aside = path is None
                 if is_aside:
@@ -179,22 +186,82 @@ class FolderStore:
             return None
         return path
 
-    def set_properties(self, bucket: str, found: LocalObject, properties: dict[str, Any]) -> LocalObject:
-        self._index.put(
-            bucket,
-            found.name,
-            found.generation,
-            found.path == self._path_aside(bucket, found.name),
-            properties,
-        )
-        return found._replace(properties=properties)
+    def _require_generation(self, bucket: str, name: str, generation: int | None) -> None:
+        if generation is not None:
+            live = self.find(bucket, name)
+            if generation != (live.generation if live else 0):
+                raise changed_error(bucket, name)
 
-    def delete(self, bucket: str, name: str, check: Callable[[LocalObject | None], None]) -> None:
+    def _same_generation(self, bucket: str, found: StoredObject) -> LocalObject:
+        live = self.find(bucket, found.name)
+        if live is None or live.generation != found.generation:
+            raise changed_error(bucket, found.name)
+        return live
+
+    def update(self, bucket: str, found: StoredObject, properties: Properties) -> StoredObject:
+        live = self._same_generation(bucket, found)
+        updated = {key: live.properties[key] for key in CHECKSUMS if key in live.properties} | {**properties}
+        is_aside = live.path == self._path_aside(bucket, live.name)
+        self._index.put(bucket, live.name, live.generation, is_aside, updated)
+        return live._replace(properties=updated).stored()
+
+    def delete(self, bucket: str, name: str, if_generation: int | None = None) -> None:
         with self._index.exclusively():
-            check(live := self.find(bucket, name))
-            if live:
+            if live := self.find(bucket, name):
+                self._require_generation(bucket, name, if_generation)
                 os.unlink(live.path)
             self._index.remove(bucket, name)
+
+    def browse(self, bucket: str, prefix: str, shallow: bool, page_size: int) -> Iterator[StoredObject]:
+        return map(LocalObject.stored, self.objects(bucket, prefix, shallow))
+
+    def chunks(self, bucket: str, found: StoredObject, start: int, stop: int) -> Iterator[bytes]:
+        with open(self._same_generation(bucket, found).path, "rb") as stream:
+            stream.seek(start)
+            while start < stop:
+                chunk = stream.read(min(stop - start, limits.MIB))
+                # Any program can write to the file while we read it.
+                if not chunk or generation_of(os.fstat(stream.fileno())) != found.generation:
+                    raise changed_error(bucket, found.name)
+                start += len(chunk)
+                yield chunk
+
+    def _write_chunks(
+        self,
+        bucket: str,
+        name: str,
+        chunks: Iterable[bytes],
+        properties: Properties,
+        if_generation: int | None,
+    ) -> StoredObject:
+        upload = self.new_upload()
+        try:
+            with upload.open("wb") as stream:
+                stream.writelines(chunks)
+            return self.commit(bucket, name, upload, dict(properties), if_generation).stored()
+        finally:
+            upload.unlink(missing_ok=True)
+
+    def insert(
+        self, bucket: str, name: str, content: bytes, properties: Properties, if_generation: int | None = None
+    ) -> StoredObject:
+        return self._write_chunks(bucket, name, [content], properties, if_generation)
+
+    def copy(
+        self,
+        from_bucket: str,
+        original: StoredObject,
+        bucket: str,
+        name: str,
+        properties: Properties,
+        if_generation: int | None = None,
+    ) -> StoredObject:
+        chunks = self.chunks(from_bucket, original, 0, original.size)
+        return self._write_chunks(bucket, name, chunks, properties, if_generation)
+
+    def compose(self, bucket: str, name: str, parts: Sequence[StoredObject]) -> StoredObject:
+        chunks = (chunk for part in parts for chunk in self.chunks(bucket, part, 0, part.size))
+        return self._write_chunks(bucket, name, chunks, {}, None)
 
     def list(self, bucket: str, prefix: str) -> Iterator[StoredObject]:
         return map(LocalObject.stored, self.objects(bucket, prefix))
@@ -215,14 +282,8 @@ class FolderStore:
         if_generation: int | None = None,
         metadata: Mapping[str, str] | None = None,
     ) -> bool:
-        def check(live: LocalObject | None) -> None:
-            if if_generation not in (None, live.generation if live else 0):
-                raise FileExistsError
-
-        upload = self.new_upload()
-        upload.write_bytes(content)
         try:
-            self.commit(bucket, name, upload, {"metadata": metadata}, check)
-        except FileExistsError:
+            self.insert(bucket, name, content, {"metadata": metadata}, if_generation)
+        except ConflictError:
             return False
         return True

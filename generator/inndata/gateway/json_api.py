@@ -2,18 +2,19 @@
 
 import json
 import re
-from collections.abc import Mapping
+from asyncio import to_thread
+from collections.abc import AsyncIterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, unquote
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 
 from inndata.contract import limits
-from inndata.gateway.client_session import ClientSession, RefusedError
+from inndata.contract.store import StoredObject
+from inndata.gateway.client_session import ClientSession, NotServedError, RefusedError
 from inndata.gateway.downloads import download
-from inndata.gateway.folder_store import LocalObject
-from inndata.gateway.uploads import SETTABLE_PROPERTIES
+from inndata.gateway.uploads import settable
 
 PATH = re.compile(r"(upload/|download/)?storage/v1/b/([^/]+)(/o)?/?(.*)")
 _ACTION = re.compile(r"(.+)/(?:compose|(copyTo|rewriteTo)/b/([^/]+)/o/(.+)|(moveTo)/o/(.+))")
@@ -25,28 +26,42 @@ async def answer(session: ClientSession, request: web.BaseRequest, path: re.Matc
     if kind == "upload/":
         return await (_continue_upload if "upload_id" in query else _upload)(session, request, bucket)
     if method == "GET" and not rest:
+        if objects and "true" in (query.get("versions", "").lower(), query.get("softDeleted", "").lower()):
+            session.require("objects.list", bucket, query.get("prefix", ""))
+            if session.can_forward:
+                raise NotServedError(400, "Only Cloud Storage lists earlier generations.")
         if objects:
-            return web.json_response(_listing(session, bucket, query))
+            return web.json_response(await to_thread(_listing, session, bucket, query))
+        if session.can_forward:
+            raise NotServedError(400, "Only Cloud Storage describes its buckets.")
         session.require("buckets.get", bucket, "")
         return web.json_response(
             {"kind": "storage#bucket", "id": bucket, "name": bucket, "metageneration": "1"}
         )
     if objects and method == "GET":
-        found = session.get(bucket, name, query)
-        return (
-            await download(request, found) if query.get("alt") == "media" else _reply(session, bucket, found)
-        )
+        found = await to_thread(session.get, bucket, name, query)
+        if query.get("alt") == "media":
+            return await download(session, request, bucket, found)
+        return _reply(session, bucket, found)
     if objects and method == "DELETE":
-        session.delete(bucket, name, query)
+        await to_thread(session.delete, bucket, name, query)
         return web.Response(status=204)
     if objects and method == "PATCH":
-        return _reply(session, bucket, _patch(session, bucket, name, await request.json(), query))
+        changes = await request.json()
+        return _reply(session, bucket, await to_thread(_patch, session, bucket, name, changes, query))
     if objects and method == "POST" and (action := _ACTION.fullmatch(rest)):
-        return await _copy(session, request, bucket, action)
-    raise RefusedError(403, "Forbidden: a source may only read and write objects.")
+        body = json.loads(await request.read() or "{}") or {}
+        return web.json_response(await to_thread(_copy, session, bucket, action, body, query))
+    raise NotServedError(403, "Forbidden: a source may only read and write objects.")
 
 
-def _resource(session: ClientSession, bucket: str, found: LocalObject) -> dict[str, Any]:
+def buckets_named(path: re.Match[str]) -> list[str]:
+    """The bucket that a request is about, and the one that it copies to."""
+    action = _ACTION.fullmatch(path[4])
+    return [path[2], action[3]] if action and action[3] else [path[2]]
+
+
+def _resource(session: ClientSession, bucket: str, found: StoredObject) -> dict[str, Any]:
     link = f"storage/v1/b/{bucket}/o/{quote(found.name, safe='')}"
     moment = datetime.fromtimestamp(found.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
     return {
@@ -63,11 +78,11 @@ def _resource(session: ClientSession, bucket: str, found: LocalObject) -> dict[s
         "timeCreated": moment,
         "updated": moment,
         "mediaLink": f"{session.url}/download/{link}?generation={found.generation}&alt=media",
-        **{key: value for key, value in found.properties.items() if value and key != "input"},
+        **{key: value for key, value in found.properties.items() if value},
     }
 
 
-def _reply(session: ClientSession, bucket: str, found: LocalObject) -> web.Response:
+def _reply(session: ClientSession, bucket: str, found: StoredObject) -> web.Response:
     return web.json_response(_resource(session, bucket, found))
 
 
@@ -103,86 +118,104 @@ def _matches_glob(glob: str, name: str) -> bool:
 
 def _patch(
     session: ClientSession, bucket: str, name: str, changes: Mapping[str, Any], query: Mapping[str, str]
-) -> LocalObject:
+) -> StoredObject:
     session.require("objects.update", bucket, name)
     found = session.get(bucket, name, query)
-    metadata = {**(found.properties.get("metadata") or {}), **(changes.get("metadata") or {})}
-    properties = {**found.properties, **{key: changes[key] for key in SETTABLE_PROPERTIES if key in changes}}
+    metadata = {**found.metadata, **(changes.get("metadata") or {})}
     kept = {key: value for key, value in metadata.items() if value is not None}
-    return session.store.set_properties(bucket, found, properties | {"metadata": kept})
+    return session.buckets.update(
+        bucket, found, settable({**found.properties, **changes}) | {"metadata": kept}
+    )
 
 
-async def _copy(
-    session: ClientSession, request: web.BaseRequest, bucket: str, action: re.Match[str]
-) -> web.Response:
-    body = json.loads(await request.read() or "{}") or {}
+def _copy(
+    session: ClientSession, bucket: str, action: re.Match[str], body: dict[str, Any], query: Mapping[str, str]
+) -> dict[str, Any]:
     name, verb = unquote(action[1]), action[2] or action[5]
     if verb is None:
-        parts = [session.get(bucket, part["name"], {}) for part in body["sourceObjects"]]
-        return _reply(
-            session,
-            bucket,
-            await session.join(parts, bucket, name, body.get("destination", {}), request.query),
+        if len(body["sourceObjects"]) > limits.COMPOSED_PARTS:
+            raise RefusedError(400, f"At most {limits.COMPOSED_PARTS} objects can be composed at once.")
+        parts = [(bucket, session.get(bucket, part["name"], {})) for part in body["sourceObjects"]]
+        return _resource(
+            session, bucket, session.join(parts, bucket, name, body.get("destination", {}), query)
         )
-    original, target_bucket = session.get(bucket, name, {}), action[3] or bucket
+    original = session.get(bucket, name, {"generation": query.get("sourceGeneration", "")})
     if verb == "moveTo":
         session.require("objects.delete", bucket, name)
-    target = unquote(action[4] or action[6])
-    copy = await session.join(
-        [original], target_bucket, target, {**original.properties, **body}, request.query
-    )
+    target_bucket, target = action[3] or bucket, unquote(action[4] or action[6])
+    copy = session.join([(bucket, original)], target_bucket, target, {**original.properties, **body}, query)
     if verb == "moveTo" and target != name:
         session.delete(bucket, name, {})
+    resource = _resource(session, target_bucket, copy)
     if verb != "rewriteTo":
-        return _reply(session, target_bucket, copy)
-    sizes = dict.fromkeys(("totalBytesRewritten", "objectSize"), str(copy.size))
-    return web.json_response({"done": True, "resource": _resource(session, target_bucket, copy), **sizes})
+        return resource
+    return {
+        "done": True,
+        "resource": resource,
+        "totalBytesRewritten": str(copy.size),
+        "objectSize": str(copy.size),
+    }
 
 
 async def _upload(session: ClientSession, request: web.BaseRequest, bucket: str) -> web.Response:
     query, kind = request.query, request.query.get("uploadType")
-    content = b""
+    content: AsyncIterator[bytes] = request.content.iter_any()
     if kind == "multipart":
-        properties, content = _split_multipart(request.headers["Content-Type"], await request.read())
+        properties, content = await _split_multipart(request.headers["Content-Type"], request.content)
     elif kind == "resumable":
         described = json.loads(await request.read() or "{}")
         properties = {"contentType": request.headers.get("X-Upload-Content-Type"), **described}
     else:
         properties = {"contentType": request.headers.get("Content-Type")}
+    properties.setdefault("contentEncoding", query.get("contentEncoding"))
     upload = session.begin(bucket, query.get("name") or properties.get("name", ""), properties, query)
     if kind == "resumable":
         location = f"{session.url}/upload/storage/v1/b/{bucket}/o?uploadType=resumable&upload_id={upload.id}"
         return web.Response(headers={"Location": location})
-    upload.append(content)
-    await upload.append_body(request.content)
-    return _reply(session, bucket, session.commit(upload))
+    try:
+        await upload.pieces.append(content)
+        return _reply(session, bucket, await to_thread(session.commit, upload))
+    finally:
+        session.uploads.pop(upload.id, None)  # after an error, the client starts over
 
 
-def _split_multipart(content_type: str, body: bytes) -> tuple[dict[str, Any], bytes]:
-    """Splits a multipart upload into the object's properties and its content.
+async def _split_multipart(
+    content_type: str, body: StreamReader
+) -> tuple[dict[str, Any], AsyncIterator[bytes]]:
+    """Splits a multipart upload into the object's properties and a stream of its content.
 
     gcsfs ends these lines with LF alone, which MIME parsers refuse or misread.
     """
     boundary = b"--" + content_type.partition("boundary=")[2].strip('"').encode()
-    body = body.lstrip()
-    newline = b"\r\n" if body[len(boundary)] == ord("\r") else b"\n"
-    first, second = body[: body.rindex(newline + boundary)].split(newline + boundary, 1)
-    headers, _, content = second.partition(newline * 2)
+    await body.readuntil(boundary)
+    newline = await body.readline()
+    first = (await body.readuntil(newline + boundary)).removesuffix(newline + boundary)
+    headers = await body.readuntil(newline * 2)
     declared_type = re.search(rb"(?i)content-type: *(\S+)", headers)
     properties = json.loads(first.partition(newline * 2)[2])
-    return {"contentType": declared_type[1].decode() if declared_type else None, **properties}, content
+
+    async def content() -> AsyncIterator[bytes]:
+        tail, tail_bytes = b"", len(boundary) + 16  # room for the last boundary and its line ends
+        async for chunk in body.iter_any():
+            tail += chunk
+            yield tail[:-tail_bytes]
+            tail = tail[-tail_bytes:]
+        yield tail[: tail.rindex(newline + boundary)]
+
+    return {"contentType": declared_type[1].decode() if declared_type else None, **properties}, content()
 
 
 async def _continue_upload(session: ClientSession, request: web.BaseRequest, bucket: str) -> web.Response:
     upload = session.upload(request.query["upload_id"])
+    pieces = upload.pieces
     if request.method == "DELETE":
-        session.uploads.pop(upload.id).discard()
+        del session.uploads[upload.id]
         return web.Response(status=499)
     span, _, total = request.headers.get("Content-Range", "bytes 0-/").removeprefix("bytes ").partition("/")
     if span != "*":
-        if (start := int(span.partition("-")[0])) > upload.size:
+        if (start := int(span.partition("-")[0])) > pieces.size:
             raise RefusedError(400, "A chunk of the upload is missing.")
-        await upload.append_body(request.content, skip=upload.size - start)
-    if total in ("", str(upload.size)):
-        return _reply(session, bucket, session.commit(upload))
-    return web.Response(status=308, headers={"Range": f"bytes=0-{upload.size - 1}"} if upload.size else {})
+        await pieces.append(request.content.iter_any(), skip=pieces.size - start)
+    if total in ("", str(pieces.size)):
+        return _reply(session, bucket, await to_thread(session.commit, upload))
+    return web.Response(status=308, headers={"Range": f"bytes=0-{pieces.size - 1}"} if pieces.size else {})

@@ -1,63 +1,68 @@
-"""An object on its way in. It goes to disk as it comes, and nobody sees it until it is whole."""
+"""An object on its way in. It goes to the work area in pieces, and nobody sees it until it is whole."""
 
 import asyncio
 import hashlib
+import uuid
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-from aiohttp import StreamReader
 from google_crc32c import Checksum
 
-from inndata.contract.limits import MIB
+from inndata.contract import limits
+from inndata.contract.store import SETTABLE_PROPERTIES, Properties
+from inndata.gateway.work_area import Content, WorkArea
 
-SETTABLE_PROPERTIES = ("contentType", "contentDisposition", "contentLanguage", "cacheControl", "metadata")
+
+def settable(properties: Properties) -> dict[str, Any]:
+    return {key: properties[key] for key in SETTABLE_PROPERTIES if properties.get(key)}
+
+
+class Pieces:
+    """Bytes that arrive in order, with their size and checksums."""
+
+    def __init__(self, work: WorkArea, buffers: asyncio.Semaphore) -> None:
+        """`buffers` limits how many pieces are gathered in memory at once."""
+        self.contents: list[Content] = []
+        self.size = 0
+        self._work = work
+        self._buffers = buffers
+        self._hashes: dict[str, Any] = {"crc32c": Checksum(), "md5Hash": hashlib.md5(usedforsecurity=False)}
+
+    async def append(self, body: AsyncIterator[bytes], skip: int = 0) -> None:
+        """Appends a request's body. If the request is repeated, `skip` is the bytes that we already have."""
+        has_more = True
+        while has_more:
+            async with self._buffers:
+                chunks, size, has_more = [], 0, False
+                async for chunk in body:
+                    chunks.append(chunk[skip:])
+                    size, skip = size + len(chunks[-1]), max(skip - len(chunk), 0)
+                    if has_more := size >= limits.PIECE_BYTES:
+                        break
+                if size:
+                    await asyncio.to_thread(self._keep, chunks)
+
+    def _keep(self, chunks: list[bytes]) -> None:
+        piece = b"".join(chunks)
+        chunks.clear()
+        self.contents.append(self._work.keep(piece))
+        self.size += len(piece)
+        for each in self._hashes.values():
+            each.update(piece)
+
+    def checksums(self) -> dict[str, str]:
+        return {key: b64encode(each.digest()).decode() for key, each in self._hashes.items()}
 
 
 class Upload:
     def __init__(
-        self, file: Path, bucket: str, name: str, properties: Mapping[str, Any], conditions: Mapping[str, str]
+        self, bucket: str, name: str, properties: Properties, conditions: Mapping[str, str], pieces: Pieces
     ) -> None:
-        self.id = file.name
-        self.file = file
+        self.id = uuid.uuid4().hex
         self.bucket = bucket
         self.name = name
+        self.properties = settable(properties)
         self.conditions = dict(conditions)
-        self.size = 0
-        self._properties = {key: properties[key] for key in SETTABLE_PROPERTIES if properties.get(key)}
-        self._hashes: dict[str, Any] = {"crc32c": Checksum(), "md5Hash": hashlib.md5(usedforsecurity=False)}
-        self._stream = file.open("wb")
-
-    def append(self, content: bytes) -> None:
-        self._stream.write(content)
-        self.size += len(content)
-        for each in self._hashes.values():
-            each.update(content)
-
-    async def append_body(self, body: StreamReader, skip: int = 0) -> None:
-        """Appends a request's body. If the request is repeated, `skip` is the bytes that we already have."""
-        async for chunk in body.iter_any():
-            self.append(chunk[skip:])
-            skip = max(skip - len(chunk), 0)
-
-    async def append_files(self, paths: Iterable[str | Path]) -> None:
-        for path in paths:
-            with open(path, "rb") as stream:
-                while chunk := stream.read(MIB):
-                    self.append(chunk)
-                    await asyncio.sleep(0)
-
-    def part(self, number: int) -> Path:
-        return self.file.with_suffix(f".{number}")
-
-    def finish(self) -> dict[str, Any]:
-        self._stream.close()
-        return self._properties | {
-            key: b64encode(each.digest()).decode() for key, each in self._hashes.items()
-        }
-
-    def discard(self) -> None:
-        self._stream.close()
-        for file in self.file.parent.glob(f"{self.id}*"):
-            file.unlink()
+        self.pieces = pieces
+        self.parts: dict[int, Pieces] = {}  # of an upload whose parts come in any order

@@ -1,6 +1,7 @@
 """The XML API, which polars speaks."""
 
 import re
+from asyncio import to_thread
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from urllib.parse import unquote
@@ -9,9 +10,9 @@ from xml.etree import ElementTree
 from aiohttp import web
 
 from inndata.contract import limits
-from inndata.gateway.client_session import ClientSession, RefusedError
+from inndata.contract.store import StoredObject
+from inndata.gateway.client_session import ClientSession, NotServedError
 from inndata.gateway.downloads import download, object_headers
-from inndata.gateway.folder_store import LocalObject
 
 Fields = list[tuple[str, "str | Fields"]]
 
@@ -40,7 +41,7 @@ async def answer(session: ClientSession, request: web.BaseRequest, path: str) ->
     properties = {"contentType": request.headers.get("Content-Type")}
 
     if method == "GET" and not name:
-        return _listing(session, bucket, query)
+        return await to_thread(_listing, session, bucket, query)
     if "uploadId" in query:
         return await _continue_upload(session, request)
     if method == "POST" and "uploads" in query:
@@ -49,25 +50,38 @@ async def answer(session: ClientSession, request: web.BaseRequest, path: str) ->
             [("UploadId", session.begin(bucket, name, properties, conditions).id)],
         )
     if method in ("GET", "HEAD"):
-        return await download(request, session.get(bucket, name, conditions))
+        found = await to_thread(session.get, bucket, name, conditions)
+        return await download(session, request, bucket, found)
     if method == "DELETE":
-        session.delete(bucket, name, conditions)
+        await to_thread(session.delete, bucket, name, conditions)
         return web.Response(status=204)
     if method != "PUT":
-        raise RefusedError(403, "Forbidden: a source may only read and write objects.")
-    if copied := request.headers.get("x-goog-copy-source"):
-        original_bucket, _, original = unquote(copied).lstrip("/").partition("/")
-        stored = await session.join(
-            [session.get(original_bucket, original, {})], bucket, name, properties, conditions
-        )
+        raise NotServedError(403, "Forbidden: a source may only read and write objects.")
+    if copied := _copy_source(request):
+        original = (copied[0], await to_thread(session.get, *copied, {}))
+        stored = await to_thread(session.join, [original], bucket, name, original[1].properties, conditions)
     else:
         upload = session.begin(bucket, name, properties, conditions)
-        await upload.append_body(request.content)
-        stored = session.commit(upload)
+        try:
+            await upload.pieces.append(request.content.iter_any())
+            stored = await to_thread(session.commit, upload)
+        finally:
+            session.uploads.pop(upload.id, None)  # after an error, the client starts over
     return web.Response(headers=object_headers(stored))
 
 
-def _contents(found: LocalObject) -> Fields:
+def _copy_source(request: web.BaseRequest) -> tuple[str, str] | None:
+    bucket, _, name = unquote(request.headers.get("x-goog-copy-source", "")).lstrip("/").partition("/")
+    return (bucket, name) if bucket else None
+
+
+def buckets_named(request: web.BaseRequest, path: str) -> list[str]:
+    """The bucket that a request is about, and the one that it copies from."""
+    bucket, copied = unquote(path).partition("/")[0], _copy_source(request)
+    return [bucket, copied[0]] if copied else [bucket]
+
+
+def _contents(found: StoredObject) -> Fields:
     moment = datetime.fromtimestamp(found.created, UTC).isoformat()
     return [
         ("Key", found.name),
@@ -92,16 +106,13 @@ def _listing(session: ClientSession, bucket: str, query: Mapping[str, str]) -> w
 async def _continue_upload(session: ClientSession, request: web.BaseRequest) -> web.Response:
     upload = session.upload(request.query["uploadId"])
     if request.method == "DELETE":
-        session.uploads.pop(upload.id).discard()
+        del session.uploads[upload.id]
         return web.Response(status=204)
     if request.method == "PUT":
         number = int(request.query["partNumber"])
-        with upload.part(number).open("wb") as stream:
-            async for chunk in request.content.iter_any():
-                stream.write(chunk)
+        part = upload.parts[number] = session.new_pieces()
+        await part.append(request.content.iter_any())
         return web.Response(headers={"ETag": f'"{number}"'})
-    for number in re.findall(rb"<PartNumber>(\d+)<", await request.read()):
-        await upload.append_files([upload.part(int(number))])
-        upload.part(int(number)).unlink()
-    headers = object_headers(session.commit(upload))
+    numbers = [int(number) for number in re.findall(rb"<PartNumber>(\d+)<", await request.read())]
+    headers = object_headers(await to_thread(session.commit, upload, numbers))
     return document("CompleteMultipartUploadResult", [("ETag", headers["ETag"])], headers=headers)

@@ -7,16 +7,16 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import names
 from inndata.contract.access import processor_grants
-from inndata.gateway.folder_store import FolderStore, LocalObject
+from inndata.gateway.folder_store import WORK_BUCKET, FolderStore, LocalObject
 from inndata.gateway.server import StorageServer
-from inndata.local.environment import isolated_environment, storage_variables
+from inndata.gateway.transaction import Transaction
+from inndata.local.environment import isolated_environment
 from inndata.local.lease_holders import has_died, new_holder
 from inndata.local.log_files import LogFile
 from inndata.local.sources import LocalSource
@@ -43,60 +43,57 @@ class Observer(Protocol):
 
 
 class _LocalRunner(ScriptRunner):
-    """Gives each attempt its own session with the server, which records its writes and its refusals."""
+    """Enforces the grants that the source would have in the cloud, and remembers the latest transaction."""
 
-    def __init__(self, source: LocalSource, server: StorageServer, home: Path) -> None:
-        environment = isolated_environment(home, server.metadata_host)
+    def __init__(self, source: LocalSource, metadata_host: str, home: Path) -> None:
+        environment = isolated_environment(home, metadata_host)
         key = {names.KEY_VARIABLE: str(source.key_file)} if source.key_file else {}
-        super().__init__(source.settings, environment | key, f"{source.model.path}/")
-        self._settings = source.settings
-        self._server = server
-        self.outputs: Outputs = {}
+        grants = processor_grants(source.settings)
+        super().__init__(source.settings, environment | key, f"{source.model.path}/", grants)
+        self.transaction: Transaction | None = None
 
     def run(self, attempt: Attempt, log: Log) -> Failure | None:
-        working_on = (self._settings.source, attempt.bucket, attempt.name)
-        with self._server.admit(processor_grants(self._settings), working_on) as session:
-            variables = {**attempt.variables, **storage_variables(session.url)}
-            failure = super().run(attempt._replace(variables=variables), log)
-        self.outputs = session.written
-        if session.clashes:  # even if the script caught the error
-            return Failure(session.clashes[0])
-        if failure and session.denied and session.denied[-1] not in failure.cause:
-            # Some libraries leave out the server's reason.
-            reason = f"\n{session.denied[-1]}"
-            return failure._replace(cause=failure.cause + reason, details=failure.details + reason)
-        return failure
+        self.transaction = attempt.transaction
+        return super().run(attempt, log)
 
 
 class _Instance:
     """Stands for one Cloud Run instance."""
 
     def __init__(
-        self, source: LocalSource, server: StorageServer, home: Path, sink: Callable[[Entry], None]
+        self, source: LocalSource, store: FolderStore, runner: _LocalRunner, sink: Callable[[Entry], None]
     ) -> None:
         self.source = source
-        self._stack = ExitStack()
-        session = self._stack.enter_context(server.admit(processor_grants(source.settings)))
-        self.runner = _LocalRunner(source, server, home)
-        self._stack.callback(self.runner.close)
-        log = Log(sink, source=source.settings.source)
-        self._processor = Processor(
-            source.settings, CloudStorage(session.url), self.runner, log, new_holder(), has_died
-        )
+        self.runner = runner
+        self._store = store
+        settings = replace(source.settings, work_bucket=WORK_BUCKET)
+        log = Log(sink, source=settings.source)
+        self._processor = Processor(settings, store, runner, log, new_holder(), has_died)
 
     def deliver(self, event: Event, stopping: threading.Event) -> FileResult | None:
         """Deliver an event until it needs no more attempts. Return None if the run is stopped first."""
-        self.runner.outputs = {}
+        self.runner.transaction = None
         while not stopping.is_set():
             verdict, step = self._processor.handle(event)
-            if verdict is Verdict.SETTLED and not (step and step.state == "running"):
-                return FileResult(self.source, event.name, step, self.runner.outputs)
-            if verdict is not Verdict.RETRY:
+            if step and step.state == "superseded" and (live := self._store.stat(event.bucket, event.name)):
+                # In the cloud, the new generation would bring an event of its own.
+                event = Event(event.bucket, event.name, live.generation)
+            elif verdict is Verdict.SETTLED and not (step and step.state == "running"):
+                is_done = step is not None and step.state == "done"
+                return FileResult(self.source, event.name, step, self._written() if is_done else {})
+            elif verdict is not Verdict.RETRY:
                 time.sleep(0.1)  # another `generate run` has the file
         return None
 
+    def _written(self) -> Outputs:
+        if (transaction := self.runner.transaction) is None:
+            return {}
+        bucket = self.source.settings.product_bucket
+        written = sorted({*transaction.held, *transaction.written_at_once})
+        return {(bucket, name): found for name in written if (found := self._store.find(bucket, name))}
+
     def close(self) -> None:
-        self._stack.close()
+        self.runner.close()
 
 
 @dataclass
@@ -144,7 +141,7 @@ class Driver:
 
     def __enter__(self) -> Self:
         self._home = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="inndata-")))
-        self._server = self._stack.enter_context(StorageServer(self._store))
+        self._metadata_host = self._stack.enter_context(StorageServer()).metadata_host
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -195,5 +192,6 @@ class Driver:
                 log_file.add(entry)
                 self._observer.on_log_entry(source, entry)
 
-            instance = self._instances[slot] = _Instance(source, self._server, self._home, sink)
+            runner = _LocalRunner(source, self._metadata_host, self._home)
+            instance = self._instances[slot] = _Instance(source, self._store, runner, sink)
         return instance

@@ -1,12 +1,12 @@
 """The variables that a script sees locally: none of the user's credentials, and loopback for Google."""
 
-import json
 import os
 import sys
 from pathlib import Path
 
 from inndata.contract.resources import PACKAGE
 from inndata.gateway import metadata
+from inndata.gateway.server import storage_variables
 
 # Only these are passed on, since nobody can list every variable that holds a secret.
 _KEPT = (
@@ -20,7 +20,6 @@ _NOWHERE = "127.0.0.1:1"
 
 def isolated_environment(home: Path, metadata_host: str) -> dict[str, str]:
     """Return a script's variables. `home` must be empty, since libraries look for credentials there."""
-    anonymous = json.dumps({"token": "anon"})
     packages = sys.path if sys.flags.safe_path else sys.path[1:]  # some may lie under the real home
     return {
         **{name: value for name, value in os.environ.items() if name.upper() in _KEPT},
@@ -30,14 +29,5 @@ def isolated_environment(home: Path, metadata_host: str) -> dict[str, str]:
         **storage_variables(f"http://{_NOWHERE}"),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [*packages, str(PACKAGE.parent)])),
         "GOOGLE_CLOUD_PROJECT": metadata.PROJECT,
-        "GOOGLE_SKIP_SIGNATURE": "true",
-        "GOOGLE_ALLOW_HTTP": "true",
-        "FSSPEC_GCS": anonymous,
-        "FSSPEC_GS": anonymous,
         "PUBSUB_EMULATOR_HOST": _NOWHERE,
     }
-
-
-def storage_variables(url: str) -> dict[str, str]:
-    """Point gcsfs, google-cloud-storage, pyarrow and polars at a storage server."""
-    return dict.fromkeys(("STORAGE_EMULATOR_HOST", "CLOUD_STORAGE_EMULATOR_ENDPOINT", "GOOGLE_BASE_URL"), url)

@@ -76,7 +76,7 @@ class Environment:
     source_project_id: str | None  # None where source data lies in the same project
     source_project_number: str | None
     organization_id: str | None
-    buckets: Mapping[str, str]  # by role: source, product, ledger, scripts and state
+    buckets: Mapping[str, str]  # by role: source, product, ledger, scripts, state and work
     import_buckets: Mapping[str, str]  # patterns that still hold {name}
     existing_buckets: tuple[str, ...]  # the roles whose bucket somebody else owns
     groups: Mapping[str, str]  # by role: data_admins and developers
@@ -138,6 +138,7 @@ class Environment:
             ledger_bucket=self.buckets["ledger"],
             scripts_bucket=self.buckets["scripts"],
             config=source.config,
+            work_bucket=self.buckets["work"],
         )
 
 

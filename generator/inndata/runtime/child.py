@@ -1,7 +1,6 @@
 """What runs in the child: it calls a script's `main` once, and reports how that went."""
 
 import faulthandler
-import gc
 import io
 import json
 import logging
@@ -9,14 +8,13 @@ import os
 import sys
 import tempfile
 import threading
-import time
 import traceback
 from importlib import import_module
 from typing import Any
 
 from inndata.contract import limits, names
-from inndata.contract.errors import FinalError, InndataError
-from inndata.runtime import libraries
+from inndata.contract.errors import ConflictError, FinalError, InndataError
+from inndata.runtime import finishing, libraries
 from inndata.state.logs import SEVERITIES
 
 _MODULE = names.SCRIPT_FILE.removesuffix(".py")
@@ -62,31 +60,32 @@ class Reporter(logging.Handler):
 def run_script(task: dict[str, Any], reporter: Reporter) -> None:
     folder = task["folder"]
     _set_up(task, reporter)
-    cause = details = ""
-    is_final = False
+    result: dict[str, Any] = {"cause": "", "details": ""}
+    child = os.getpid()
     try:
         libraries.adapt()
         module = import_module(_MODULE)
-        module.main(task["url"])
-        _close_open_files(vars(module))
+        finishing.require_finished(module.main(task["url"]))
+        if os.getpid() != child:
+            raise FinalError(
+                "A process that the script forked returned from main.",
+                "End it with os._exit(0), or use multiprocessing.",
+            )
+        finishing.wait_for_background_work()
+        finishing.close_open_files(vars(module))
+        if task["gateway"]:
+            result["rows"] = finishing.check_outputs(task["gateway"])
     except FinalError as error:
-        cause, is_final = str(error), True
+        result |= {"cause": str(error), "is_final": True}
+    except ConflictError as error:
+        result |= {"cause": str(error), "is_conflict": True}
     except BaseException as error:
-        cause, details = _explain(error, folder)
-    reporter.send("result", cause=cause, details=details, is_final=is_final)
-
-
-def _close_open_files(globals_: dict[str, Any]) -> None:
-    """Closes the files that the script left open. What is written to a bucket arrives only on closing."""
-    for name in [name for name, value in globals_.items() if isinstance(value, io.IOBase)]:
-        del globals_[name]
-    gc.collect()
-    if fsspec := sys.modules.get("fsspec.spec"):
-        for file in gc.get_objects():
-            if issubclass(type(file), fsspec.AbstractBufferedFile) and file.writable():
-                file.close()
-                while not file.closed:  # gcsfs closes a collected file in a thread of its own
-                    time.sleep(0.005)
+        if os.getpid() != child and isinstance(error, SystemExit):
+            os._exit(error.code if isinstance(error.code, int) else int(error.code is not None))
+        result["cause"], result["details"] = _explain(error, folder)
+    reporter.send("result", **result)
+    if os.getpid() != child:
+        os._exit(1)
 
 
 def _set_up(task: dict[str, Any], reporter: Reporter) -> None:

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import os
 import re
 import sys
 from types import ModuleType
@@ -10,17 +9,24 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
+from inndata.runtime.finishing import OUTPUT_CHECKS
+
 LIBRARY_VARIABLES = {
     # Else gcsfs asks over gRPC what kind each bucket is, which a source's grants do not allow.
     "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
     # Its newer read-ahead takes up to 256 MiB, and logs errors about its own tasks, which would raise alerts.
     "USE_EXPERIMENTAL_ADAPTIVE_PREFETCHING": "false",
     "GCSFS_NO_TELEMETRY": "1",
+    # The libraries talk to the gateway, over plain HTTP on loopback. It has the credentials.
+    "GOOGLE_SKIP_SIGNATURE": "true",
+    "GOOGLE_ALLOW_HTTP": "true",
+    "FSSPEC_GCS": '{"token": "anon"}',
+    "FSSPEC_GS": '{"token": "anon"}',
 }
 
 # What a script imports, and what it will then need. Only these are known to survive a fork.
 _PRELOADS = {
-    "pandas": ("pandas", "pyarrow.parquet", "pyarrow.dataset", "gcsfs"),
+    "pandas": ("pandas", "pyarrow.parquet", "pyarrow.dataset", "gcsfs", OUTPUT_CHECKS),
     "polars": ("polars",),
     "pyarrow": ("pyarrow.parquet", "pyarrow.csv", "pyarrow.fs"),
     "duckdb": ("duckdb", "gcsfs"),
@@ -33,7 +39,7 @@ _PRELOADS = {
     "openpyxl": ("openpyxl",),
 }
 _INNDATA_PRELOADS = {
-    b"to_inndata": ("inndata.data.job", "inndata.data.privacy.pseudonyms", "gcsfs", "pandas"),
+    b"to_inndata": ("inndata.data.job", "inndata.data.privacy.pseudonyms", "gcsfs", "pandas", OUTPUT_CHECKS),
     b"inndata.data.fileimport": ("inndata.data.fileimport.main", "gcsfs", "pandas"),
 }
 _SURVIVE_FORK = {*_PRELOADS, "aiohttp", "inndata", "requests", "urllib3", "tink", *sys.stdlib_module_names}
@@ -58,9 +64,8 @@ def adapt() -> None:
         logging.getLogger(chatty).setLevel(logging.WARNING)
     register_post_import_hook(lambda random: random.seed(), "numpy.random")  # or each child draws the same
     register_post_import_hook(_adapt_duckdb, "duckdb")
-    if "GOOGLE_BASE_URL" in os.environ:
-        # With its own credential provider, polars would ignore that address and call the real Google.
-        register_post_import_hook(lambda pl: pl.Config.set_default_credential_provider(None), "polars")
+    # With its own credential provider, polars would ignore the gateway's address.
+    register_post_import_hook(lambda pl: pl.Config.set_default_credential_provider(None), "polars")
 
 
 def _adapt_duckdb(duckdb: ModuleType) -> None:

@@ -1,5 +1,6 @@
 """Handles one event: gathers what decision.py needs, carries out its decision, and records the step."""
 
+import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,10 +9,12 @@ from typing import NamedTuple, Protocol
 
 from inndata.contract import limits, names
 from inndata.contract.behaviour import Behaviour
-from inndata.contract.errors import InndataError
+from inndata.contract.errors import ConflictError, InndataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
-from inndata.contract.store import Store, StoredObject
+from inndata.contract.store import Storage, StoredObject
+from inndata.gateway.publication import Publication, plan_publication
+from inndata.gateway.transaction import Transaction
 from inndata.runtime.decision import (
     Action,
     Situation,
@@ -21,11 +24,12 @@ from inndata.runtime.decision import (
     superseded_generation,
     superseded_step,
 )
+from inndata.runtime.publishing import apply_journal, publish, work_area
 from inndata.runtime.runner import Attempt, Failure
 from inndata.state.companions import Companions
 from inndata.state.events import Event
 from inndata.state.import_log import ImportLog
-from inndata.state.ledger import History, Ledger, OvertakenError, Step
+from inndata.state.ledger import History, Ledger, Output, OvertakenError, Step
 from inndata.state.logs import Log
 from inndata.state.releases import Bundle, Deployed, ReleaseStore, reason_to_skip
 
@@ -34,6 +38,9 @@ class Verdict(Enum):
     SETTLED = "settled"  # the message may be dropped
     RETRY = "retry"  # the attempt failed, or was cut short, and another is due
     BUSY = "busy"  # another processor has the file
+
+
+Ending = Failure | tuple[Output, ...]  # why an attempt failed, or what it published
 
 
 class Outcome(NamedTuple):
@@ -51,7 +58,7 @@ class Runner(Protocol):
 @dataclass
 class Processor:
     settings: ProcessorSettings
-    store: Store
+    store: Storage
     runner: Runner
     log: Log
     holder: str  # no other processor has this name
@@ -97,6 +104,9 @@ class Processor:
         match decide(history.steps, event, situation):
             case Action.TRY_LATER, _:
                 return Outcome(Verdict.BUSY, history.steps[0])
+            case Action.END_ATTEMPT, _ if history.steps[0].journal:
+                self._finish_publication(history, situation.max_attempts, log)
+                return None
             case Action.END_ATTEMPT, Step() as step:
                 self._record_failure(history, step, Failure(step.error), situation.max_attempts, log)
                 return None
@@ -120,7 +130,8 @@ class Processor:
                 log.write("INFO", self._record(history, step).error)
             case Action.RUN, Step() as step:
                 assert deployed
-                return self._run(event, history, step, deployed, log)
+                assert live
+                return self._run(live, history, step, deployed, log)
         return Outcome(Verdict.SETTLED, history.latest()[generation])
 
     def _situation(
@@ -145,7 +156,9 @@ class Processor:
             starts_jobs=self.hand_off is not None,
         )
 
-    def _run(self, event: Event, history: History, claim: Step, deployed: Deployed, log: Log) -> Outcome:
+    def _run(
+        self, file: StoredObject, history: History, claim: Step, deployed: Deployed, log: Log
+    ) -> Outcome:
         release, bundle, behaviour = deployed.release, deployed.bundle, deployed.behaviour
         self.runner.prepare(bundle)
         started = round(time.time(), 3)
@@ -163,21 +176,73 @@ class Processor:
         }
         # However long the claim took to write, the script must be gone before the lease is.
         deadline = claim.lease_until - limits.LEASE_MARGIN_SECONDS / 2
-        failure = self.runner.run(
-            Attempt(bundle, event.bucket, event.name, variables, deadline, behaviour), log
-        )
+        for runs in range(1, limits.RUNS_AFTER_CONFLICT + 1):
+            run_started = time.time()
+            transaction = Transaction(work_area(self.store, self.settings), self.settings, behaviour, file)
+            attempt = Attempt(
+                bundle, self.settings.source_bucket, file.name, variables, deadline, transaction
+            )
+            live, ending = self._run_and_publish(attempt, history, claim, log)
+            is_live = live is not None and live.generation == claim.generation
+            # Running again at once spares the subscription a refused push, which slows all its files.
+            has_time = deadline - time.time() > 3 * (time.time() - run_started) + 1
+            is_conflict = isinstance(ending, Failure) and ending.is_conflict
+            if not (is_conflict and is_live and has_time and runs < limits.RUNS_AFTER_CONFLICT):
+                break
+            if history.steps[0].journal:
+                self._record(history, claim)
+            transaction.work.empty()
+            time.sleep(random.uniform(0, min(runs * (time.time() - run_started), 1)))
         claim = claim._replace(seconds=round(time.time() - started, 3))
 
-        live = self.store.stat(event.bucket, event.name)
-        if live is None or live.generation != claim.generation:
-            step = self._record_superseded(history, superseded_step(claim, live), live, log)
-        elif failure:
-            step = step_after_attempt(claim, failure, behaviour.max_attempts)
-            step = self._record_failure(history, step, failure, behaviour.max_attempts, log)
+        if is_live:
+            step = self._record_ending(history, claim, ending, behaviour.max_attempts, log)
         else:
-            step = self._record(history, step_after_attempt(claim, None, behaviour.max_attempts))
-            log.write("INFO", f"Done in {step.seconds:.2f} s.")
+            step = self._record_superseded(history, superseded_step(claim, live), live, log)
+        transaction.work.empty()
         return Outcome(Verdict.SETTLED if step.is_final else Verdict.RETRY, step)
+
+    def _run_and_publish(
+        self, attempt: Attempt, history: History, claim: Step, log: Log
+    ) -> tuple[StoredObject | None, Ending]:
+        """Returns the file as it is after the script. Nothing is published if that is another generation."""
+        planned: Publication | Failure
+        try:
+            planned = self.runner.run(attempt, log) or plan_publication(attempt.transaction, claim.commit)
+        except InndataError as error:
+            planned = Failure.from_error(error)
+        # After the preconditions are read: a newer generation's outputs then cannot be overwritten.
+        live = self.store.stat(attempt.bucket, attempt.name)
+        if isinstance(planned, Failure):
+            return live, planned
+        if live is None or live.generation != claim.generation:
+            return live, ()
+        return live, publish(planned, claim, lambda step: self._record(history, step)) or planned.outputs
+
+    def _finish_publication(self, history: History, max_attempts: int, log: Log) -> None:
+        """Takes over from a processor that stopped after its script had succeeded."""
+        claim = history.steps[0]
+        log = log.about(attempt=claim.attempts, generation=str(claim.generation))
+        work = work_area(self.store, self.settings, claim.journal)
+        ending: Ending
+        try:
+            publication = Publication.from_journal(work)
+            ending = apply_journal(publication) or publication.outputs
+        except ConflictError as error:
+            ending = Failure.from_error(error)
+        claim = claim._replace(journal="", seconds=round(claim.time - claim.started, 3))
+        self._record_ending(history, claim, ending, max_attempts, log)
+        work.empty()
+
+    def _record_ending(
+        self, history: History, claim: Step, ending: Ending, max_attempts: int, log: Log
+    ) -> Step:
+        if isinstance(ending, Failure):
+            step = step_after_attempt(claim, ending, max_attempts)
+            return self._record_failure(history, step, ending, max_attempts, log)
+        step = self._record(history, step_after_attempt(claim, None, max_attempts)._replace(outputs=ending))
+        log.write("INFO", f"Done in {step.seconds:.2f} s.")
+        return step
 
     def _record(self, history: History, step: Step) -> Step:
         return history.add(step._replace(holder=self.holder))
@@ -192,6 +257,8 @@ class Processor:
         step = self._record(history, step)
         if failure.is_final:
             summary = "The file is refused."
+        elif failure.is_conflict:
+            summary = "The attempt does not count."
         elif step.is_final:
             summary = f"Attempt {attempt} of {max_attempts} failed, and it was the last."
         else:

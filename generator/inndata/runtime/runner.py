@@ -1,21 +1,26 @@
 """Runs attempts one at a time, each in a child of its own, and watches its time, memory and output."""
 
 import os
+import re
 import signal
 import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
 from inndata.contract import limits
-from inndata.contract.behaviour import FILE_VARIABLE, Behaviour
+from inndata.contract.access import Grant
+from inndata.contract.behaviour import FILE_VARIABLE
+from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.settings import ProcessorSettings
+from inndata.gateway.server import StorageServer, storage_variables
+from inndata.gateway.transaction import Transaction
 from inndata.runtime.fork_client import ForkClient
 from inndata.runtime.libraries import LIBRARY_VARIABLES, modules_to_preload
 from inndata.state.logs import Log
@@ -31,7 +36,7 @@ class Attempt(NamedTuple):
     name: str
     variables: Mapping[str, str]
     deadline: float
-    behaviour: Behaviour = Behaviour()
+    transaction: Transaction  # the buckets as the script sees them
 
 
 class Failure(NamedTuple):
@@ -39,6 +44,13 @@ class Failure(NamedTuple):
     details: str = ""  # the traceback
     uses_attempt: bool = True  # False where the script is not to blame
     is_final: bool = False
+    is_conflict: bool = False  # somebody else changed an object first, so it may go well at once
+
+    @classmethod
+    def from_error(cls, error: InndataError) -> "Failure":
+        if isinstance(error, ConflictError):
+            return cls(str(error), uses_attempt=False, is_conflict=True)
+        return cls(str(error), is_final=isinstance(error, FinalError))
 
 
 _SHUT_DOWN = Failure("The processor was told to stop, so the file will run again.", uses_attempt=False)
@@ -46,16 +58,28 @@ _SHUT_DOWN = Failure("The processor was told to stop, so the file will run again
 
 class ScriptRunner:
     def __init__(
-        self, settings: ProcessorSettings, environment: Mapping[str, str], shown_as: str = ""
+        self,
+        settings: ProcessorSettings,
+        environment: Mapping[str, str],
+        shown_as: str = "",
+        grants: Sequence[Grant] | None = None,
     ) -> None:
-        """`shown_as` is the folder that tracebacks give for the source's files."""
+        """`shown_as` is the folder that tracebacks give for the source's files.
+
+        The gateway enforces `grants`, which are needed only where the storage enforces none.
+        """
         dapla = {
             "DAPLA_ENVIRONMENT": "PROD" if settings.stage == "prod" else "TEST",
             "DAPLA_REGION": "CLOUD_RUN",
             "DAPLA_SERVICE": "CLOUD_RUN",
         }
         self._environment = {**environment, **LIBRARY_VARIABLES, **dapla, **settings.variables()}
+        no_proxy = environment.get("NO_PROXY") or environment.get("no_proxy") or "localhost"
+        self._environment |= dict.fromkeys(("NO_PROXY", "no_proxy"), f"127.0.0.1,{no_proxy}")
         self._config = settings.config
+        self._grants = grants
+        self._to_close = ExitStack()
+        self._gateway = self._to_close.enter_context(StorageServer())
         self._shown_as = shown_as
         self._fork_server: ForkClient | None = None
         self._prepared_digest = ""
@@ -69,7 +93,7 @@ class ScriptRunner:
                 or not self._fork_server.is_alive
                 or self._prepared_digest != bundle.digest
             ):
-                self.close()
+                self._close_fork_server()
                 self._fork_server = ForkClient(modules_to_preload(bundle.code()), self._environment)
                 self._prepared_digest = bundle.digest
                 self._fork_server.wait_until_ready()
@@ -83,11 +107,26 @@ class ScriptRunner:
         return self._stop_at != float("inf")
 
     def close(self) -> None:
+        with self._to_close:
+            self._close_fork_server()
+
+    def _close_fork_server(self) -> None:
         if self._fork_server:
             self._fork_server.close()
             self._fork_server = None
 
     def run(self, attempt: Attempt, log: Log) -> Failure | None:
+        """Runs the script against the attempt's transaction. Publishing that is up to the caller."""
+        transaction = attempt.transaction
+        with self._gateway.admit(transaction, self._grants) as session:
+            failure = self._run_child(attempt, session.url, log)
+        if transaction.error and failure is not _SHUT_DOWN:
+            return Failure.from_error(transaction.error)
+        if failure and session.denied:
+            return _with_denial(failure, session.denied[-1])
+        return failure
+
+    def _run_child(self, attempt: Attempt, gateway_url: str, log: Log) -> Failure | None:
         assert self._fork_server, "prepare comes first"
         if time.time() >= min(self._stop_at, attempt.deadline):
             return _SHUT_DOWN
@@ -98,19 +137,32 @@ class ScriptRunner:
                 archive.extractall(folder)
             deadline = min(attempt.deadline, time.time() + self._config.timeout_seconds)
             behaviour_file = Path(scratch, ".behaviour.json")
-            behaviour_file.write_bytes(attempt.behaviour.to_json())
+            behaviour_file.write_bytes(attempt.transaction.behaviour.to_json())
             temporary_folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
             task = {
                 "url": f"gs://{attempt.bucket}/{attempt.name}",
                 "folder": folder,
                 "shown_as": self._shown_as,
-                "variables": {**attempt.variables, **temporary_folders, FILE_VARIABLE: str(behaviour_file)},
+                "gateway": gateway_url if attempt.transaction.holds_writes else None,
+                "variables": {
+                    **attempt.variables,
+                    **storage_variables(gateway_url),
+                    **temporary_folders,
+                    FILE_VARIABLE: str(behaviour_file),
+                },
                 "deadline": deadline,
             }
             self._fork_server.start_task(task)
-            return self._watch(self._fork_server, deadline, Path(scratch), log.about(origin="script"))
+            ending = self._watch(self._fork_server, deadline, Path(scratch), log.about(origin="script"))
+        if isinstance(ending, Failure):
+            return ending
+        attempt.transaction.record_rows(ending)
+        return None
 
-    def _watch(self, fork_server: ForkClient, deadline: float, scratch: Path, log: Log) -> Failure | None:
+    def _watch(
+        self, fork_server: ForkClient, deadline: float, scratch: Path, log: Log
+    ) -> Failure | list[int | None]:
+        """Waits for the child to end. Returns why it failed, or else the rows of each output."""
         result: dict[str, Any] | None = None
         stopped: Failure | None = None
         lines: Counter[str] = Counter()
@@ -123,8 +175,8 @@ class ScriptRunner:
                     log.write(severity, report["message"])
                 elif lines[severity] == limits.LOG_LINES + 1:
                     log.write("WARNING", f"Only the first {limits.LOG_LINES:,} {severity} lines are logged.")
-            elif report.get("kind") == "result":
-                result = report
+            elif report.get("kind") == "result" and not (result and result["cause"]):
+                result = report  # a process that the script forked may report too, and a failure stands
             if time.time() >= next_check:
                 next_check = time.time() + _WATCH_SECONDS
                 if stopped := stopped or self._reason_to_stop(fork_server.child, deadline, scratch):
@@ -134,8 +186,9 @@ class ScriptRunner:
         if result is None:
             return _failure_from_exit_code(report["code"])
         if result["cause"]:
-            return Failure(result["cause"], result["details"], is_final=result["is_final"])
-        return None
+            is_final, is_conflict = result.get("is_final", False), result.get("is_conflict", False)
+            return Failure(result["cause"], result["details"], not is_conflict, is_final, is_conflict)
+        return list(result.get("rows", ()))
 
     def _reason_to_stop(self, child: int | None, deadline: float, scratch: Path) -> Failure | None:
         config = self._config
@@ -152,6 +205,16 @@ class ScriptRunner:
                 f"The script ran out of memory, of which it has {config.memory_size:g} GiB. {_MORE_MEMORY}"
             )
         return None
+
+
+def _with_denial(failure: Failure, denial: str) -> Failure:
+    """Adds the gateway's reason and remedy. If the refusal is the failure, a traceback would only bury it."""
+    if not re.search(r"\b403\b|Forbidden|Permission", failure.cause):
+        return failure._replace(
+            cause=f"{failure.cause}\n{denial}", details=f"{failure.details or failure.cause}\n{denial}"
+        )
+    place = re.search(r" \([^()]+, line \d+\)$", failure.cause)
+    return failure._replace(cause=denial + (place[0] if place else ""), details="")
 
 
 def _memory_mib(pid: int, scratch: Path) -> float:

@@ -50,6 +50,11 @@ _REASONS_OF_OLDER_STEPS = {
 }
 
 
+class Output(NamedTuple):
+    url: str  # with identity numbers masked
+    rows: int | None = None  # if it is a table
+
+
 class Step(NamedTuple):
     object: str  # with identity numbers masked
     generation: int
@@ -69,6 +74,8 @@ class Step(NamedTuple):
     reason: str = ""  # a WaitReason, if it is waiting
     waiting_since: float | None = None  # where the wait began before this step
     alerted: bool | None = None  # True once this wait has raised its alert
+    outputs: tuple[Output, ...] = ()  # of a step that is done
+    journal: str = ""  # of a claim whose script has succeeded: the id under which its outputs wait
 
     @property
     def is_final(self) -> bool:
@@ -108,18 +115,22 @@ class Ledger:
             yield key, list(latest_steps(map(self._read_step, items)).values())
 
     def create(self, name: str, step: Step) -> None:
-        values = {key: value for key, value in step._asdict().items() if value not in ("", None)}
+        values = {key: value for key, value in step._asdict().items() if value not in ("", None, ())}
         text = json.dumps({"format": FORMAT, **values}, ensure_ascii=False, separators=(",", ":"))
-        if not self._store.write(self._bucket, name, text.encode(), 0, {"step": text}):
+        content = text.encode()
+        metadata = {"step": text} if len(content) <= limits.STEP_METADATA_BYTES else {}
+        if not self._store.write(self._bucket, name, content, 0, metadata):
             raise OvertakenError
 
     def _read_step(self, item: StoredObject) -> Step:
-        # Some ways of copying a bucket drop the metadata.
+        # A step with many outputs has no metadata, and some ways of copying a bucket drop it.
         values = json.loads(item.metadata.get("step") or self._store.read(self._bucket, item.name) or "")
         if (version := values.pop("format")) != FORMAT:
             raise NewerFormatError(f"gs://{self._bucket}/{item.name}", version)
         if values["state"] == "waiting" and "reason" not in values:
             values["reason"] = _REASONS_OF_OLDER_STEPS.get(values.get("error", ""), WaitReason.RETRY)
+        if "outputs" in values:
+            values["outputs"] = tuple(Output(*output[: len(Output._fields)]) for output in values["outputs"])
         # A later release may add fields without raising the format.
         return Step(**{key: value for key, value in values.items() if key in Step._fields})
 

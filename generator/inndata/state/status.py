@@ -9,7 +9,7 @@ from typing import NamedTuple
 from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import ProcessorSettings
 from inndata.contract.store import Store, StoredObject
-from inndata.state.ledger import SHARDS, Ledger, Step, WaitReason
+from inndata.state.ledger import SHARDS, Ledger, Output, Step, WaitReason
 from inndata.state.releases import DamagedBundleError, ReleaseStore, reason_to_skip
 
 STATES = ("done", "failed", "running", "waiting", "missing", "skipped", "superseded")
@@ -27,6 +27,7 @@ class FileStatus(NamedTuple):
     script: str = ""
     commit: str = ""
     reason: str = ""  # a WaitReason, if it is waiting
+    outputs: tuple[Output, ...] = ()
 
 
 def file_statuses(
@@ -59,7 +60,9 @@ def file_statuses(
         if state == "running" and (now >= step.lease_until or has_died(step.holder)):
             state, error, reason = "waiting", "The processor stopped in mid-file.", WaitReason.RETRY
         last_attempt = (step.time, step.seconds, step.script, step.commit)
-        return FileStatus(name, step.generation, state, step.attempts, error, arrived, *last_attempt, reason)
+        return FileStatus(
+            name, step.generation, state, step.attempts, error, arrived, *last_attempt, reason, step.outputs
+        )
 
     def status_of_object(item: StoredObject, step: Step | None) -> FileStatus:
         if step and step.state != "skipped":

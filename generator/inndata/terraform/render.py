@@ -16,7 +16,7 @@ STATE_FORMAT = 1
 
 HEADER = "# Written by Inndata from the team's repo. Changes made here are overwritten.\n\n"
 _FOLDER = TEMPLATES / "terraform"
-_BUCKET_ROLES = ("source", "product", "ledger", "scripts")
+_BUCKET_ROLES = ("source", "product", "ledger", "scripts", "work")
 
 
 def render_root(environment: Environment) -> dict[str, str]:
@@ -69,6 +69,7 @@ def _values(environment: Environment) -> dict[str, Any]:
             role: {"name": environment.buckets[role], "existing": role in environment.existing_buckets}
             for role in _BUCKET_ROLES
         },
+        "work_area_days": limits.WORK_AREA_DAYS,
         "delivery": {
             "attempts": limits.DELIVERY_ATTEMPTS,
             "deadline_seconds": limits.PUSH_DEADLINE_SECONDS,

@@ -92,7 +92,7 @@ def test_a_branch_from_before_a_merge_does_not_remove_what_was_merged(work):
 def test_removing_the_environment_destroys_no_data(work, google):
     generate("apply", work.remove("automation").root, input="y\n")
     assert google.named("services") == {}
-    assert [len(google.named(kind)) for kind in ("b", "datasets", "tables", "secrets")] == [6, 2, 1, 1]
+    assert [len(google.named(kind)) for kind in ("b", "datasets", "tables", "secrets")] == [7, 2, 1, 1]
     assert not [path for path in google.deleted if "/o/" in path]
 
 

@@ -105,8 +105,11 @@ def test_of_two_inputs_with_one_output_the_second_fails_and_names_both(repo):
     assert "1 row, 2 columns: a, b" in arrive(repo, "one/x").local("run").stdout
     arrive(repo, "one/x").local("run")
     arrive(repo, "two/x").local("run", code=1)
-    assert "Both a/one/x (source a) and a/two/x (source a) write" in repo.files()["a/two/x"]["error"]
-    repo.remove(f"buckets/{SOURCE}/a/one").local("run")
+    both = f"Both gs://{SOURCE}/a/one/x (source a) and gs://{SOURCE}/a/two/x (source a) write"
+    assert both in repo.files()["a/two/x"]["error"]
+    repo.remove(f"buckets/{SOURCE}/a/one").local("run", code=1)  # its result is now the only copy
+    (repo / f"buckets/{PRODUCT}/x.csv").unlink()
+    repo.local("run")
 
 
 def test_a_file_that_the_script_forgot_to_close_is_written(repo):

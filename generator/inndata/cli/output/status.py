@@ -21,6 +21,7 @@ STATE_COLOURS = {
 }
 _SEVERITY_COLOURS = {"WARNING": "yellow", "ERROR": "red", "CRITICAL": "red"}
 _MOST_LISTED = 20
+_MOST_OUTPUTS = 3
 
 
 class SourceStatus(NamedTuple):
@@ -53,6 +54,7 @@ def as_json(sources: Sequence[SourceStatus]) -> str:
                 "error": file.error or None,
                 "arrived": _iso_time(file.arrived),
                 "time": _iso_time(file.time),
+                "outputs": [output._asdict() for output in file.outputs],
                 "stale": status.is_stale(file),
             }
         )
@@ -99,8 +101,16 @@ def _source_lines(status: SourceStatus, everything: bool) -> Iterator[str]:
         state = style(f"{file.state:<10}", STATE_COLOURS.get(file.state))
         yield f"  {state} {when}  {printable(file.object)}{note}"
         yield from (f"{'':<13}{printable(line)}" for line in file.error.splitlines())
+        yield from (f"{'':<13}{line}" for line in _output_lines(file))
     if left_out := len(status.files) - len(listed):
         yield f"  and {left_out:,} more, which --all shows"
+
+
+def _output_lines(file: FileStatus) -> Iterator[str]:
+    for url, rows in file.outputs[:_MOST_OUTPUTS]:
+        yield f"-> {printable(url)}" + ("" if rows is None else f"  {counted(rows, 'row')}")
+    if len(file.outputs) > _MOST_OUTPUTS:
+        yield f"-> and {len(file.outputs) - _MOST_OUTPUTS:,} more, which --format json shows"
 
 
 def entry_text(entry: Entry) -> str:

@@ -161,7 +161,9 @@ def convert(task: Task, must_stop: Callable[[], bool] = lambda: False) -> Task:
             **reader.facts(),
         }
 
-    written = settled(read, lambda batches: write_parquet(batches, result.out, final_metadata))
+    written = settled(
+        read, lambda batches: write_parquet(batches, result.out, final_metadata, is_guarded=True)
+    )
     result.state, result.rows, result.notes = (
         "converted",
         written.rows,

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import limits
+from inndata.contract.behaviour import running_behaviour
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS, mask
 from inndata.data.arrays import array_of, string_array, values_of
@@ -69,8 +70,13 @@ class _Permissions:
 
 
 def allowing(allowed: Allowed, exempt: Names = ()) -> Callable[[str], bool]:
-    """Makes the guard's `is_allowed` from `allow_identity_numbers`. Pseudonymised columns are `exempt`."""
-    return _Permissions(allowed is True, allowed_names(allowed), NamedColumns(exempt))
+    """Makes the guard's `is_allowed` from `allow_identity_numbers`. Pseudonymised columns are `exempt`.
+
+    In a processor, what the source's config.yaml allows is allowed too.
+    """
+    in_config = running_behaviour().allow_identity_numbers
+    names = NamedColumns([*allowed_names(allowed), *allowed_names(in_config)])
+    return _Permissions(allowed is True or in_config is True, names, NamedColumns(exempt))
 
 
 def refuse_identity_numbers(

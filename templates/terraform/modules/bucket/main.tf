@@ -1,7 +1,8 @@
-# A private, versioned bucket that Terraform will never delete.
+# A private bucket that Terraform will never delete. It is versioned, unless it empties itself.
 
 resource "google_storage_bucket" "this" {
   # checkov:skip=CKV_GCP_62:Usage logs would copy object names to one more bucket. Use the project's Data Access audit logs.
+  # checkov:skip=CKV_GCP_78:Only the work bucket is not versioned. It holds copies on their way to the product bucket.
   project  = var.project_id
   name     = var.name
   location = upper(var.region)
@@ -14,7 +15,26 @@ resource "google_storage_bucket" "this" {
   deletion_policy = "PREVENT"
 
   versioning {
-    enabled = true
+    enabled = var.days_kept == null
+  }
+
+  dynamic "soft_delete_policy" {
+    for_each = var.days_kept[*]
+    content {
+      retention_duration_seconds = 0
+    }
+  }
+
+  dynamic "lifecycle_rule" {
+    for_each = var.days_kept[*]
+    content {
+      action {
+        type = "Delete"
+      }
+      condition {
+        age = lifecycle_rule.value
+      }
+    }
   }
 
   lifecycle_rule {

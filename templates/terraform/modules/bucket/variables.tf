@@ -1,3 +1,9 @@
+variable "days_kept" {
+  description = "If set, objects are deleted at this age, and no deleted object is kept."
+  type        = number
+  default     = null
+}
+
 variable "name" {
   description = "The bucket's name."
   type        = string

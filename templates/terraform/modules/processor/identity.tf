@@ -33,7 +33,7 @@ resource "google_storage_bucket_iam_member" "product" {
 }
 
 resource "google_storage_managed_folder" "own" {
-  for_each = toset(["ledger", "scripts"])
+  for_each = toset(["ledger", "scripts", "work"])
 
   bucket = var.buckets[each.key]
   name   = var.names.folder
@@ -48,6 +48,7 @@ resource "google_storage_managed_folder_iam_member" "own" {
     add_to_ledger = { bucket = "ledger", role = "roles/storage.objectCreator" }
     read_ledger   = { bucket = "ledger", role = "roles/storage.objectViewer" }
     read_scripts  = { bucket = "scripts", role = "roles/storage.objectViewer" }
+    use_work_area = { bucket = "work", role = "roles/storage.objectUser" }
   }
 
   bucket         = google_storage_managed_folder.own[each.value.bucket].bucket

@@ -5,6 +5,7 @@ variable "buckets" {
     product = string
     scripts = string
     source  = string
+    work    = string
   })
 }
 

@@ -1,0 +1,153 @@
+"""What a script has written: its rows are counted, and Parquet and text pass the guard before publishing."""
+
+import csv
+import gzip
+import io
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import IO, cast
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from inndata.contract import limits
+from inndata.contract.errors import DataError
+from inndata.data.parquet import Batches
+from inndata.data.privacy.guard import Allowed, allowing, refuse_identity_numbers
+from inndata.data.text import encoding_of, without_mark
+
+_REMEDY = (
+    "Pseudonymise it or leave it out. If all who read the result may see them, "
+    "name it under `allow_identity_numbers` in config.yaml."
+)
+_TEXT_REMEDY = (
+    "Pseudonymise them or leave them out. If all who read the result may see them, "
+    "set `allow_identity_numbers` in config.yaml."
+)
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_LINE_SUFFIXES = (".jsonl", ".ndjson")
+_NEVER_EMPTY_SUFFIXES = (".parquet", ".xlsx", ".zip")
+_START_BYTES = 64 * limits.KIB
+_CELLS_AT_ONCE = 500_000
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+def check_output(stream: IO[bytes], url: str, allowed: Allowed) -> int | None:
+    """Refuses identity numbers that are not allowed. Returns the number of rows, if the output is a table."""
+    start = _start_of(stream)
+    name = url.lower()
+    if start.startswith(b"\x1f\x8b"):
+        stream, name = cast(IO[bytes], gzip.GzipFile(fileobj=stream)), name.removesuffix(".gz")
+        start = _start_of(stream)
+    suffix = posixpath.splitext(name)[1]
+    if not start and suffix in _NEVER_EMPTY_SUFFIXES:
+        raise _unfinished(url)
+    if start.startswith(b"PAR1"):
+        return _check_parquet(stream, url, allowed)
+    if b"\0" in start and not start.startswith(_UTF_16_MARKS):
+        return None
+    encoding = without_mark(_encoding(start, url))
+    if suffix in _TABLE_SUFFIXES or (suffix == ".txt" and allowed):
+        try:
+            rows = _check_table(stream, start.decode(encoding, "ignore"), encoding, url, allowed)
+            return rows if suffix in _TABLE_SUFFIXES else None
+        except (pa.ArrowInvalid, UnicodeError, csv.Error):  # its lines differ in shape, so it is plain text
+            stream.seek(0)
+    lines = _check_text(io.TextIOWrapper(stream, encoding, "replace"), url, allowed)
+    return lines if suffix in _LINE_SUFFIXES else None
+
+
+def _start_of(stream: IO[bytes]) -> bytes:
+    start = stream.read(_START_BYTES)
+    stream.seek(0)
+    return start
+
+
+def _encoding(start: bytes, url: str) -> str:
+    try:
+        whole_lines = start if start.startswith(_UTF_16_MARKS) else start[: start.rfind(b"\n") + 1]
+        return encoding_of(io.BytesIO(whole_lines), url)
+    except DataError:
+        return "latin-1"  # digits are the same in any encoding that is left
+
+
+def _unfinished(url: str) -> DataError:
+    return DataError(
+        f"{url} is empty or cut short, so nothing was written.",
+        "Close its writer before main returns, for example by opening it in a `with` statement.",
+    )
+
+
+def _guard(batches: Batches, is_allowed: Callable[[str], bool], url: str, remedy: str = _REMEDY) -> int:
+    return sum(batch.num_rows for batch in refuse_identity_numbers(batches, is_allowed, url, remedy))
+
+
+def _check_parquet(stream: IO[bytes], url: str, allowed: Allowed) -> int:
+    try:
+        file = pq.ParquetFile(stream, buffer_size=256 * limits.KIB, pre_buffer=False)
+    except pa.ArrowInvalid as error:
+        raise _unfinished(url) from error
+    if allowed is not True:
+        rows = max(_CELLS_AT_ONCE // max(file.metadata.num_columns, 1), 1)
+        _guard(file.iter_batches(min(rows, 65_536), use_threads=False), allowing(allowed), url)
+    return int(file.metadata.num_rows)
+
+
+def _check_table(stream: IO[bytes], start: str, encoding: str, url: str, allowed: Allowed) -> int:
+    """The first line is taken for the header, as pandas, polars and DuckDB write it."""
+    first_line = start.partition("\n")[0]
+    separator = max(",;\t|", key=first_line.count)
+    header = next(csv.reader([first_line], delimiter=separator), [])
+    reader = pyarrow.csv.open_csv(
+        stream,
+        pyarrow.csv.ReadOptions(
+            use_threads=False, encoding="utf8" if encoding in ("ascii", "utf-8-sig") else encoding
+        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header, pa.binary())),
+    )
+
+    def batches() -> Batches:
+        yield pa.RecordBatch.from_pylist([], reader.schema)  # so that a header with no rows is checked too
+        yield from reader
+
+    with reader:
+        return _guard(batches(), allowing(allowed), url)
+
+
+def _check_text(text: io.TextIOWrapper, url: str, allowed: Allowed) -> int:
+    """Returns the number of lines. In JSON and XML, a key or an element counts as a column."""
+    names = "|".join(map(re.escape, () if isinstance(allowed, bool) else allowed))
+    allowed_values = re.compile(
+        rf'"(?:{names})"\s*:\s*(?:"[^"]*"|[\d.]+)|<(?:{names})>[^<]*|\s(?:{names})="[^"]*"', re.IGNORECASE
+    )
+    line_count = 0
+
+    def batches() -> Batches:
+        nonlocal line_count
+        for block in _blocks(text):
+            line_count += sum(1 for line in block.split("\n") if line.strip())
+            lines = (allowed_values.sub(" ", block) if names else block).split("\n")
+            yield pa.record_batch({"text": pa.array(lines, pa.string())})
+
+    try:
+        _guard(batches(), lambda name: allowed is True, url)
+    except DataError as error:
+        raise DataError(
+            f"{url} holds national identity numbers, so nothing was written.", _TEXT_REMEDY
+        ) from error
+    return line_count
+
+
+def _blocks(text: io.TextIOWrapper) -> Iterator[str]:
+    """Blocks that end with a line. A very long line is cut, but not inside a number."""
+    while block := text.read(limits.MIB):
+        block += text.readline(limits.MIB)
+        for character in islice(iter(lambda: text.read(1), ""), 0 if block.endswith("\n") else 1000):
+            block += character
+            if character in ",<\n":
+                break
+        yield block

@@ -1,0 +1,177 @@
+"""Making a transaction's changes real.
+
+Cloud Storage has no commit across objects. So each change carries a precondition, and can be tried twice.
+Several changes are first saved as a journal, from which any processor can finish them.
+"""
+
+import hashlib
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from inndata.contract import limits, names
+from inndata.contract.errors import ConflictError, FinalError, NewerFormatError
+from inndata.contract.identity import mask
+from inndata.contract.store import Properties, StoredObject, changed_error
+from inndata.gateway.transaction import Transaction
+from inndata.gateway.work_area import Content, WorkArea, size_of
+from inndata.state.ledger import Output
+
+JOURNAL_FORMAT = 1
+
+
+class Change(NamedTuple):
+    name: str
+    if_generation: int | None  # what it replaces, where 0 is nothing
+    is_contested: bool  # whether another input may want the name too
+    properties: Properties
+    content: Content | None  # None deletes
+
+
+@dataclass
+class Publication:
+    work: WorkArea
+    bucket: str
+    changes: Sequence[Change]
+    outputs: tuple[Output, ...]
+    has_shared_output: bool = False
+
+    @property
+    def needs_journal(self) -> bool:
+        """One write is all or nothing by itself. But a rerun would add to a shared output a second time."""
+        return bool(self.work.bucket) and (len(self.changes) > 1 or self.has_shared_output)
+
+    def save_journal(self) -> None:
+        changes = [change._replace(content=_as_json(change.content)) for change in self.changes]
+        journal = {"format": JOURNAL_FORMAT, "bucket": self.bucket, "changes": changes}
+        content = json.dumps(journal | {"outputs": self.outputs}).encode()
+        self.work.has_objects = True
+        self.work.storage.insert(self.work.bucket, _journal_name(self.work), content, {})
+
+    @classmethod
+    def from_journal(cls, work: WorkArea) -> "Publication":
+        content = work.storage.read(work.bucket, _journal_name(work)) if work.bucket else None
+        if content is None:
+            raise ConflictError("The outputs that waited to be published have expired.", "It runs again.")
+        journal = json.loads(content)
+        if journal["format"] != JOURNAL_FORMAT:
+            raise NewerFormatError(f"gs://{work.bucket}/{_journal_name(work)}", journal["format"])
+        changes = [Change._make([*fields, _from_json(content)]) for *fields, content in journal["changes"]]
+        return cls(work, journal["bucket"], changes, tuple(map(Output._make, journal["outputs"])))
+
+    def apply(self) -> None:
+        """Makes the changes. Raises ConflictError if somebody else has changed one of the objects.
+
+        Shared outputs go first and by name. Of two attempts that want the same ones, the loser has then
+        changed nothing. So does the first of the other writes, since two inputs may have it by mistake.
+        Deletes go last, so that a moved object is never missing from both places.
+        """
+        writes = [change for change in self.changes if change.content is not None]
+        writes.sort(key=lambda change: (not change.is_contested, not size_of(change.content or b"")))
+        in_turn = max(sum(change.is_contested for change in writes), 1)
+        for change in writes[:in_turn]:
+            self._apply(change)
+        with ThreadPoolExecutor(limits.PARALLEL_REQUESTS) as pool:
+            list(pool.map(self._apply, writes[in_turn:]))
+            list(pool.map(self._apply, [change for change in self.changes if change.content is None]))
+
+    def _apply(self, change: Change) -> None:
+        name, if_generation, _, properties, content = change
+        try:
+            if content is None:
+                self.work.storage.delete(self.bucket, name, if_generation)
+            else:
+                self.work.store(content, self.bucket, name, properties, if_generation)
+        except ConflictError:
+            live = self.work.storage.stat(self.bucket, name)
+            if content is None:
+                is_made = live is None
+            elif live is None:
+                is_made = False
+            else:
+                is_ours = live.metadata.get(names.LINEAGE["attempt"]) == self.work.attempt_id
+                is_made = is_ours or live.size == size_of(content) == 0
+            if not is_made:
+                raise changed_error(self.bucket, name) from None
+
+
+def plan_publication(transaction: Transaction, commit: str) -> Publication:
+    """Checks that the attempt may make each of its changes, and gives each a precondition."""
+    settings, storage = transaction.settings, transaction.storage
+    input_url = f"gs://{settings.source_bucket}/{transaction.input.name}"
+    lineage = {
+        names.LINEAGE["source"]: settings.source,
+        names.LINEAGE["input"]: mask(input_url),
+        # Two names may look alike when they are masked.
+        names.LINEAGE["owner"]: hashlib.sha256(f"{settings.source} {input_url}".encode()).hexdigest()[:32],
+        names.LINEAGE["generation"]: str(transaction.input.generation),
+        names.LINEAGE["commit"]: commit,
+        names.LINEAGE["attempt"]: transaction.work.attempt_id,
+    }
+
+    def plan_change(name: str) -> Change | None:
+        held, seen = transaction.held[name], transaction.seen_generation(name)
+        if seen is not None and len(transaction.held) == 1:
+            live = transaction.first_seen(name)  # the precondition is enough to show a change since then
+        else:
+            live = storage.stat(settings.product_bucket, name)
+        generation = live.generation if live else 0
+        if live is None and held is None:
+            return None
+        if live and held and live.size == held.object.size == 0 and name.endswith("/"):
+            return None
+        is_shared = transaction.behaviour.is_shared_output(name)
+        if seen not in (None, generation) and (live is None or live.size):
+            raise changed_error(settings.product_bucket, name)
+        if live and not is_shared:
+            _require_same_owner(transaction.url_of(name), live, lineage)
+        if held is None:
+            return Change(name, generation, is_shared, {}, None)
+        metadata = {key: value for key, value in held.object.metadata.items() if key != names.GUARDED_KEY}
+        properties = {**held.object.properties, "metadata": metadata | lineage}
+        return Change(name, generation, is_shared, properties, held.content)
+
+    changed_names = sorted(transaction.held)
+    with ThreadPoolExecutor(limits.PARALLEL_REQUESTS) as pool:
+        planned = (pool.map if len(changed_names) > 1 else map)(plan_change, changed_names)
+        changes = [change for change in planned if change]
+    outputs = tuple(
+        Output(mask(transaction.url_of(output.name)), transaction.rows.get(output.name))
+        for output in transaction.outputs()
+    )
+    has_shared_output = any(change.is_contested for change in changes)
+    return Publication(transaction.work, settings.product_bucket, changes, outputs, has_shared_output)
+
+
+def _require_same_owner(url: str, live: StoredObject, lineage: dict[str, str]) -> None:
+    """An object with no lineage belongs to nobody, and nor does an empty one, such as `_SUCCESS`."""
+    owner_key = names.LINEAGE["owner"]
+    if live.size and live.metadata.get(owner_key, lineage[owner_key]) != lineage[owner_key]:
+        first, second = (
+            f"{each.get(names.LINEAGE['input'])} (source {each.get(names.LINEAGE['source'])})"
+            for each in (live.metadata, lineage)
+        )
+        raise FinalError(
+            f"Both {first} and {second} write {url}, so one result would be lost.",
+            "Give each input an output of its own: see product_path. Or list it under `shared_outputs` in "
+            "config.yaml, or delete it if the first result is no longer wanted.",
+        )
+
+
+def _journal_name(work: WorkArea) -> str:
+    return f"{work.prefix}journal.json"
+
+
+def _as_json(content: Content | None) -> Any:
+    if isinstance(content, StoredObject):
+        return [content.name, content.generation, content.size, content.created]
+    return None if content is None else b64encode(content).decode()
+
+
+def _from_json(value: Any) -> Content | None:
+    if isinstance(value, list):
+        return StoredObject(*value)
+    return None if value is None else b64decode(value)

@@ -1,0 +1,269 @@
+"""The buckets as one attempt sees them.
+
+Each object stays at the generation that the attempt first saw. Writes and deletes in the product bucket are
+held back, and only the attempt itself sees them. publication.py makes them real.
+"""
+
+import heapq
+import itertools
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from inndata.contract import limits, names
+from inndata.contract.behaviour import Behaviour
+from inndata.contract.errors import ConflictError, FinalError, InndataError
+from inndata.contract.settings import ProcessorSettings
+from inndata.contract.store import CHECKSUMS, Properties, StoredObject
+from inndata.gateway import gzip_encoding
+from inndata.gateway.buckets import Buckets
+from inndata.gateway.misread_names import is_misread_input, is_misread_output, misread_name_error
+from inndata.gateway.work_area import Content, WorkArea, size_of
+
+# Parquedit commits to its catalogue at once, so the files that a commit names must exist at once too.
+_NEVER_HELD = f"{names.PARQUEDIT['folder']}/"
+
+
+class Held(NamedTuple):
+    object: StoredObject
+    content: Content
+
+
+@dataclass
+class _Listed:
+    """The part of the product bucket that a listing has shown."""
+
+    prefix: str
+    shallow: bool
+    last: str = ""
+
+    def covers(self, name: str) -> bool:
+        is_deeper = self.shallow and "/" in name.removeprefix(self.prefix)
+        return name.startswith(self.prefix) and not is_deeper and name <= self.last
+
+
+class Transaction(Buckets):
+    def __init__(
+        self, work: WorkArea, settings: ProcessorSettings, behaviour: Behaviour, input_object: StoredObject
+    ) -> None:
+        super().__init__(work)
+        self.settings = settings
+        self.behaviour = behaviour
+        self.input = input_object
+        # An import's writes are for BigQuery, which loads them before `main` returns.
+        self.holds_writes = names.split_stored_name(settings.source)[0] == "source"
+        self.held: dict[str, Held | None] = {}  # by name in the product bucket. None is a delete
+        self.rows: dict[str, int | None] = {}  # of each output, as the child has counted them
+        self.written_at_once: set[str] = set()  # the names in the product bucket that were not held back
+        self.error: InndataError | None = None  # fails the attempt, even if the script has caught it
+        self._is_sealed = False
+        self._pinned = {(settings.source_bucket, input_object.name): input_object}
+        self._first_seen: dict[str, StoredObject | None] = {}  # in the product bucket
+        self._listed: list[_Listed] = []
+        self._unpacked: dict[tuple[str, str, int], Held] = {}  # by bucket, name and generation
+        self._listed_sizes: dict[tuple[str, str, int], int] = {}  # of gzip-encoded objects
+        self._unpacking = threading.Lock()
+        self._generations = itertools.count(time.time_ns() // 1000)
+
+    def _is_held_back(self, bucket: str, name: str) -> bool:
+        is_product = bucket == self.settings.product_bucket
+        return self.holds_writes and is_product and not name.startswith(_NEVER_HELD)
+
+    def passes_on(self, bucket: str) -> bool:
+        return bucket != self.settings.source_bucket and not self._is_held_back(bucket, "")
+
+    def fail(self, error: InndataError) -> InndataError:
+        self.error = self.error or error
+        return error
+
+    def find(self, bucket: str, name: str) -> StoredObject | None:
+        found = self._find_stored(bucket, name)
+        return self._unpack(bucket, found) if found and gzip_encoding.is_encoded(found) else found
+
+    def _find_stored(self, bucket: str, name: str) -> StoredObject | None:
+        is_held_back = self._is_held_back(bucket, name)
+        if is_held_back and name in self.held:
+            held = self.held[name]
+            return held.object if held else None
+        if pinned := self._pinned.get((bucket, name)):
+            return pinned
+        found = self.storage.stat(bucket, name)
+        if is_held_back:
+            self._first_seen.setdefault(name, found)
+        # An import watches other files, to see whether its own was renamed.
+        if found and (is_held_back or (self.holds_writes and bucket == self.settings.source_bucket)):
+            return self._pinned.setdefault((bucket, name), found)
+        return found
+
+    def seen_generation(self, name: str) -> int | None:
+        """What the script first saw of a name in the product bucket: 0 if absent, None if it never looked."""
+        if name not in self._first_seen:
+            return 0 if self._was_listed_as_absent(name) else None
+        seen = self._first_seen[name]
+        return seen.generation if seen else 0
+
+    def _was_listed_as_absent(self, name: str) -> bool:
+        return self.behaviour.is_shared_output(name) and any(part.covers(name) for part in self._listed)
+
+    def first_seen(self, name: str) -> StoredObject | None:
+        return self._first_seen.get(name)
+
+    def _unpack(self, bucket: str, found: StoredObject) -> StoredObject:
+        """Cloud Storage serves no range of an unpacked object, so it is unpacked into the work area."""
+        key = (bucket, found.name, found.generation)
+        with self._unpacking:
+            if key not in self._unpacked:
+                try:
+                    content = gzip_encoding.unpack(
+                        self._stored_chunks(bucket, found, 0, found.size), found.name, self.work
+                    )
+                except FinalError as error:
+                    raise self.fail(error) from None
+                self._unpacked[key] = Held(gzip_encoding.as_unpacked(found, size_of(content)), content)
+        unpacked = self._unpacked[key].object
+        if self._listed_sizes.get(key, unpacked.size) != unpacked.size:
+            raise self.fail(
+                FinalError(
+                    f"gs://{bucket}/{found.name} is gzip-encoded, and a listing cannot tell its real size.",
+                    "Open it by its name before the script lists its folder.",
+                )
+            )
+        return unpacked
+
+    def browse(self, bucket: str, prefix: str, shallow: bool, page_size: int) -> Iterator[StoredObject]:
+        if self._is_held_back(bucket, prefix):
+            listing = self._browse_product(bucket, prefix, shallow, page_size)
+        else:
+            stored = self.storage.browse(bucket, prefix, shallow, page_size)
+            listing = (self._pinned.get((bucket, item.name), item) for item in stored)
+        return (self._as_listed(bucket, item) if gzip_encoding.is_encoded(item) else item for item in listing)
+
+    def _browse_product(
+        self, bucket: str, prefix: str, shallow: bool, page_size: int
+    ) -> Iterator[StoredObject]:
+        changes = {name: held for name, held in list(self.held.items()) if name.startswith(prefix)}
+        # Only a full listing shows whether the deletes have left anything in a subfolder.
+        listed = _Listed(prefix, shallow and None not in changes.values())
+        if self.behaviour.shared_outputs:
+            self._listed.append(listed)
+
+        def unchanged() -> Iterator[StoredObject]:
+            for item in self.storage.browse(bucket, prefix, listed.shallow, page_size):
+                if self.behaviour.is_shared_output(item.name):
+                    was_absent = self.seen_generation(item.name) == 0
+                    self._first_seen.setdefault(item.name, None if was_absent else item)
+                listed.last = item.name
+                if item.name not in changes:
+                    yield self._pinned.get((bucket, item.name), item)
+            listed.last = "\U0010ffff"
+
+        written = [held.object for _, held in sorted(changes.items()) if held]
+        return heapq.merge(unchanged(), written, key=lambda item: item.name)
+
+    def _as_listed(self, bucket: str, found: StoredObject) -> StoredObject:
+        """Gives a gzip-encoded object its unpacked size, since libraries read as far as a listing says."""
+        key = (bucket, found.name, found.generation)
+        if key in self._unpacked or found is self.input or gzip_encoding.has_gzip_name(found.name):
+            return self._unpack(bucket, found)
+        if key not in self._listed_sizes:
+            trailer = b"".join(self._stored_chunks(bucket, found, max(found.size - 4, 0), found.size))
+            self._listed_sizes[key] = int.from_bytes(trailer, "little")
+        return gzip_encoding.as_unpacked(found, self._listed_sizes[key])
+
+    def chunks(self, bucket: str, found: StoredObject, start: int, stop: int) -> Iterator[bytes]:
+        if bucket == self.settings.source_bucket and is_misread_input(found.name, self.input.name):
+            raise self.fail(misread_name_error(self.input.name, f"gs://{bucket}/{found.name}"))
+        if unpacked := self._unpacked.get((bucket, found.name, found.generation)):
+            return self.work.chunks(unpacked.content, start, stop)
+        return self._stored_chunks(bucket, found, start, stop)
+
+    def _held_content(self, bucket: str, found: StoredObject) -> Content | None:
+        held = self.held.get(found.name) if self._is_held_back(bucket, found.name) else None
+        return held.content if held and held.object.generation == found.generation else None
+
+    def _stored_chunks(self, bucket: str, found: StoredObject, start: int, stop: int) -> Iterator[bytes]:
+        try:
+            if (content := self._held_content(bucket, found)) is not None:
+                yield from self.work.chunks(content, start, stop)
+            else:
+                yield from self.storage.chunks(bucket, found, start, stop)
+        except ConflictError as error:
+            raise self.fail(error) from None
+
+    def content_of(self, bucket: str, found: StoredObject) -> Content:
+        if unpacked := self._unpacked.get((bucket, found.name, found.generation)):
+            return unpacked.content
+        if (content := self._held_content(bucket, found)) is not None:
+            return content
+        try:
+            return super().content_of(bucket, found)
+        except ConflictError as error:
+            raise self.fail(error) from None
+
+    def put(
+        self, bucket: str, name: str, content: Content, properties: Properties, if_generation: int | None
+    ) -> StoredObject:
+        if not self._is_held_back(bucket, name):
+            if bucket == self.settings.product_bucket:
+                self.written_at_once.add(name)
+            return super().put(bucket, name, content, properties, if_generation)
+        if size_of(content) and is_misread_output(name, self.input.name):
+            raise self.fail(misread_name_error(self.input.name, f"gs://{bucket}/{name}"))
+        checksum, metadata = properties.get("crc32c", ""), properties.get("metadata") or {}
+        written = StoredObject(
+            name, next(self._generations), size_of(content), time.time(), checksum, metadata, properties
+        )
+        self._hold(name, Held(written, content))
+        return written
+
+    def update(self, bucket: str, found: StoredObject, properties: Properties) -> StoredObject:
+        if not self._is_held_back(bucket, found.name):
+            return super().update(bucket, found, properties)
+        checksums = {key: found.properties[key] for key in CHECKSUMS if key in found.properties}
+        updated = found._replace(metadata=properties["metadata"], properties={**properties, **checksums})
+        self._hold(found.name, Held(updated, self.content_of(bucket, found)))
+        self._unpacked.pop((bucket, found.name, found.generation), None)
+        return updated
+
+    def delete(self, bucket: str, name: str, if_generation: int | None) -> None:
+        if self._is_held_back(bucket, name):
+            self._hold(name, None)
+        else:
+            self.written_at_once.discard(name)
+            super().delete(bucket, name, if_generation)
+
+    def _hold(self, name: str, change: Held | None) -> None:
+        if self._is_sealed:
+            raise self.fail(
+                InndataError(
+                    f"The script changed {self.url_of(name)} after main had returned.",
+                    "Wait for each thread and process before main returns.",
+                )
+            )
+        if len(self.held) >= limits.OUTPUTS and name not in self.held:
+            raise self.fail(
+                FinalError(
+                    f"The script writes or deletes more than {limits.OUTPUTS:,} objects for one file.",
+                    "Write fewer and larger files, for example with fewer partition columns.",
+                )
+            )
+        self.held[name] = change
+
+    def seal(self) -> list[StoredObject]:
+        """Refuses further changes, so that what is checked is what is published. Returns the outputs."""
+        self._is_sealed = True
+        bucket = self.settings.product_bucket
+        return [self.find(bucket, output.name) or output for output in self.outputs()]
+
+    def record_rows(self, rows: Sequence[int | None]) -> None:
+        """Takes the rows of each output, in the order in which `seal` gave them."""
+        self.rows = dict(zip((output.name for output in self.outputs()), rows, strict=False))
+
+    def outputs(self) -> list[StoredObject]:
+        """What the script has written, by name, without the markers of folders."""
+        return [held.object for name, held in sorted(self.held.items()) if held and not name.endswith("/")]
+
+    def url_of(self, name: str) -> str:
+        return f"gs://{self.settings.product_bucket}/{name}"

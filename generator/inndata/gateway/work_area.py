@@ -1,0 +1,95 @@
+"""Where content waits before it becomes an object: a little in memory, and the rest in the work bucket."""
+
+import itertools
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from inndata.contract import limits
+from inndata.contract.errors import InndataError
+from inndata.contract.store import Properties, Storage, StoredObject
+
+Content = bytes | StoredObject  # the bytes themselves, or an object in the work bucket
+
+
+def size_of(content: Content) -> int:
+    return len(content) if isinstance(content, bytes) else content.size
+
+
+class WorkArea:
+    def __init__(self, storage: Storage, bucket: str, folder: str = "", attempt_id: str = "") -> None:
+        """With no `bucket`, everything stays in memory. An `attempt_id` opens an earlier attempt's area."""
+        self.storage = storage
+        self.bucket = bucket
+        self.attempt_id = attempt_id or uuid.uuid4().hex
+        self.prefix = f"{folder}{self.attempt_id}."
+        self.has_objects = bool(attempt_id)
+        self._numbers = itertools.count()
+        self._bytes_in_memory = 0
+        self._lock = threading.Lock()
+
+    def _new_name(self) -> str:
+        self.has_objects = True
+        return f"{self.prefix}{next(self._numbers)}"
+
+    def _reserve_memory(self, size: int) -> bool:
+        with self._lock:
+            has_room = not self.bucket or self._bytes_in_memory + size <= limits.HELD_IN_MEMORY_BYTES
+            if has_room:
+                self._bytes_in_memory += size
+            return has_room
+
+    def keep(self, content: bytes) -> Content:
+        return content if self._reserve_memory(len(content)) else self._as_object(content)
+
+    def _as_object(self, content: Content) -> StoredObject:
+        if isinstance(content, bytes):
+            return self.storage.insert(self.bucket, self._new_name(), content, {})
+        return content
+
+    def keep_copy(self, bucket: str, original: StoredObject) -> Content:
+        if self._reserve_memory(original.size):
+            return b"".join(self.storage.chunks(bucket, original, 0, original.size))
+        return self.storage.copy(bucket, original, self.bucket, self._new_name(), {})
+
+    def join(self, pieces: Sequence[Content]) -> Content:
+        """Joins the pieces. Those in the bucket are joined there, and do not pass through this process."""
+        in_memory = [piece for piece in pieces if isinstance(piece, bytes)]
+        if len(in_memory) == len(pieces) and (
+            not self.bucket or sum(map(len, in_memory)) <= limits.HELD_IN_MEMORY_BYTES
+        ):
+            return b"".join(in_memory)
+        parts = [self._as_object(piece) for piece in pieces if size_of(piece)]
+        most = limits.COMPOSED_PARTS
+        while len(parts) > 1:
+            groups = [parts[start : start + most] for start in range(0, len(parts), most)]
+            parts = [self.storage.compose(self.bucket, self._new_name(), group) for group in groups]
+        return parts[0]
+
+    def chunks(self, content: Content, start: int, stop: int) -> Iterator[bytes]:
+        if isinstance(content, bytes):
+            return iter([content[start:stop]])
+        return self.storage.chunks(self.bucket, content, start, stop)
+
+    def store(
+        self, content: Content, bucket: str, name: str, properties: Properties, if_generation: int | None
+    ) -> StoredObject:
+        """Makes the content an object, in one step."""
+        if isinstance(content, bytes):
+            return self.storage.insert(bucket, name, content, properties, if_generation)
+        return self.storage.copy(self.bucket, content, bucket, name, properties, if_generation)
+
+    def release(self, content: Content) -> None:
+        """Gives back the memory of content that is no longer needed."""
+        if isinstance(content, bytes):
+            with self._lock:
+                self._bytes_in_memory = max(self._bytes_in_memory - len(content), 0)
+
+    def empty(self) -> None:
+        """Deletes what this area has in the bucket. What is left after an error expires by itself."""
+        if self.has_objects and self.bucket:
+            with suppress(InndataError), ThreadPoolExecutor(limits.PARALLEL_REQUESTS) as pool:
+                names = [item.name for item in self.storage.list(self.bucket, self.prefix)]
+                list(pool.map(lambda name: self.storage.delete(self.bucket, name), names))

@@ -1,0 +1,48 @@
+"""Publishes what a script has written, under the protection of the file's claim in the ledger."""
+
+import time
+from collections.abc import Callable
+
+from inndata.cloud.api import CloudError
+from inndata.contract import limits, names
+from inndata.contract.errors import ConflictError, InndataError
+from inndata.contract.settings import ProcessorSettings
+from inndata.contract.store import Storage
+from inndata.gateway.publication import Publication
+from inndata.gateway.work_area import WorkArea
+from inndata.runtime.runner import Failure
+from inndata.state.ledger import Step
+
+_SECONDS_PER_CHANGE = 0.1
+
+
+def work_area(storage: Storage, settings: ProcessorSettings, attempt_id: str = "") -> WorkArea:
+    return WorkArea(storage, settings.work_bucket, names.source_names(settings.source).folder, attempt_id)
+
+
+def publish(publication: Publication, claim: Step, record: Callable[[Step], Step]) -> Failure | None:
+    """Makes the changes, or returns what stopped them. `record` adds a step to the file's history."""
+    try:
+        if not publication.needs_journal:
+            publication.apply()
+            return None
+        publication.save_journal()
+    except InndataError as error:
+        return Failure.from_error(error)
+    seconds = limits.LEASE_MARGIN_SECONDS + _SECONDS_PER_CHANGE * len(publication.changes)
+    lease_until = max(claim.lease_until, time.time() + seconds)
+    record(claim._replace(journal=publication.work.attempt_id, lease_until=lease_until))
+    return apply_journal(publication)
+
+
+def apply_journal(publication: Publication) -> Failure | None:
+    """Raises an error that may pass. The claim then lapses, and the next processor finishes the changes."""
+    try:
+        publication.apply()
+    except ConflictError as error:
+        return Failure.from_error(error)
+    except CloudError as error:
+        if error.status != 400:
+            raise
+        return Failure.from_error(error)
+    return None
