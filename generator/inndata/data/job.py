@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping
 from inspect import signature
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
@@ -15,13 +15,15 @@ from inndata.data.codes import AnyCodes, CodeList
 from inndata.data.columns import NamedColumns, Names, listed
 from inndata.data.counts import log_counts
 from inndata.data.files import Place, is_url, version_of
-from inndata.data.fixedwidth.layouts import AnyLayout
 from inndata.data.parquet import Batches, Written, settled, write_parquet
 from inndata.data.privacy.guard import Allowed, allowed_names, allowing, refuse_identity_numbers
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.table import Table
 from inndata.data.treatments import Treatments
+
+if TYPE_CHECKING:
+    from inndata.data.fixedwidth.layouts import AnyLayout
 
 _log = logging.getLogger("inndata")
 
@@ -38,7 +40,7 @@ def to_inndata(
     addresses: Names | None = None,
     postcodes: Names | None = None,
     allow_identity_numbers: Allowed = (),
-    layout: AnyLayout | None = None,
+    layout: "AnyLayout | None" = None,
     key: Any = None,
     out: Place | None = None,
     **reading: Any,
@@ -129,7 +131,9 @@ def _target(path: str | None, out: Place | None) -> str:
     return target
 
 
-def _open(source: Any, layout: AnyLayout | None, reading: dict[str, Any], treatments: Treatments) -> RawTable:
+def _open(
+    source: Any, layout: "AnyLayout | None", reading: dict[str, Any], treatments: Treatments
+) -> RawTable:
     if layout is not None and isinstance(source, str):
         from inndata.data.fixedwidth.api import FixedWidth
 

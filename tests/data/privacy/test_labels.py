@@ -92,8 +92,8 @@ def fixed_width(tmp_path, line, values):
 
 def test_the_labels_of_a_narrow_field_in_fixed_width_are_searched(tmp_path):
     data, script = fixed_width(tmp_path, "1", f"1='{NUMBERS[0]}'")
-    (result,) = convert_fixed_width(data, script, out=tmp_path / "ut")
-    assert "labels of the column fnr" in result.error
+    with pytest.raises(DataError, match="labels of the column fnr"):
+        convert_fixed_width(data, script, out=tmp_path / "ut.parquet")
     with pytest.raises(DataError, match=r"only their codes.*`to_inndata`"):
         read_fixed_width(data, script, pseudonymise=["fnr"], key=KEY)
     assert opened(to_inndata(data, layout=script, pseudonymise=["fnr"], key=KEY)) == NUMBERS[:1]

@@ -14,12 +14,14 @@ from inndata.contract import limits
 from inndata.contract.behaviour import running_behaviour
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS, mask
-from inndata.data.arrays import array_of, string_array, values_of
+from inndata.data.arrays import Vector, array_of, string_array, values_of
 from inndata.data.columns import NamedColumns, Names
 from inndata.data.parquet import Batches
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.evidence import Evidence, Hint
+from inndata.data.privacy.identity_numbers import passes_last_check
 from inndata.data.privacy.search import find_numbers
+from inndata.data.privacy.sieve import cells_to_search
 
 Allowed = Names | bool
 Path = tuple[str, ...]  # a column's name, and those of the fields that lead to a value inside it
@@ -32,6 +34,7 @@ REMEDY = (
 _SMALLEST = 10 ** (FEWEST_DIGITS - 1)
 _ROWS_AT_ONCE = 65_536
 _BYTES_AT_ONCE = 2 * limits.MIB
+_WAITING_BYTES = 8 * limits.MIB  # for all the columns together
 _NUMPY_TYPES: dict[pa.DataType, Any] = {
     pa.int32(): np.int32,
     pa.uint32(): np.uint32,
@@ -39,6 +42,8 @@ _NUMPY_TYPES: dict[pa.DataType, Any] = {
     pa.uint64(): np.uint64,
     pa.float64(): np.float64,
 }
+# The groups in which `find_numbers` puts whole numbers, where the count of the unlike ones matters.
+_RANGES_OF_NUMBERS = (("10 digits", Hint.NOTHING, 10**9, 10**10), ("11 digits", Hint.NOTHING, 10**10, 10**11))
 _TEXT_TYPES = (
     pa.string(),
     pa.large_string(),
@@ -103,7 +108,7 @@ def refuse_identity_numbers(
         for index, name in checked:
             for path, values in _leaves((name,), batch.column(index)):
                 if path not in columns:
-                    columns[path] = _Column(path[-1])
+                    columns[path] = _Column(path[-1], _WAITING_BYTES // len(checked))
                 columns[path].add(values)
         yield batch
     exposed = [path[0] for path, column in columns.items() if column.holds_identity_numbers()]
@@ -160,7 +165,8 @@ def _refuse_in_labels(
         raise DataError(
             f"In {place}, the labels of the column {_in_words(exposed, show_column)} hold national identity "
             "numbers, so nothing was written.",
-            f"{remedy} Or ask the supplier for the file without those labels.",
+            f"Ask the supplier for the file without those labels, or treat the column as one that holds "
+            f"them. {remedy}",
         )
 
 
@@ -203,8 +209,12 @@ def _leaves(path: Path, array: pa.Array) -> Iterator[tuple[Path, pa.Array]]:
 class _Column:
     """Collects the evidence for one column, apart for each way in which its numbers are written."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, waiting_room: int = 0) -> None:
+        """`waiting_room` is how many bytes of cells it may gather, since each search takes a fixed time."""
         self._name = name
+        self._waiting_room = min(waiting_room, _BYTES_AT_ONCE)
+        self._waiting: list[pa.Array] = []
+        self._waiting_bytes = 0
         self._is_amount = False
         self._evidence: dict[tuple[str, Hint], Evidence] = defaultdict(Evidence)
 
@@ -221,9 +231,21 @@ class _Column:
         step = min(max(rows, 1), _ROWS_AT_ONCE)
         for start in range(0, len(array), step):
             part = array.slice(start, step)
-            for found in find_numbers(part if part.type == pa.string() else part.cast(as_type)):
-                if found.digits.size:
-                    self._evidence[found.spelling, found.hint].add(found.digits)
+            cells = cells_to_search(part if part.type == pa.string() else part.cast(as_type))
+            if len(cells):
+                self._waiting.append(cells.view(pa.binary()))
+                self._waiting_bytes += cells.get_total_buffer_size() + limits.KIB
+            if self._waiting_bytes > self._waiting_room or not self._evidence:
+                self._search_waiting()
+
+    def _search_waiting(self) -> None:
+        if not self._waiting:
+            return
+        cells = self._waiting[0] if len(self._waiting) == 1 else pa.concat_arrays(self._waiting)
+        self._waiting, self._waiting_bytes = [], 0
+        for found in find_numbers(cells):
+            if found.digits.size:
+                self._evidence[found.spelling, found.hint].add(found.digits)
 
     def _long_numbers(self, array: pa.Array) -> pa.Array | None:
         """Picks the whole numbers of ten digits or more. Dates, times and small types hold none."""
@@ -243,9 +265,22 @@ class _Column:
         if is_float:
             self._is_amount |= bool((np.floor(numbers) < numbers).any())
             numbers = numbers[(np.floor(numbers) == numbers) & (numbers <= limits.EXACT_IN_A_FLOAT)]
-        return array_of(pa.uint64(), numbers[numbers >= _SMALLEST].astype(np.uint64))
+        numbers = numbers[numbers >= _SMALLEST].astype(np.uint64, copy=False)
+        return array_of(pa.uint64(), self._without_unlike(numbers))
+
+    def _without_unlike(self, numbers: Vector) -> Vector:
+        """Leaves out the numbers with a wrong last digit, once more of them cannot change the verdict."""
+        if not numbers.size or numbers.max() >= 10**11:
+            return numbers
+        is_needed = passes_last_check(numbers)
+        for spelling, hint, first, end in _RANGES_OF_NUMBERS:
+            evidence = self._evidence.get((spelling, hint))
+            if evidence is None or evidence.counts_unlike:
+                is_needed |= (numbers >= first) & (numbers < end)
+        return numbers.compress(is_needed)
 
     def holds_identity_numbers(self) -> bool:
+        self._search_waiting()
         return any(
             evidence.shows_identity_numbers(self._hint_for(spelling) if hint is Hint.NOTHING else hint)
             for (spelling, hint), evidence in self._evidence.items()

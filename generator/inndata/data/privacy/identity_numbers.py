@@ -3,6 +3,7 @@
 import string
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,24 @@ def grades_of(digits: Vector) -> Vector:
     days, months = digits[0] * 10 + digits[1], digits[2] * 10 + digits[3]
     grades[passing] = _GRADES[months, _remainders(digits, identity.FIRST_WEIGHTS)] * _IS_DAY[days]
     return grades
+
+
+def passes_last_check(numbers: Vector) -> Vector:
+    """Tests the last check digit of whole numbers of up to eleven digits, without writing them as text."""
+    first_seven = numbers // 10_000
+    first_three = first_seven // 10_000
+    parts = first_three, first_seven - first_three * 10_000, numbers - first_seven * 10_000
+    total = sum(sums.take(part.view(np.int64)) for sums, part in zip(_sums_of_parts(), parts, strict=True))
+    passes: Vector = np.equal(total, total // 11 * 11)
+    return passes
+
+
+@cache
+def _sums_of_parts() -> list[Vector]:
+    """Gives what each value of the first three digits, the next four and the last four adds to the sum."""
+    digits = np.indices((10, 10, 10, 10), np.uint8).reshape(4, -1)
+    weights = (0, *identity.SECOND_WEIGHTS)
+    return [_remainders(digits, weights[start : start + 4]).astype(np.uint8) for start in (0, 4, 8)]
 
 
 def _remainders(digits: Vector, weights: Sequence[int]) -> Vector:

@@ -13,12 +13,12 @@ from inndata.data.arrays import Vector, array_of, flags_of, parts_of
 from inndata.data.privacy.column_names import IDENTITY_WORDS, LABELS_OF_OTHER_NUMBERS
 from inndata.data.privacy.evidence import Hint
 
-# The lengths of the parts, where separators divide a number.
+# The lengths of the parts, where separators divide a number. `sieve` must let each group through.
 _USUAL_GROUPS = ((6, 5), (6, 3, 2), (2, 2, 2, 5), (2, 2, 2, 3, 2))
 _THOUSANDS_GROUPS = ((2, 3, 3, 3), (1, 3, 3, 3))
 _RARE_GROUPS = ((5, 5), (1, 2, 2, 5), (4, 2, 5))  # the last is how bank accounts are written
 _EXPONENT_GROUPS = ((1, 9), (1, 10))  # as in 1.5888319406e+10
-_LONGEST_GAP = 5  # bytes, which a dash between two spaces takes
+LONGEST_GAP = 5  # bytes, which a dash between two spaces takes
 _LONGEST_RUN = 40  # in a longer run of digits, only the two ends are checked
 _IS_SEPARATOR = np.array([byte in SEPARATORS.encode() for byte in range(256)])
 _IS_THOUSANDS_MARK = np.array([byte in THOUSANDS_MARKS.encode() for byte in range(256)])
@@ -129,6 +129,7 @@ class _Runs:
             is_usual = np.full(len(first), group not in _RARE_GROUPS)
             if group in _EXPONENT_GROUPS:
                 is_usual = (self._bytes_at(ends) | 32 == ord("e")) & (self._bytes_at(ends + 1) != ord("-"))
+                is_usual &= ends + 1 < self._cells_of(starts)[1]
             elif len(group) == 2:  # with a point between two parts, it is more likely a fraction
                 is_usual &= self._bytes_at(self._ends[first]) != ord(".")
             yield Found(f"rare parts {group}", Hint.OTHER_NUMBERS, _eleven(digits[:, ~is_usual]))
@@ -145,8 +146,8 @@ class _Runs:
         is_separator = _IS_THOUSANDS_MARK if group in _THOUSANDS_GROUPS else _IS_SEPARATOR
         for index in range(len(group) - 1):
             gap_starts, gap_ends = self._ends[first + index], self._starts[first + index + 1]
-            is_gap = gap_ends - gap_starts <= _LONGEST_GAP
-            for step in range(_LONGEST_GAP):
+            is_gap = gap_ends - gap_starts <= LONGEST_GAP
+            for step in range(LONGEST_GAP):
                 is_gap &= (gap_starts + step >= gap_ends) | is_separator[self._bytes_at(gap_starts + step)]
             first = first[is_gap]
         _, cell_ends = self._cells_of(self._starts[first])
