@@ -465,3 +465,32 @@ def test_a_processor_logs_counts_without_the_keys(read, monkeypatch, caplog):
     read('{"Kari Hansen": {"postnr": "301"}, "Ola Lie": {"postnr": "150"}}')
     assert "postcodes standardised: 2 in *.*" in caplog.text
     assert "Kari" not in caplog.text
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+def test_long_columns_of_json_read_as_the_same_rows_do(read, separators, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 64 * limits.KIB)
+    odd = ["a,", 'b,"7":1', "}", "c, ", None, "å\\"]
+    columns = {
+        "n": [*range(2999), None],
+        "x": [None, *(number / 8 for number in range(2999))],
+        "sted": [f"Sted på {number}" for number in range(3000)],
+        "late": [*range(2999), "x"],
+        "empty": [*[None] * 2999, True],
+        **{f"odd{number}": [*["tekst"] * 2000, text, *["x"] * 999] for number, text in enumerate(odd)},
+    }
+    keyed = {name: dict(enumerate(cells, 1)) for name, cells in columns.items()}
+    keyed["sted"] = dict(reversed(keyed["sted"].items()))
+    rows = [{"index": key} | {name: cells[key] for name, cells in keyed.items()} for key in keyed["n"]]
+    content = json.dumps(keyed, separators=separators)
+    assert read(content) == read(json.dumps(rows), "rows.json")
+    with pytest.raises(DataError, match="stands twice"):
+        read(content.replace('"2999"', '"2998"'))
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [("301191.4099999999", float), ("600000.0999999999", float), ("9000000.0000000003", str)],
+)
+def test_a_fraction_with_many_digits_is_a_float_only_if_it_gives_them_back(read, text, kind):
+    assert read(f'[{{"x": {text}}}]') == {"x": [kind(text)]}

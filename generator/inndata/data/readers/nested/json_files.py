@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, wide
 from inndata.data.readers.nested.json_columns import (
     are_row_numbers,
     in_order_of,
+    keys_and_cells,
     name_for_keys,
     names_one_cell,
 )
@@ -31,6 +32,14 @@ from inndata.data.text import decoding, encoding_of, without_mark
 _COLUMN = re.compile(r'\[\s*[^\s{\[\]]|\{\s*"[0-9]+"\s*:')
 _SAMPLE_CHARACTERS = 32 * limits.KIB  # Python's parser reads this much first, to learn the types for Arrow
 _RUNS_IN_BATCH = 4  # Arrow takes at most 1 MB as one list
+
+
+class _Column(NamedTuple):
+    """One member of a file that is written column by column."""
+
+    length: int
+    keys: pa.Array | None  # None for a list
+    fields: Fields
 
 
 class Json(Objects):
@@ -231,54 +240,70 @@ class Json(Objects):
         """Reads `{"a": [1, 2]}` as columns, and `{"a": {"0": 1, "1": 2}}`, which is what pandas writes."""
         fields: Fields = {}
         names: list[str] = []
-        keys: list[str] | None = None  # those of the first column, unless the columns are lists
-        lengths: set[int] = set()
-        have_same_keys, held_bytes = True, 0
+        first: _Column | None = None
+        are_even, held_bytes = True, 0
         with self._scanner() as scanner:
             for name in scanner.members():
-                column = self._next_column(scanner)
-                if type(column) is dict and not names:
-                    keys = list(column)
-                if column is None or (type(column) is list) != (keys is None):
+                column = self._next_column(scanner, name, first.keys if first else None)
+                first = first or column
+                if column is None or first is None or (column.keys is None) != (first.keys is None):
                     return None
-                values = column if keys is None else in_order_of(keys, column)
-                if keys and (values is None or not names) and not all(map(str.isdecimal, column)):
-                    return None
+                are_even &= (column.length, column.keys) == (first.length, first.keys)
                 names.append(name)
-                lengths.add(len(column))
-                have_same_keys &= values is not None
-                if values is not None and self.selection.needs((name,)):
-                    found = self.fields_at(values, None, (name,))
-                    fields |= found
-                    held_bytes += sum(cells.size() for cells in found.values())
+                fields |= column.fields
+                held_bytes += sum(cells.size() for cells in column.fields.values())
                 if held_bytes > limits.JSON_BY_COLUMN_BYTES:
                     raise self._too_large_by_column()
             if scanner.peek():
                 raise self._more_after_the_end()
-        if len(lengths) > 1 or not have_same_keys:
-            raise self._uneven_columns(are_lists=keys is None)
-        return Piece(lengths.pop(), [(self._key_column(keys, names) | fields, None)]) if names else None
+        if first is None:
+            return None
+        if not are_even:
+            raise self._uneven_columns(are_lists=first.keys is None)
+        return Piece(first.length, [(self._key_column(first.keys, names) | fields, None)])
 
     @cached_property
     def _names_one_cell(self) -> bool:
         return names_one_cell([*(self.wanted.keep or ()), *self.wanted.named])
 
-    def _next_column(self, scanner: Scanner) -> Any:
-        """Returns the next value if it begins as a column does, and otherwise None."""
+    def _next_column(self, scanner: Scanner, name: str, order: pa.Array | None) -> _Column | None:
+        """Reads the next value if it is a column. Its rows get the given order, if it has those keys."""
         if not scanner.looks_like(_COLUMN) or (scanner.peek() == "{" and self._names_one_cell):
             return None
         scanner.read_ahead(limits.DOCUMENT_PART_BYTES)  # so that it is parsed at the first try
+        if scanner.peek() == "{" and (column := self._column_with_arrow(scanner, name, order)):
+            return column
         try:
-            return scanner.value(limits.DOCUMENT_PART_BYTES)
+            values = scanner.value(limits.DOCUMENT_PART_BYTES)
         except TooLargeError:
             raise self._too_large_by_column() from None
+        keys = None
+        if type(values) is dict:
+            if not all(map(str.isdecimal, values)):
+                return None
+            if order is not None and (in_order := in_order_of(order.to_pylist(), values)):
+                keys, values = order, in_order
+            else:
+                keys, values = text_array(list(values)), list(values.values())
+        fields = self.fields_at(values, None, (name,)) if self.selection.needs((name,)) else {}
+        return _Column(len(values), keys, fields)
 
-    def _key_column(self, keys: list[str] | None, names: list[str]) -> Fields:
+    def _column_with_arrow(self, scanner: Scanner, name: str, order: pa.Array | None) -> _Column | None:
+        text = scanner.likely_object(limits.DOCUMENT_PART_BYTES)
+        if len(text) <= limits.BATCH_BYTES // 64 or not (found := keys_and_cells(text)):
+            return None
+        keys, cells = found
+        if not (len(keys.unique()) == len(keys) if order is None else keys.equals(order)):
+            return None
+        scanner.advance(len(text))
+        return _Column(len(keys), keys, {(name,): cells} if self.selection.needs((name,)) else {})
+
+    def _key_column(self, keys: pa.Array | None, names: list[str]) -> Fields:
         """Keys such as years and municipalities are data. Row numbers are given only if they are named."""
         name = name_for_keys(names)
         if keys is None or (name not in self.wanted.named and are_row_numbers(keys)):
             return {}
-        return {(name,): Cells(text_array(keys))}
+        return {(name,): Cells(keys)}
 
     def _uneven_columns(self, are_lists: bool) -> DataError:
         if are_lists:

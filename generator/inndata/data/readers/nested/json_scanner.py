@@ -184,6 +184,11 @@ class Scanner:
                 return text[start:comma]
         return ""
 
+    def likely_object(self, size: int) -> str:
+        """The text ahead, up to the first `}` within `size` characters. It may stand in a string."""
+        self.read_ahead(size)
+        return self._text[self._position : self._text.find("}", self._position, self._position + size) + 1]
+
     def _not_json(self, cause: str, position: int) -> DataError:
         """Lines are counted only now, since that takes a tenth of the time that a good file needs."""
         if self._has_ended and position >= len(self._text.rstrip()):
