@@ -42,6 +42,7 @@ def offline_variables(folder, google=NOBODY):
         "https_proxy": NOBODY,
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
+        "STORAGE_EMULATOR_HOST": google,  # after an apply, the tool looks for files that wait
         "GCE_METADATA_HOST": google.removeprefix("http://"),
         **{f"GOOGLE_{api}_CUSTOM_ENDPOINT": f"{google}/{path}" for api, path in _APIS.items()},
     }

@@ -11,6 +11,7 @@ from inndata.checks.findings import Finding
 from inndata.checks.parallel import check_source_folders
 from inndata.checks.scripts.engine import script_context
 from inndata.checks.settings import check_settings
+from inndata.checks.shared_folder import check_shared_folder
 from inndata.checks.source_folder import SourceTask
 from inndata.checks.tables import check_tables
 from inndata.contract import limits, names
@@ -60,11 +61,18 @@ def _check_folders(loaded: LoadedRepo, scopes: Collection[str], scripts: bool) -
             findings += check_tables(loaded.tree, source)
             if any(is_within(source.folder.path, scope) for scope in scopes):
                 tasks.append(SourceTask(loaded.tree, source.folder, longest_name, context))
+    if scripts and "" in scopes:
+        findings += check_shared_folder(loaded.tree, script_context(None, loaded.repo))
     return check_source_folders(tasks) + findings
 
 
 def _concerns(finding: Finding, scope: str) -> bool:
-    """A finding outside automation/, such as one in inndata.yaml, concerns every scope."""
+    """A finding outside automation/, such as one in inndata.yaml, concerns every scope.
+
+    So does one in a shared module, since those are checked only with the sources in scope that import them.
+    """
+    if is_within(finding.path, names.SHARED_FOLDER):
+        return True
     paths = [path for path in (finding.path, finding.related) if is_within(path, names.AUTOMATION)]
     return not paths or any(is_within(path, scope) or is_within(scope, path) for path in paths)
 

@@ -1,6 +1,8 @@
 """Rules for inndata.yaml and infra/projects.yaml that their schemas cannot state."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from inndata.checks import rules, structure
 from inndata.checks.findings import Finding, quoted
@@ -12,6 +14,13 @@ from inndata.repo.model import Environment
 from inndata.repo.settings import SETTINGS_SCHEMAS, Settings
 from inndata.repo.tree import type_at
 
+# These decide which code a script runs, and where its files and credentials are.
+_RESERVED_VARIABLE = re.compile(
+    "(INNDATA_|PYTHON|LD_|GOOGLE_|GCE_|FSSPEC_|CLOUDSDK_).*|.*_EMULATOR_.*"
+    "|DAPLA_(ENVIRONMENT|REGION|SERVICE)|PATH|HOME|TMPDIR|TEMP|TMP|NO_PROXY",
+    re.IGNORECASE,
+)
+
 
 def check_settings(loaded: LoadedRepo) -> Iterator[Finding]:
     settings = loaded.settings
@@ -21,6 +30,7 @@ def check_settings(loaded: LoadedRepo) -> Iterator[Finding]:
         elif type_at(loaded.tree, path) is not None:
             yield structure.special_file(path)
     yield from _check_packages(settings)
+    yield from _check_variables(settings)
     yield from _check_environment_keys(loaded)
     for environment in loaded.repo.environments:
         yield from _check_platform_feature(environment, settings)
@@ -39,6 +49,23 @@ def _check_packages(settings: Settings) -> Iterator[Finding]:
             continue
         line = settings.document.line("packages", index)
         yield rules.PACKAGE_CONFLICT.at(names.SETTINGS_FILE, line, message, "Remove this entry.")
+
+
+def _check_variables(settings: Settings) -> Iterator[Finding]:
+    places: dict[tuple[str, ...], Mapping[str, Any]] = {(): settings.document.data}
+    places |= {("environments", key): values for key, values in settings.environments.items()}
+    for keys, values in places.items():
+        for name in values.get("variables", ()):
+            if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name):
+                message = f"{quoted(name)} cannot be the name of a variable."
+                remedy = "Use only A-Z, digits and underscores, and no digit first."
+            elif _RESERVED_VARIABLE.fullmatch(name):
+                message = f"The variable {quoted(name)} belongs to the runtime."
+                remedy = "Remove it, or give it another name."
+            else:
+                continue
+            line = settings.document.line(*keys, "variables", name)
+            yield rules.VALUE_INVALID.at(names.SETTINGS_FILE, line, message, remedy)
 
 
 def _check_environment_keys(loaded: LoadedRepo) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from inndata.checks.engine import check_repo
+from inndata.cloud.api import CloudError
 from inndata.cloud.run import CloudRun
 from inndata.cloud.storage import CloudStorage
 from inndata.contract import names
@@ -28,6 +29,7 @@ from inndata.repo.tree import Tree
 from inndata.state.releases import ReleaseStore
 from inndata.state.status import file_statuses
 from inndata.state.trigger import events_for, send
+from inndata.terraform.plan_summary import TerraformPlan
 
 FORMAT = 2
 
@@ -148,6 +150,14 @@ def _cloud_run_names(environment: Environment) -> list[str]:
     # A job first: the service that hands it files must never be the newer of the two.
     jobs = [f"{place}/jobs/{each.job}" for source, each in named if source.config.needs_job]
     return jobs + [f"{place}/services/{each.service}" for _, each in named]
+
+
+def replay_after_apply(environment: Environment, applied: TerraformPlan, say: Say) -> None:
+    changed = {resource.source for resource in applied.resources}
+    try:
+        replay_waiting(environment, [source for source in environment.sources if source.slug in changed], say)
+    except CloudError as error:
+        say(f"Files that wait were not sent again. {error.problem} Run `generate trigger --missing`.")
 
 
 def replay_waiting(environment: Environment, sources: Iterable[Source], say: Say) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
-from inndata.deploy.shipping import replay_waiting
+from inndata.deploy.shipping import replay_after_apply
 from inndata.github import comments
 from inndata.github.approval import Approval, DataAdmins
 from inndata.github.client import Pull
@@ -142,10 +142,7 @@ class Review:
                 return
             saved.apply()
             progress.applied.append(name)
-            changed = {resource.source for resource in plan.resources}
-            replay_waiting(
-                environment, [s for s in environment.sources if s.slug in changed], progress.notes.append
-            )
+            replay_after_apply(environment, plan, progress.notes.append)
             return
         progress.pending.add(name)
 

@@ -8,6 +8,7 @@ from inndata.contract import names
 from inndata.repo import kinds
 from inndata.repo.kinds import SourceKind
 from inndata.repo.model import SourceFolder
+from inndata.repo.shared_modules import shared_modules, with_imported
 from inndata.repo.tree import EntryType, Tree, type_at
 
 
@@ -68,13 +69,15 @@ def environment_folders(tree: Tree, default_team: str | None) -> Iterator[Enviro
 
 
 def source_folders(tree: Tree, environment: EnvironmentFolder) -> Iterator[SourceFolder]:
-    kind = environment.source_kind
+    kind, shared = environment.source_kind, shared_modules(tree)
     for name, path, entries in _subfolders(tree, environment.path, environment.entries):
-        yield SourceFolder(kind, name, path, entries, _files_to_run(kind, path, entries))
+        yield SourceFolder(
+            kind, name, path, entries, with_imported(tree, _files_to_run(kind, path, entries), shared)
+        )
 
 
 def _files_to_run(kind: SourceKind, folder: str, entries: Mapping[str, EntryType]) -> dict[str, str]:
-    """Decide which files of the repo go into a source's bundle. Nothing else may decide this."""
+    """Decide which files in a source's folder go into its bundle, beside the shared modules they import."""
     if kind.built_in_script:
         return {}
     return {

@@ -129,6 +129,13 @@ def _with_sources(environment: Environment, folders: Sequence[LoadedFolder]) -> 
     ]
     return replace(
         environment,
-        sources=tuple(member.source for member in members if member.source),
+        sources=tuple(_with_variables(member.source, environment) for member in members if member.source),
         unreadable_sources=tuple(member.folder for member in members if not member.source),
     )
+
+
+def _with_variables(source: Source, environment: Environment) -> Source:
+    """They travel in the bundle. A source with no script of its own has no use for them."""
+    if not (environment.variables and names.SCRIPT_FILE in source.files):
+        return source
+    return replace(source, behaviour=replace(source.behaviour, variables=environment.variables))

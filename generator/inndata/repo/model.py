@@ -85,6 +85,7 @@ class Environment:
     parquedit: str  # on, off or adopt
     sources: tuple[Source, ...] = ()  # imports too
     unreadable_sources: tuple[SourceFolder, ...] = ()  # those with no usable config
+    variables: tuple[str, ...] = ()  # for its scripts, each as NAME=value
     clock_region: str = names.DEFAULT_CLOCK_REGION
 
     @property

@@ -125,12 +125,14 @@ class Settings:
             existing_buckets |= {"source", "product"}
         patterns = names.OLDER_BUCKET_PATTERNS if is_older_layout else names.BUCKET_PATTERNS
         buckets = names_by_role("buckets", patterns | names.IMPORT_BUCKET_PATTERNS)
+        variables = {**shared.get("variables", {}), **specific.get("variables", {})}
         has_source_project = specific.get("source_project_id") != specific.get("project_id")
         return Environment(
             team=team,
             stage=stage,
             path=path,
             region=specific.get("region") or shared.get("region") or names.DEFAULT_REGION,
+            variables=tuple(f"{name}={variables[name]}" for name in sorted(variables)),
             clock_region=shared.get("clock_region", names.DEFAULT_CLOCK_REGION),
             project_id=specific.get("project_id"),
             project_number=specific.get("project_number"),

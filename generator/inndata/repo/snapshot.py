@@ -21,6 +21,7 @@ class Snapshot:
         tree, scope = location.tree, location.scope
         # A new source or file shows as a change in the listing of the folder above it.
         self._note_listings(scope or names.AUTOMATION)
+        self._note_listings(names.SHARED_FOLDER)
         for environment in environment_folders(tree, default_team=None):
             for source in source_folders(tree, environment):
                 if is_within(source.path, scope):

@@ -94,7 +94,8 @@ class ScriptRunner:
                 or self._prepared_digest != bundle.digest
             ):
                 self._close_fork_server()
-                self._fork_server = ForkClient(modules_to_preload(bundle.code()), self._environment)
+                environment = {**self._environment, **bundle.behaviour.environment_variables()}
+                self._fork_server = ForkClient(modules_to_preload(bundle.code()), environment)
                 self._prepared_digest = bundle.digest
                 self._fork_server.wait_until_ready()
 

@@ -109,3 +109,24 @@ def test_a_local_file_waits_until_a_run_finds_its_companion(repo):
 def test_patterns_that_cannot_work_are_refused(repo, lines, remedy):
     finding = repo.source(config=f"folder_prefix: a\n{lines}").finding()
     assert (finding["line"], remedy in finding["remedy"]) == (lines.count("\n") + 2, True)
+
+
+VARIABLES = """\
+variables: {URL: shared, KOMMUNE: 0301, FORMULA: "a=${b}"}
+environments:
+  prod: {variables: {URL: prod}}
+"""
+
+
+def test_a_script_gets_the_variables_of_its_environment(repo):
+    script = "import os\ndef main(source_file):\n    print(*map(os.getenv, ['URL', 'KOMMUNE', 'FORMULA']))\n"
+    repo.source(script=script).write(f"{IMPORTS}/b/config.yaml", "{}").commit().branch()
+    repo.write("inndata.yaml", VARIABLES).write("samples/a/x")
+    assert "prod 0301 a=${b}" in repo.local("run", "--samples").stderr
+    assert repo.changes() == [("script", "source", "a")]
+
+
+@pytest.mark.parametrize("name", ["INNDATA_STAGE", "PYTHONPATH", "STORAGE_EMULATOR_HOST", "A=B", "1A"])
+def test_a_variable_that_would_upset_the_runtime_is_refused(repo, name):
+    finding = repo.source().write("inndata.yaml", f"variables:\n  {name}: x").finding()
+    assert (finding["rule"], finding["line"]) == ("value-invalid", 2)

@@ -44,15 +44,23 @@ def _other_stage_buckets(environment: Environment, repo: Repo) -> dict[str, str]
 
 
 def check_scripts(tree: Tree, source: SourceFolder, context: ScriptContext) -> Iterator[Finding]:
+    yield from imports.check_hidden_shared_modules(tree, source)
+    yield from check_modules(tree, source.path, source.files, context)
+
+
+def check_modules(
+    tree: Tree, folder: str, files: Mapping[str, str], context: ScriptContext
+) -> Iterator[Finding]:
+    """Check Python files that can import each other. `files` gives the path of each by its name."""
     # Pyflakes takes several stack frames for each level of nesting in a script.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10 * limits.SCRIPT_DEPTH))
     image = importable_modules(context.packages)
-    modules = {name.removesuffix(".py"): path for name, path in source.files.items() if name.endswith(".py")}
+    modules = {name.removesuffix(".py"): path for name, path in files.items() if name.endswith(".py")}
     sizes = {module: tree.size(path) for module, path in modules.items()}
     total_size = sum(size for size in sizes.values() if size <= limits.SCRIPT_BYTES)
     if total_size > limits.PYTHON_BYTES:
-        remedy = "Move shared Python code into a package."
-        yield structure.too_large(source.path, total_size, limits.PYTHON_BYTES, remedy)
+        remedy = "Move some of the Python code into a package."
+        yield structure.too_large(folder, total_size, limits.PYTHON_BYTES, remedy)
         return
     scripts: dict[str, Script] = {}
     for module, path in modules.items():

@@ -7,9 +7,13 @@ from collections.abc import Collection, Iterator
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
 from inndata.checks.scripts.image import ImportableModules
+from inndata.checks.scripts.known_packages import how_to_add_known
 from inndata.checks.scripts.parsing import Script
 from inndata.contract import limits, names
+from inndata.repo.model import SourceFolder
+from inndata.repo.shared_modules import imported_files, shared_modules
 from inndata.repo.spelling import closest
+from inndata.repo.tree import Tree, is_within
 
 # Standard modules up to Python 3.11 that the image's Python has dropped.
 _REMOVED_FROM_PYTHON = frozenset(
@@ -72,6 +76,10 @@ def _required_modules(script: Script, image: ImportableModules) -> Iterator[tupl
 
 
 def _remedy(missing: str, known: list[str]) -> str:
+    if missing in ("automation", "shared"):
+        return f"Import a module in {names.SHARED_FOLDER}/ by its name alone, as in `import helper`."
+    if exact_line := how_to_add_known(missing):
+        return exact_line
     if missing in _REMOVED_FROM_PYTHON or missing in sys.stdlib_module_names:
         version = ".".join(map(str, limits.IMAGE_PYTHON))
         return f"Use another module: the image runs Python {version} on Linux, with no screen."
@@ -91,3 +99,15 @@ def check_module_name(path: str, module: str, image: ImportableModules) -> Itera
             f"The image has a module named {quoted(module)} too, so an import may get either one.",
             f"Rename this file, for example to my_{module}.py.",
         )
+
+
+def check_hidden_shared_modules(tree: Tree, source: SourceFolder) -> Iterator[Finding]:
+    """A shared module that imports another must get that one, and not a source's file of the same name."""
+    for path in source.files.values():
+        if is_within(path, names.SHARED_FOLDER):
+            for name in sorted(imported_files(tree, path) & source.entries.keys()):
+                if name in shared_modules(tree):
+                    message = f"{path} imports the shared {name}, but would get this file in its place."
+                    yield rules.MODULE_SHADOWED.at(
+                        f"{source.path}/{name}", None, message, "Rename this file."
+                    )

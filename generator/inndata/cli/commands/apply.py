@@ -5,6 +5,7 @@ import click
 from inndata.cli.check_gate import stop_on_errors
 from inndata.cli.options import base_option, path_argument, program_option
 from inndata.contract.errors import InndataError
+from inndata.deploy.shipping import replay_after_apply
 from inndata.plan.baseline import find_baseline, locate_with_history
 from inndata.plan.offline import merged_environments, offline_plan
 from inndata.plan.text import terraform_text
@@ -46,15 +47,20 @@ def apply(path: Path, base: str | None, program: str | None, yes: bool) -> None:
         summary = plan.read() if plan.is_current else plan.make()
         click.echo(f"{terraform_text(summary)}\n")
         if summary.resources:
-            pending.append(plan)
+            pending.append((plan, summary))
     if not pending:
         click.echo("There is nothing to apply.")
         return
-    if not yes and not click.confirm(f"Apply this to {' and '.join(plan.environment for plan in pending)}?"):
+    if not yes and not click.confirm(
+        f"Apply this to {' and '.join(plan.environment for plan, _ in pending)}?"
+    ):
         raise InndataError(
             "Nothing was applied.", "The plan is still saved: run `generate apply` when you are ready."
         )
-    for plan in pending:
+    for plan, summary in pending:
         click.echo(f"Applying {plan.environment}, which may take some minutes ...", err=True)
         plan.apply()
         click.echo(f"Applied {plan.environment}.")
+        # If the deploy came first, files have waited for this apply.
+        environment = next(each for each in environments if each.name == plan.environment)
+        replay_after_apply(environment, summary, click.echo)
