@@ -134,6 +134,8 @@ def test_a_script_is_never_run(repo, tmp_path, command):
 
 @pytest.mark.parametrize("module", KNOWN_PACKAGES)
 def test_the_line_given_for_a_well_known_import_mends_it(repo, module):
-    remedy = repo.source(script=f"import {module}\ndef main(source_file):\n    print({module})\n").finding()["remedy"]
+    remedy = repo.source(script=f"import {module}\ndef main(source_file):\n    print({module})\n").finding()[
+        "remedy"
+    ]
     line = remedy[remedy.index("- {") : remedy.index("}") + 1]
     assert repo.write("inndata.yaml", f"packages:\n  {line}\n").findings() == []

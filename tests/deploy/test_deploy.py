@@ -3,8 +3,7 @@ import pytest
 from inndata.deploy import shipping
 from inndata.repo.git import Git
 from inndata.state.releases import ReleaseStore
-from tests.support.cloud import settings_with
-from tests.support.cloud import SCRIPTS
+from tests.support.cloud import SCRIPTS, bundle_of, settings_with
 from tests.support.repos import IMPORTS, PROD, SCRIPT, generate
 from tests.support.stories import TEAM_SETTINGS
 
@@ -183,7 +182,9 @@ def test_an_import_is_approved_applied_deployed_and_retired_as_a_source_is(story
 
 def test_a_shared_module_needs_approval_and_is_deployed_with_its_sources(story):
     def share(text):
-        return lambda repo: repo.write("automation/shared/felles.py", f"def main(source_file): pass  # {text}")
+        return lambda repo: repo.write(
+            "automation/shared/felles.py", f"def main(source_file): pass  # {text}"
+        )
 
     story.merge(approved(story, lambda repo: share("one")(repo).source(script="from felles import main")))
     assert ("# one" in story.deployed("a"), story.deployed("b")) == (True, SCRIPT)
@@ -193,7 +194,8 @@ def test_a_shared_module_needs_approval_and_is_deployed_with_its_sources(story):
 def test_a_manual_apply_after_the_deploy_sends_the_files_that_waited(story):
     wider = "folder_prefix: a\nread_prefixes: [lists]"
     story.repo.branch().source("a", wider)
-    story.cloud.deploy(SCRIPT, read_prefixes=["lists/"]).settings = settings_with()
+    releases = ReleaseStore(story.cloud.store, story.cloud.settings.scripts_bucket, "a")
+    releases.release(bundle_of(SCRIPT), "c0ffee", settings_with(read_prefixes=["lists/"]).config, 2)
     assert story.cloud.start().push(story.cloud.upload("a/x")) == 204
     assert "a gets 1 file that waited" in generate("apply", story.repo.root, input="y\n").stdout
     (push,) = story.pubsub.pushes["projects/obr-p-ab/topics/update-a"]

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.contract.paths import product_path
 from inndata.contract.reading import ReadingOptions
 from inndata.contract.settings import variable_name
 from inndata.data.codes import AnyCodes, CodeList
 from inndata.data.columns import NamedColumns, Names, listed
 from inndata.data.counts import log_counts
-from inndata.data.files import Place, is_url, version_of
+from inndata.data.files import Place, version_of
 from inndata.data.parquet import Batches, Written, settled, write_parquet
 from inndata.data.privacy.guard import Allowed, allowed_names, allowing, refuse_identity_numbers
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.table import Table
+from inndata.data.targets import choose_target, note_written
 from inndata.data.treatments import Treatments
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def to_inndata(
     >>> to_inndata(source_file, keep=["fnr", "kommunenr", "inntekt"], pseudonymise=["fnr"])
     """
     path = os.fspath(source_file) if isinstance(source_file, str | os.PathLike) else None
-    target = _target(path, out)
+    target = choose_target(path, out, reading)
     if columns is not None:
         from inndata.data.declared.script_call import refuse_beside_columns, write_one_table
 
@@ -111,23 +111,9 @@ def to_inndata(
         return write_parquet(checked, target, metadata, is_guarded=True)
 
     written = settled(table.batches, write)
+    note_written(target, reading)
     log_counts(raw.path, raw.counts, raw.show_column)
     _log.info("Wrote %s. Rows: %s", target, f"{written.rows:,}")
-    return target
-
-
-def _target(path: str | None, out: Place | None) -> str:
-    if out:
-        target = os.fspath(out)
-    elif path is None:
-        raise DataError(
-            "A table in memory has no name that its result could take.",
-            'Give the path with the option `out`, such as out=product_path(source_file, ".parquet").',
-        )
-    else:
-        target = f"{product_path(path) if is_url(path) else path}.parquet"
-    if os.path.isdir(target) or (path and os.path.abspath(target) == os.path.abspath(path)):
-        raise DataError(f"The result cannot take the place of {target}.", "Give `out` a new file's name.")
     return target
 
 

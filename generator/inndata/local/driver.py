@@ -49,12 +49,18 @@ class _LocalRunner(ScriptRunner):
         environment = isolated_environment(home, metadata_host)
         key = {names.KEY_VARIABLE: str(source.key_file)} if source.key_file else {}
         grants = processor_grants(source.settings)
-        super().__init__(source.settings, environment | key, f"{source.model.path}/", grants)
+        super().__init__(
+            source.settings, environment | key | dict(source.debugger), f"{source.model.path}/", grants
+        )
         self.transaction: Transaction | None = None
+        self._is_debugging = bool(source.debugger)
 
     def run(self, attempt: Attempt, log: Log) -> Failure | None:
         self.transaction = attempt.transaction
-        return super().run(attempt, log)
+        failure = super().run(attempt, log)
+        if failure and failure.uses_attempt and self._is_debugging:
+            return failure._replace(is_final=True)  # a retry would stop at the same place again
+        return failure
 
 
 class _Instance:

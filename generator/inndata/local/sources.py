@@ -1,7 +1,7 @@
 """A source in the local buckets: deploying its script there, and putting files under its prefix."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ class LocalSource(NamedTuple):
     settings: ProcessorSettings
     bundle: Bundle
     key_file: Path | None = None
+    debugger: Mapping[str, str] = {}  # with `run --pdb`, the variables that lead to the terminal
 
     @property
     def max_parallel_files(self) -> int:

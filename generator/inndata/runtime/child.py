@@ -8,13 +8,16 @@ import os
 import sys
 import tempfile
 import threading
-import traceback
 from importlib import import_module
 from typing import Any
 
 from inndata.contract import limits, names
-from inndata.contract.errors import ConflictError, FinalError, InndataError
+from inndata.contract.errors import ConflictError, FinalError
+from inndata.contract.settings import variable_name
 from inndata.runtime import finishing, libraries
+from inndata.runtime.debugger import start_debugger
+from inndata.runtime.failures import Explainer
+from inndata.runtime.redaction import Redactor
 from inndata.state.logs import SEVERITIES
 
 _MODULE = names.SCRIPT_FILE.removesuffix(".py")
@@ -60,8 +63,14 @@ class Reporter(logging.Handler):
 def run_script(task: dict[str, Any], reporter: Reporter) -> None:
     folder = task["folder"]
     _set_up(task, reporter)
+    is_prod = os.environ[variable_name("stage")] == "prod"
+    logged_already = [task["url"], os.environ[variable_name("product_bucket")]]
+    explainer = Explainer(folder, Redactor(folder, logged_already) if is_prod else None)
+    reporter.setFormatter(explainer)
+    debugger = start_debugger(folder)
     result: dict[str, Any] = {"cause": "", "details": ""}
     child = os.getpid()
+    failure: BaseException | None = None
     try:
         libraries.adapt()
         module = import_module(_MODULE)
@@ -76,13 +85,17 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
         if task["gateway"]:
             result["rows"] = finishing.check_outputs(task["gateway"])
     except FinalError as error:
-        result |= {"cause": str(error), "is_final": True}
+        result |= {"cause": explainer.message(error), "is_final": True}
+        failure = error
     except ConflictError as error:
         result |= {"cause": str(error), "is_conflict": True}
     except BaseException as error:
         if os.getpid() != child and isinstance(error, SystemExit):
             os._exit(error.code if isinstance(error.code, int) else int(error.code is not None))
-        result["cause"], result["details"] = _explain(error, folder)
+        result["cause"], result["details"] = explainer.explain(error)
+        failure = error
+    if debugger and failure:
+        debugger.stop_at_failure(failure)
     reporter.send("result", **result)
     if os.getpid() != child:
         os._exit(1)
@@ -106,26 +119,3 @@ def _set_up(task: dict[str, Any], reporter: Reporter) -> None:
 def _log_lost_error(arguments: Any) -> None:
     """Logs an error that `main` never sees, such as a failed upload in a thread."""
     logging.error("An error could not be raised to main.", exc_info=arguments.exc_value)
-
-
-def _explain(error: BaseException, folder: str) -> tuple[str, str]:
-    """One line that says what and where, and the traceback from the script's first frame on."""
-    summary = traceback.TracebackException.from_exception(error)
-    script_frames = [frame for frame in summary.stack if frame.filename.startswith(folder)]
-    del summary.stack[: summary.stack.index(script_frames[0]) if script_frames else None]
-    message = f"{type(error).__name__}: {error}".strip().removesuffix(":")
-    if (
-        isinstance(error, InndataError) and script_frames
-    ):  # its message says all, and our own frames would bury it
-        del summary.stack[summary.stack.index(script_frames[-1]) + 1 :]
-        summary.__cause__ = summary.__context__ = None
-    elif isinstance(error, SystemExit):
-        message = f"The script exited ({message}). Return from main, or raise an error."
-    elif isinstance(error, MemoryError):
-        message = f"The script ran out of memory ({message}). Raise memory_size in config.yaml."
-    place = (
-        f" ({os.path.basename(script_frames[-1].filename)}, line {script_frames[-1].lineno})"
-        if script_frames
-        else ""
-    )
-    return message + place, "".join(summary.format()).rstrip()

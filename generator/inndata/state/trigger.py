@@ -41,14 +41,15 @@ class Selection(NamedTuple):
 
 
 def events_for(bucket: str, files: Iterable[FileStatus]) -> list[Event]:
-    """An event for each file. Only a done or failed file gets a request to run again.
+    """An event for each file, in the order of arrival.
 
-    Any other gets a plain event, so that it runs once even if its first message is still on the way.
+    Only a done or failed file gets a request to run again. Any other gets a plain event, so that it runs once
+    even if its first message is still on the way.
     """
     request = uuid.uuid4().hex
     return [
         Event(bucket, file.object, file.generation, request if file.state in ("done", "failed") else "")
-        for file in files
+        for file in sorted(files, key=lambda file: file.arrived or 0)
     ]
 
 
@@ -70,7 +71,7 @@ def trigger_source_data_processing(
 
     bucket = bucket or _dapla_bucket(project_id, kuben)
     request = uuid.uuid4().hex
-    listing = CloudStorage().list(bucket, folder_prefix)
+    listing = sorted(CloudStorage().list(bucket, folder_prefix), key=lambda item: item.created)
     events = [
         Event(bucket, item.name, item.generation, request)
         for item in listing

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from inndata.cli.output.progress import Progress
     from inndata.local.driver import Driver
 
+_DEBUGGING_SECONDS = 24 * 3600
+
 
 class LocalBackend(Backend):
     runs_working_tree = True
@@ -41,6 +44,7 @@ class LocalBackend(Backend):
         self._jobs = jobs
         self._must_exist = must_exist
         self._to_close = ExitStack()
+        self._debugger: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -76,6 +80,13 @@ class LocalBackend(Backend):
         deployed = self.deploy([chosen for chosen, _ in work])
         return self.process([(source, events) for source, (_, events) in zip(deployed, work, strict=True)])
 
+    def start_debugger(self) -> None:
+        """Make the sources that are deployed from now on stop in pdb, one file at a time."""
+        from inndata.cli.debugger_terminal import debugger_terminal
+
+        self._debugger = self._to_close.enter_context(debugger_terminal())
+        self._jobs = 1
+
     def deploy(self, sources: Sequence[ChosenSource]) -> list[LocalSource]:
         """Release the sources as they are in the working tree."""
         commits = working_commits(self.location, [chosen.source for chosen in sources])
@@ -83,7 +94,14 @@ class LocalBackend(Backend):
         for chosen, commit in zip(sources, commits, strict=True):
             bundle = source_bundle(self.location.tree, chosen.source)
             key_file = ensure_local_key(self.store, chosen.environment.name)
-            deployed.append(LocalSource(chosen.label, chosen.source, chosen.settings, bundle, key_file))
+            settings = chosen.settings
+            if self._debugger:
+                settings = replace(
+                    settings, config=replace(settings.config, timeout_seconds=_DEBUGGING_SECONDS)
+                )
+            deployed.append(
+                LocalSource(chosen.label, chosen.source, settings, bundle, key_file, self._debugger)
+            )
             deploy_locally(self.store, deployed[-1], commit)
         return deployed
 

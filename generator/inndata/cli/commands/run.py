@@ -33,10 +33,18 @@ if TYPE_CHECKING:
 @click.option(
     "--watch", is_flag=True, help="Go on, and process new files and edits of the script as they come."
 )
+@click.option("--pdb", is_flag=True, help="Stop in Python's debugger at a failure or a breakpoint().")
 @jobs_option
 @click.pass_context
 def run(
-    ctx: click.Context, path: Path, files: tuple[Path, ...], local: str, samples: bool, watch: bool, jobs: int
+    ctx: click.Context,
+    path: Path,
+    files: tuple[Path, ...],
+    local: str,
+    samples: bool,
+    watch: bool,
+    pdb: bool,
+    jobs: int,
 ) -> None:
     """Run the scripts on this machine, with folders for buckets.
 
@@ -68,6 +76,8 @@ def run(
         )
 
     with sigterm_as_interrupt(), LocalBackend(location, local, jobs, must_exist=False) as backend:
+        if pdb:
+            backend.start_debugger()
         sources = backend.deploy(chosen)
         for source, sample_folder in zip(sources, sample_folders, strict=True):
             copy_in(
