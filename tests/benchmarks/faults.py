@@ -1,4 +1,4 @@
-"""The full-size storm. It fails on a lost file, on two runs at once and on a second success."""
+"""The full-size storm. It fails on a lost file, two runs at once, a second success and half a publication."""
 
 from tests.benchmarks.measure import report
 from tests.support.faults import storm

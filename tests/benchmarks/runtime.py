@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from inndata.runtime.libraries import SETTINGS
+from inndata.runtime.libraries import LIBRARY_VARIABLES
 from tests.benchmarks.measure import MIB, medians, report, seconds
 from tests.support.cloud import PRODUCT, Cloud
 from tests.support.repos import GENERATE, PROD, TeamRepo
@@ -41,7 +41,7 @@ def throughput(folder, chance):
     with Cloud(folder) as cloud:
         names = [f"a/{number}.csv" for number in range(1000)]
         pushes = [cloud.upload(name, some_csv(chance)) for name in names]
-        environment = cloud.environment() | SETTINGS
+        environment = cloud.environment() | LIBRARY_VARIABLES
 
         def fresh(name):
             call = f"import process_source_data as p; p.main('gs://{cloud.settings.source_bucket}/{name}')"
@@ -54,12 +54,12 @@ def throughput(folder, chance):
             return 1 / (time.perf_counter() - start)
 
         peer = 20 * per_second(fresh, names[:20])
-        own = len(names) / seconds(
+        ours = len(names) / seconds(
             [GENERATE, "run", repo.root, "--local", cloud.store.root, f"--jobs={JOBS}"]
         )
         assert len(list(cloud.store.list(PRODUCT, ""))) == len(names)
-        detail = f"{own:.1f} and {peer:.2f} files/s"
-        report("run / a fresh Python per file, 1,000 files", own / peer, "x", detail, at_least=10)
+        detail = f"{ours:.1f} and {peer:.2f} files/s"
+        report("run / a fresh Python per file, 1,000 files", ours / peer, "x", detail, at_least=14)
 
         def instance(share):
             service = cloud.start(command=SERVICE)
@@ -67,8 +67,8 @@ def throughput(folder, chance):
 
         cloud.deploy(SCRIPT)
         pushes = [cloud.upload(name, some_csv(chance)) for name in names]
-        own = len(names) * per_second(instance, [pushes[n::JOBS] for n in range(JOBS)])
-        report("the service / the same, 1,000 pushes", own / peer, "x", f"{own:.1f} files/s", at_least=10)
+        ours = len(names) * per_second(instance, [pushes[n::JOBS] for n in range(JOBS)])
+        report("the service / the same, 1,000 pushes", ours / peer, "x", f"{ours:.1f} files/s", at_least=14)
 
         def cold():
             push, start = cloud.upload("a/cold.csv", some_csv(chance)), time.perf_counter()
@@ -98,6 +98,7 @@ def throughput(folder, chance):
             large / direct,
             "x",
             f"{large:.1f} s, {direct:.1f} s",
+            at_most=1.5,
         )
 
 
@@ -113,7 +114,35 @@ def memory(folder, chance):
         report("room for a pandas script within 512 MiB", 512 - sizes[5000], "MiB", at_least=256)
 
 
+STREAM = """
+import gcsfs, shutil
+from inndata import product_path
+
+def main(source_file):
+    fs = gcsfs.GCSFileSystem()
+    with fs.open(source_file) as source, fs.open(product_path(source_file), "wb") as product:
+        shutil.copyfileobj(source, product)
+"""
+
+
+def streaming(folder, chance):
+    with Cloud(folder) as cloud:
+        service, peaks = cloud.deploy(STREAM).start(command=SERVICE), {}
+        processor = psutil.Process(service.process.pid)
+        for size in (1, 100, 600):
+            push = cloud.upload(f"a/{size}.bin", chance.randbytes(MIB) * size)
+            with ThreadPoolExecutor(1) as pool:
+                status, peaks[size] = pool.submit(service.push, push), 0
+                while not status.done():
+                    peaks[size] = max(peaks[size], processor.memory_full_info().uss / MIB)
+                    time.sleep(0.02)
+            assert (status.result(), cloud.store.stat(PRODUCT, f"a/{size}.bin").size) == (204, size * MIB)
+        detail = f"{peaks[1]:.0f} MiB with 1 MiB, {peaks[100]:.0f} MiB with 100 MiB"
+        report("the processor's peak while a script copies 600 MiB", peaks[600], "MiB", detail, at_most=64)
+
+
 def run(folder):
     chance = random.Random()
     throughput(folder / "throughput", chance)
     memory(folder / "memory", chance)
+    streaming(folder / "streaming", chance)

@@ -1,10 +1,10 @@
-"""Unchanged scripts, with each library in the image, against the local buckets."""
+"""Unchanged scripts, with each library in the image, through the gateway."""
 
-import json
+import gzip
 
 import pytest
 
-from tests.support.cloud import PRODUCT, SOURCE
+from tests.support.cloud import PRODUCT
 
 # IN is a CSV file of two rows, beside one more. BIG is a text that is too long for one request.
 SCRIPTS = {
@@ -45,7 +45,7 @@ SCRIPTS = {
     "gcsfs": """
         import gcsfs
         fs = gcsfs.GCSFileSystem()
-        assert len(fs.ls(IN.rpartition("/")[0])) == len(fs.glob(IN.replace("in.csv", "*.csv"))) == 2
+        assert len(fs.ls(IN.rpartition("/")[0])) - 1 == len(fs.glob(IN.replace("in.csv", "*.csv"))) == 2
         fs.copy(IN, f"{OUT}/copy")
         fs.mv(f"{OUT}/copy", f"{OUT}/moved")
         fs.pipe(f"{OUT}/sub/lines", b"\\r\\n--x\\r")
@@ -76,8 +76,8 @@ SCRIPTS = {
         try:
             product.blob("out/copy").upload_from_string("x", if_generation_match=0)
         except PreconditionFailed:
-            return
-        raise AssertionError
+            pass
+        assert copy.download_as_text() == source.open().read()
         """,
     "duckdb": """
         import duckdb
@@ -97,13 +97,36 @@ SCRIPTS = {
 }
 
 
+# How each library counts the rows of PACKED, a gzip-encoded file: by its name, and through a listing.
+COUNTS = {
+    "pandas": "len(pd.read_csv(PACKED))",
+    "polars": "pl.read_csv(PACKED).height, pl.scan_csv(PACKED.replace('1.', '*.')).collect().height / 2",
+    "pyarrow": "pyarrow.dataset.dataset(PACKED.rpartition('/')[0], format='csv').count_rows() / 2",
+    "gcsfs": "*[fs.open(name).read().count(10) - 1 for name in fs.ls(PACKED.rpartition('/')[0])]",
+    "google-cloud-storage": "len(storage.Blob.from_uri(PACKED, client).open().readlines()) - 1",
+    "duckdb": "len(duckdb.sql(f\"FROM '{PACKED.replace('1.', '*.')}'\").fetchall()) / 2",
+    "dapla": "len(dp.read_pandas(PACKED, file_format='csv'))",
+}
+ROWS = "a,b\n" + "".join(f"{number},{number * 7919 % 10007}\n" for number in range(10_000))
+
+
 @pytest.mark.parametrize("library", SCRIPTS)
-def test_a_library_reads_and_writes_gs_urls(repo, library):
-    script = f"OUT = 'gs://{PRODUCT}/out'\nBIG = 'abcdefghijk' * 1_200_000\ndef main(IN):" + SCRIPTS[library]
-    repo.source(config="folder_prefix: a\ninclude: [in.csv]\nmemory_size: 2\nmax_attempts: 1", script=script)
-    repo.write(f"buckets/{SOURCE}/a/in.csv", "a,b\n1,x\n2,y\n").write(
-        f"buckets/{SOURCE}/a/more.csv", "a,b\n3,z\n"
-    )
-    repo.local("run")
-    assert list((repo / f"buckets/{PRODUCT}/out").iterdir())
-    assert json.loads(repo.local("logs", "--level=error", "--format=json").stdout)["entries"] == []
+def test_a_library_reads_and_writes_gs_urls_which_appear_when_main_has_returned(place, library):
+    script = f"""
+OUT = 'gs://{PRODUCT}/out'
+BIG = 'abcdefghijk' * 1_200_000
+def main(IN):{SCRIPTS[library]}
+        PACKED = IN.replace("in.csv", "packed/1.csv")
+        assert {{{COUNTS[library]}}} == {{10_000}}
+        assert not os.path.exists({str(place.store.root / PRODUCT / "out")!r})
+import os
+"""
+    place.deploy(script, include=["in.csv"], memory_size=2, max_attempts=1)
+    place.put("a/more.csv", "a,b\n3,z\n")
+    for number in (1, 2):
+        place.put(f"a/packed/{number}.csv", gzip.compress(ROWS.encode()), contentEncoding="gzip")
+    state, error, outputs = place.process(place.put("a/in.csv", "a,b\n1,x\n2,y\n"))
+    assert (state, error, place.alerts(), place.left_in_work_area()) == ("done", None, [], [])
+    assert outputs
+    published = [name for name in place.products() if not name.endswith("/")]
+    assert [url for url, _ in outputs] == [f"gs://{PRODUCT}/{name}" for name in published]

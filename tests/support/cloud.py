@@ -20,6 +20,7 @@ from inndata.gateway.server import StorageServer, storage_variables
 from inndata.gateway.transaction import Transaction
 from inndata.gateway.work_area import WorkArea
 from inndata.local.environment import isolated_environment
+from inndata.runtime.libraries import LIBRARY_VARIABLES
 from inndata.runtime.runner import Attempt
 from inndata.state.ledger import Ledger
 from inndata.state.releases import Bundle, ReleaseStore
@@ -91,7 +92,15 @@ class Cloud(ExitStack):
     def upload(self, name, content=b"x"):
         """Returns the push that announces it."""
         self.store.write(self.settings.source_bucket, name, content)
-        return notification(self.settings.source_bucket, self.store.stat(self.settings.source_bucket, name))
+        return self.push_for(self.store.stat(self.settings.source_bucket, name))
+
+    def push_for(self, file):
+        return notification(self.settings.source_bucket, file)
+
+    def python(self, code):
+        """Runs code as a notebook would, with no gateway between it and the buckets. Returns its output."""
+        command, environment = [sys.executable, "-c", dedent(code)], self.environment() | LIBRARY_VARIABLES
+        return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
     def steps(self, name):
         settings = self.settings
@@ -130,6 +139,7 @@ class Cloud(ExitStack):
 
 class Instance:
     def __init__(self, command, environment):
+        self.storage_url = environment["STORAGE_EMULATOR_HOST"]
         pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
         self.process = subprocess.Popen(command, env=environment, text=True, **pipes)
         self.logs = {"stdout": [], "stderr": []}

@@ -67,7 +67,8 @@ COMPOSED_PARTS = 32  # the most that Cloud Storage joins in one request
 PARALLEL_REQUESTS = 8
 RUNS_AFTER_CONFLICT = 10  # at once, within one attempt
 WORK_AREA_DAYS = 8  # a job may run for seven
-STEP_METADATA_BYTES = 7 * KIB  # an object has 8 KiB for all its metadata
+METADATA_BYTES = 8 * KIB  # Cloud Storage's limit for one object
+STEP_METADATA_BYTES = 6 * KIB  # which leaves room for the escapes in JSON
 
 # Users' data files.
 EXACT_IN_A_FLOAT = 2**53  # a float64 holds every whole number up to this

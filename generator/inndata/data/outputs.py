@@ -29,6 +29,7 @@ _TEXT_REMEDY = (
 )
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
+_TEXT_SUFFIXES = (*_TABLE_SUFFIXES, *_LINE_SUFFIXES, ".json", ".txt", ".xml")
 _NEVER_EMPTY_SUFFIXES = (".parquet", ".xlsx", ".zip")
 _START_BYTES = 64 * limits.KIB
 _CELLS_AT_ONCE = 500_000
@@ -47,7 +48,7 @@ def check_output(stream: IO[bytes], url: str, allowed: Allowed) -> int | None:
         raise _unfinished(url)
     if start.startswith(b"PAR1"):
         return _check_parquet(stream, url, allowed)
-    if b"\0" in start and not start.startswith(_UTF_16_MARKS):
+    if b"\0" in start and not (suffix in _TEXT_SUFFIXES or start.startswith(_UTF_16_MARKS)):
         return None
     encoding = without_mark(_encoding(start, url))
     if suffix in _TABLE_SUFFIXES or (suffix == ".txt" and allowed):
@@ -67,6 +68,8 @@ def _start_of(stream: IO[bytes]) -> bytes:
 
 
 def _encoding(start: bytes, url: str) -> str:
+    if start[1:2] == b"\0":
+        return "utf-16-le"  # Python writes no byte order mark to a stream that cannot seek
     try:
         whole_lines = start if start.startswith(_UTF_16_MARKS) else start[: start.rfind(b"\n") + 1]
         return encoding_of(io.BytesIO(whole_lines), url)

@@ -4,6 +4,7 @@ Most methods wait for storage, so the server calls them in threads.
 """
 
 import asyncio
+import json
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -114,6 +115,8 @@ class ClientSession:
 
     def begin(self, bucket: str, name: str, properties: Properties, conditions: Mapping[str, str]) -> Upload:
         self._require_creatable(bucket, name)
+        if len(json.dumps(properties.get("metadata"), ensure_ascii=False).encode()) > limits.METADATA_BYTES:
+            raise RefusedError(400, f"An object's metadata may have {limits.METADATA_BYTES:,} bytes at most.")
         upload = Upload(bucket, name, properties, conditions, self.new_pieces())
         self.uploads[upload.id] = upload
         return upload

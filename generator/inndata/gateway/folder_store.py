@@ -216,15 +216,17 @@ class FolderStore:
         return map(LocalObject.stored, self.objects(bucket, prefix, shallow))
 
     def chunks(self, bucket: str, found: StoredObject, start: int, stop: int) -> Iterator[bytes]:
-        with open(self._same_generation(bucket, found).path, "rb") as stream:
+        with suppress(FileNotFoundError), open(self._same_generation(bucket, found).path, "rb") as stream:
             stream.seek(start)
             while start < stop:
                 chunk = stream.read(min(stop - start, limits.MIB))
                 # Any program can write to the file while we read it.
                 if not chunk or generation_of(os.fstat(stream.fileno())) != found.generation:
-                    raise changed_error(bucket, found.name)
+                    break
                 start += len(chunk)
                 yield chunk
+        if start < stop:
+            raise changed_error(bucket, found.name)
 
     def _write_chunks(
         self,

@@ -7,10 +7,19 @@ from urllib.parse import unquote
 
 from inndata.contract.errors import FinalError
 
+REMEDY = (
+    "Give the library an open file, from gcsfs.GCSFileSystem().open(url, mode), or use to_inndata. "
+    "Or ask the supplier for names without # ? % * and [."
+)
+
+
+def has_url_syntax(name: str) -> bool:
+    return bool(re.search(r"[#?%*\[]", name))
+
 
 def is_misread_input(name: str, input_name: str) -> bool:
     """Whether `name` is what the input's name gives when it is read as a URL or as a pattern."""
-    if name == input_name or not re.search(r"[#?%*\[]", input_name):
+    if name == input_name or not has_url_syntax(input_name):
         return False
     return name == unquote(re.split("[#?]", input_name)[0]) or fnmatchcase(name, input_name)
 
@@ -29,6 +38,5 @@ def misread_name_error(input_name: str, url: str) -> FinalError:
     return FinalError(
         f"A library took a character in the name {input_name} for part of a URL or a pattern, "
         f"and so used {url}. Nothing was written.",
-        "Give the library an open file, from gcsfs.GCSFileSystem().open(url, mode), or use to_inndata. "
-        "Or ask the supplier for names without # ? % * and [.",
+        REMEDY,
     )

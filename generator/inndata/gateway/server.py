@@ -18,7 +18,7 @@ from inndata.cloud.api import CloudError
 from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits, names
 from inndata.contract.access import Grant
-from inndata.contract.errors import InndataError, open_writer_error
+from inndata.contract.errors import ConflictError, InndataError, open_writer_error
 from inndata.gateway import json_api, metadata, xml_api
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.client_session import ClientSession, NotServedError, RefusedError
@@ -91,6 +91,8 @@ class StorageServer:
             if session and status == 403:
                 what = error.problem.partition(": ")[0].replace("Could not", "the source may not")
                 message = str(session.deny(what, is_read=request.method in _READS))
+        except ConflictError as error:  # the generation that was being read is gone
+            status, message = 404, str(error)
         except InndataError as error:
             status, message = 400, str(error)
         except ConnectionError:

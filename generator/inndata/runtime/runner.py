@@ -19,6 +19,7 @@ from inndata.contract.access import Grant
 from inndata.contract.behaviour import FILE_VARIABLE
 from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.settings import ProcessorSettings
+from inndata.gateway import misread_names
 from inndata.gateway.server import StorageServer, storage_variables
 from inndata.gateway.transaction import Transaction
 from inndata.runtime.fork_client import ForkClient
@@ -27,6 +28,7 @@ from inndata.state.logs import Log
 from inndata.state.releases import Bundle
 
 _WATCH_SECONDS = 0.05
+_FOUND_NOTHING = "FileNotFoundError|No files found|expanded paths were empty"  # in pandas, DuckDB and polars
 _MORE_MEMORY = "Raise memory_size in config.yaml, or read the file in pieces."
 
 
@@ -125,6 +127,12 @@ class ScriptRunner:
             return Failure.from_error(transaction.error)
         if failure and session.denied:
             return _with_denial(failure, session.denied[-1])
+        if (
+            failure
+            and misread_names.has_url_syntax(attempt.name)
+            and re.search(_FOUND_NOTHING, failure.cause)
+        ):
+            return _with_note(failure, f"A library may have misread the file's name. {misread_names.REMEDY}")
         return failure
 
     def _run_child(self, attempt: Attempt, gateway_url: str, log: Log) -> Failure | None:
@@ -208,12 +216,15 @@ class ScriptRunner:
         return None
 
 
+def _with_note(failure: Failure, note: str) -> Failure:
+    details = failure.details or failure.cause
+    return failure._replace(cause=f"{failure.cause}\n{note}", details=f"{details}\n{note}")
+
+
 def _with_denial(failure: Failure, denial: str) -> Failure:
     """Adds the gateway's reason and remedy. If the refusal is the failure, a traceback would only bury it."""
     if not re.search(r"\b403\b|Forbidden|Permission", failure.cause):
-        return failure._replace(
-            cause=f"{failure.cause}\n{denial}", details=f"{failure.details or failure.cause}\n{denial}"
-        )
+        return _with_note(failure, denial)
     place = re.search(r" \([^()]+, line \d+\)$", failure.cause)
     return failure._replace(cause=denial + (place[0] if place else ""), details="")
 

@@ -1,0 +1,267 @@
+"""What real scripts can and cannot do to the product bucket. Each file holds the code that it runs."""
+
+import gzip
+import random
+from textwrap import dedent
+
+import pytest
+
+from inndata.contract.access import Grant, processor_grants
+from inndata.gateway.folder_store import FolderStore
+from tests.gateway.conftest import BeforeAServer
+from tests.support.cloud import PRODUCT, SOURCE, Cloud
+from tests.support.identity import identity_numbers
+
+NUMBERS = identity_numbers(random.Random(1), 20)
+SCRIPT = f"""
+import io, os, time
+import gcsfs, pandas as pd, pyarrow as pa, pyarrow.parquet as pq
+from inndata import product_path, to_inndata
+
+fs, KEPT = gcsfs.GCSFileSystem(), {{}}
+TABLE = pd.DataFrame({{"a": [1, 2]}})
+PEOPLE = pd.DataFrame({{"fnr": {NUMBERS}, "ektefelle": {NUMBERS[::-1]}, "n": 1}})
+
+def main(IN):
+    scope = globals() | {{"IN": IN, "OUT": product_path(IN)}}
+    exec(fs.cat_file(IN).decode(), scope)
+    return scope.get("result")
+"""
+
+
+class Scripts(BeforeAServer):
+    def run(self, code, name=None):
+        self.name = name or f"a/{random.getrandbits(40):x}"
+        return self.process(self.put(self.name, dedent(code)))
+
+
+@pytest.fixture(scope="module")
+def scripts(tmp_path_factory):
+    with Cloud(tmp_path_factory.mktemp("cloud")) as cloud:
+        scripts = Scripts(cloud)
+        config = {"max_attempts": 1, "timeout_seconds": 30, "allow_identity_numbers": ["ektefelle"]}
+        cloud.deploy(SCRIPT, memory_size=1, **config)
+        grants = [*processor_grants(cloud.settings), Grant("storage.objectUser", "delt")]
+        scripts.instance = cloud.start(grants=grants)
+        yield scripts
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("raise ValueError('no')", "ValueError"),
+        ("os.kill(os.getpid(), 9)", "SIGKILL"),
+        ("pd.DataFrame({'a': [1, 'x']}).to_parquet(OUT + '.parquet')", "Arrow"),
+        ("KEPT[1] = pd.ExcelWriter(OUT + '.xlsx')", "still open for writing"),
+        ("KEPT[1] = pq.ParquetWriter(OUT + '.parquet', pa.schema({'a': 'int8'}))", "still open for writing"),
+        ("fs.pipe(OUT + '.parquet', b'PAR1 and no more')", "empty or cut short"),
+        ("async def work(): pass\nresult = work()", "returned a coroutine"),
+        ("result = (n for n in [1])", "returned a generator"),
+        ("if pid := os.fork(): os.waitpid(pid, 0)", "forked returned from main"),
+    ],
+)
+def test_an_attempt_that_fails_changes_nothing(scripts, ending, cause):
+    assert scripts.run("TABLE.to_parquet(OUT + '.parquet'); fs.pipe(OUT + '.old', b'old')")[0] == "done"
+    before = scripts.products()
+    changes = "fs.rm(OUT + '.old'); fs.pipe(OUT + '.big', b'x' * 3_000_000); fs.pipe(OUT + '.parquet', b'')\n"
+    state, error, outputs = scripts.run(changes + ending, scripts.name)
+    assert (state, outputs, scripts.products(), scripts.left_in_work_area()) == ("failed", [], before, [])
+    assert cause in error
+
+
+def test_a_writer_in_a_dict_a_thread_and_a_pool_all_finish(scripts):
+    state, error, _ = scripts.run("""
+        import threading, concurrent.futures
+        KEPT["text"] = fs.open(OUT + ".1", "w"); KEPT["text"].write("whole")
+        threading.Timer(0.2, fs.pipe, [OUT + ".2", b"whole"]).start()
+        KEPT["pool"] = concurrent.futures.ThreadPoolExecutor()
+        KEPT["pool"].submit(lambda: (time.sleep(0.2), fs.pipe(OUT + ".3", b"whole")))
+        """)
+    assert (state, error) == ("done", None)
+    assert [scripts.products()[f"{scripts.name}.{number}"] for number in "123"] == [b"whole"] * 3
+
+
+def test_a_script_sees_its_own_writes_and_deletes(scripts):
+    scripts.run("for name in ('old/1', 'old/2', 'kept/1', 'gone'): fs.pipe(f'{OUT}/{name}', b'old')")
+    code = """
+        fs.rm(OUT + "/old", recursive=True); fs.mv(OUT + "/gone", OUT + "/moved")
+        fs.pipe(OUT + "/new/1", b"new")
+        fs.pipe(OUT + "/gone", b"again"); fs.pipe(OUT + "/never", b"x"); fs.rm(OUT + "/never")
+        fs.invalidate_cache()
+        assert [name.rpartition("/")[2] for name in sorted(fs.ls(OUT))] == ["gone", "kept", "moved", "new"]
+        assert not fs.exists(OUT + "/old/1") and fs.cat(OUT + "/moved") == b"old"
+        """
+    assert scripts.run(code, scripts.name)[:2] == ("done", None)
+    mine = {name.partition(scripts.name)[2]: content for name, content in scripts.products().items()}
+    mine.pop("", None)
+    assert mine == {"/gone": b"again", "/kept/1": b"old", "/moved": b"old", "/new/1": b"new"}
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "PEOPLE.to_parquet(OUT)",
+        "PEOPLE.astype({'fnr': int}).to_parquet(OUT + '.d', partition_cols=['n'])",
+        "PEOPLE.to_csv(OUT + '.csv')",
+        "PEOPLE.to_csv(OUT + '.csv', sep=';', encoding='utf-16')",
+        "PEOPLE[:1].to_csv(OUT + '.csv', header=False)",
+        "PEOPLE.to_csv(OUT + '.tsv.gz', sep='\\t')",
+        "PEOPLE.to_json(OUT + '.json')",
+        "PEOPLE.to_json(OUT + '.jsonl', orient='records', lines=True)",
+        "PEOPLE.to_xml(OUT + '.xml')",
+        "fs.pipe(OUT + '.csv', b'title\\na,b\\n' + PEOPLE.to_csv().encode())",
+        "fs.pipe(OUT + '.csv', gzip.compress(PEOPLE.to_csv().encode()), "
+        "fixed_key_metadata={'content_encoding': 'gzip'})",
+        "fs.pipe(OUT, b'filler\\n' * 500_000 + PEOPLE.to_csv().encode())",
+        "to_inndata(PEOPLE, allow_identity_numbers=True, out=OUT); "
+        "pq.write_table(pq.read_table(OUT), OUT + '2')",
+    ],
+)
+def test_identity_numbers_are_refused_whatever_wrote_them(scripts, write):
+    before = scripts.products()
+    state, error, _ = scripts.run(f"import gzip; {write}")
+    assert (state, scripts.products()) == ("failed", before)
+    assert "identity numbers" in error
+    assert not any(number in error for number in NUMBERS)
+
+
+def test_allowed_outputs_are_published_with_their_rows_and_lineage(scripts):
+    state, error, outputs = scripts.run("""
+        spouses = PEOPLE[["ektefelle", "n"]]
+        spouses.to_parquet(OUT + ".1.parquet"); spouses.to_csv(OUT + ".2.csv", sep=";")
+        spouses.to_json(OUT + ".3.jsonl", orient="records", lines=True); spouses.to_xml(OUT + ".4.xml")
+        to_inndata(spouses, out=OUT + ".5.parquet")
+        to_inndata(PEOPLE, allow_identity_numbers=["fnr"], out=OUT + ".6.parquet")
+        pd.DataFrame({"text": ["two\\nlines"]}).to_csv(OUT + ".7.csv")
+        """)
+    assert (state, error) == ("done", None)
+    assert [rows for _, rows in outputs] == [20, 20, 20, None, 20, 20, 1]
+    assert outputs[0].url == f"gs://{PRODUCT}/{scripts.name}.1.parquet"
+    lineage = {
+        "inndata-source": "a",
+        "inndata-input": f"gs://{SOURCE}/{scripts.name}",
+        "inndata-generation": str(scripts.store.stat(SOURCE, scripts.name).generation),
+        "inndata-commit": "c0ffee",
+    }
+    for output in scripts.store.list(PRODUCT, scripts.name):
+        assert output.metadata.keys() - lineage.keys() == {"inndata-owner", "inndata-attempt"}
+        assert output.metadata.items() >= lineage.items()
+
+
+def test_a_refused_request_gives_its_remedy_and_no_traceback(scripts):
+    _, error, _ = scripts.run(f"pd.read_csv('gs://{SOURCE}/b/codes.csv')")
+    assert "Add the folder to read_prefixes in config.yaml. (process_source_data.py, line" in error
+    assert "read_prefixes" in scripts.run(f"pq.read_table('gs://{SOURCE}/b/codes.parquet')")[1]
+    assert "see product_path" in scripts.run("TABLE.to_csv(IN + '.csv')")[1]
+    assert "Traceback" not in next(alert for alert in scripts.alerts() if "codes.csv" in alert)
+
+
+def test_requests_about_another_bucket_are_passed_on_at_once(scripts):
+    _, error, _ = scripts.run("""
+        from google.cloud import storage
+        with fs.open("delt/big", "wb") as stream:
+            stream.write(b"x" * 6_000_000)
+        TABLE.to_parquet("gs://delt/t.parquet")
+        assert pd.read_parquet("gs://delt/t.parquet").equals(TABLE)
+        assert storage.Client().bucket("delt").get_blob("big").download_as_bytes() == b"x" * 6_000_000
+        fs.copy("delt/big", OUT); fs.copy(OUT, "delt/copy")
+        raise ValueError("the end")
+        """)
+    assert "the end" in error
+    assert [item.name for item in scripts.store.list("delt", "")] == ["big", "copy", "t.parquet"]
+    assert scripts.name not in scripts.products()
+
+
+FIRST_EXAMPLE = """
+import pandas as pd
+from inndata import product_path
+
+def main(source_file):
+    pd.read_csv(source_file, dtype=str).to_parquet(product_path(source_file, ".parquet"))
+"""
+WITH_POLARS = """
+import polars as pl
+from inndata import product_path
+
+def main(source_file):
+    pl.read_csv(source_file).write_parquet(product_path(source_file, ".parquet"))
+"""
+WITH_TO_INNDATA = """
+from inndata import product_path, to_inndata
+
+def main(source_file):
+    to_inndata(source_file, out=product_path(source_file, ".parquet"))
+"""
+
+
+@pytest.mark.parametrize(
+    "script", [FIRST_EXAMPLE, WITH_POLARS, WITH_TO_INNDATA], ids=["pandas", "polars", "ours"]
+)
+def test_a_name_with_url_syntax_gives_the_right_object_or_a_failure(service, script):
+    service.deploy(script, max_attempts=1)
+    for decoy in ("b", "100%.csv", "a1.csv", "q", "q1x.csv"):
+        service.put(f"a/{decoy}", "x,y\nwrong,1\nwrong,2\n")
+    for stem in ("b#2", "100%25", "a[1]", "q?x", "50% b"):
+        before = set(service.products())
+        state, error, outputs = service.process(service.put(f"a/{stem}.csv", "x,y\nright,1\n"))
+        if state == "done" or script == WITH_TO_INNDATA:
+            assert outputs == [(f"gs://{PRODUCT}/a/{stem}.parquet", 1)], error
+        else:
+            assert set(service.products()) == before
+            assert "use to_inndata" in error
+
+
+OVERWRITTEN = """
+import gcsfs, pathlib
+from inndata import product_path
+
+def main(source_file):
+    fs = gcsfs.GCSFileSystem()
+    with fs.open(source_file, block_size=1000, cache_type="none") as stream:
+        start = stream.read(5000)
+        if start.startswith(b"1"):
+            pathlib.Path({path!r}).write_bytes(b"2" * 10_000)
+        fs.pipe(product_path(source_file), start + stream.read())
+"""
+
+
+def test_an_input_that_is_overwritten_while_it_is_read_gives_a_product_of_one_generation(place):
+    place.deploy(OVERWRITTEN.format(path=str(place.store.root / SOURCE / "a/x")))
+    state, _, _ = place.process(place.put("a/x", b"1" * 10_000))
+    if isinstance(place, BeforeAServer):  # `run` goes on to the new generation by itself
+        assert (state, place.products()) == ("superseded", {})
+        state, _, _ = place.process(place.store.stat(SOURCE, "a/x"))
+    assert (state, place.products()) == ("done", {"a/x": b"2" * 10_000})
+
+
+ROWS = "".join(f"{number},{number * 7919 % 10007}\n" for number in range(10_000))
+
+
+@pytest.mark.parametrize(("name", "layers"), [("x.csv", 1), ("x.csv.gz", 1), ("x.csv.gz", 2)])
+def test_a_notebook_reads_a_gzip_encoded_object_whole(cloud, tmp_path, name, layers):
+    content = f"a,b\n{ROWS}".encode()
+    for _ in range(layers):
+        content = gzip.compress(content)
+    cloud.store.insert(SOURCE, f"a/{name}", content, {"contentEncoding": "gzip"})
+    code = f"""
+        import pyarrow.parquet as pq
+        from inndata import to_inndata
+        print(pq.read_metadata(to_inndata("gs://{SOURCE}/a/{name}", out={str(tmp_path / "out")!r})).num_rows)
+        """
+    assert cloud.python(code) == "10000\n"
+
+
+def test_an_import_reads_a_gzip_encoded_object_whole(repo):
+    repo.write("automation/file-import/obr-prod/tall/config.yaml", "max_instances: 1\n")
+    store = FolderStore(repo / "buckets")
+    packed = gzip.compress(f"a,b\n{ROWS}".encode())
+    store.insert("ssb-obr-import-tall-prod", "x.csv", packed, {"contentEncoding": "gzip"})
+    store.close()
+    assert "10,000 rows" in repo.local("run").stdout
+
+
+def test_a_damaged_gzip_encoded_object_is_refused(scripts):
+    file = scripts.put("a/damaged", gzip.compress(ROWS.encode())[:-100], contentEncoding="gzip")
+    state, error, _ = scripts.process(file)
+    assert state == "failed"
+    assert "Ask the supplier" in error

@@ -1,0 +1,188 @@
+"""Owners, shared outputs and publications that are cut off. The script is a function of the transaction."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from inndata.cloud.storage import CloudStorage
+from inndata.contract import limits
+from inndata.runtime.processor import Processor, Verdict
+from inndata.state.events import pushed_event
+from inndata.state.logs import Log
+from tests.support.cloud import IDENTITY_NUMBER, PRODUCT, WORK
+
+
+class Killed(BaseException):
+    pass
+
+
+class Source:
+    def __init__(self, cloud, script, **config):
+        self.cloud = cloud.deploy("", **config)
+        self.script = script
+        self.runs = 0
+
+    def prepare(self, bundle):
+        pass
+
+    def run(self, attempt, log):
+        self.runs += 1
+        self.script(attempt.transaction)
+
+    def handle(self, push, storage=CloudStorage, **options):
+        with self.cloud.admit() as session:
+            log, holder = Log(lambda entry: None), session.url[-8:]
+            processor = Processor(self.cloud.settings, storage(session.url), self, log, holder, **options)
+            return processor.handle(pushed_event(push))
+
+    def process(self, name, content=b"x"):
+        push = self.cloud.upload(name, content)
+        while (outcome := self.handle(push)).verdict is not Verdict.SETTLED:
+            pass
+        return outcome.step
+
+
+def write(transaction, name, content):
+    transaction.put(PRODUCT, name, transaction.work.keep(content), {}, None)
+
+
+def read(transaction, name):
+    found = transaction.find(PRODUCT, name)
+    return b"".join(transaction.chunks(PRODUCT, found, 0, found.size)) if found else b""
+
+
+def products(cloud):
+    return {item.name: cloud.store.read(PRODUCT, item.name) for item in cloud.store.list(PRODUCT, "")}
+
+
+def write_own_and_total(transaction):
+    write(transaction, transaction.input.name, b"own")
+    write(transaction, "total", transaction.input.name.encode())
+
+
+def test_an_output_of_another_input_is_refused_at_once_and_nothing_else_is_written(cloud):
+    cloud.store.write(PRODUCT, "total", b"from 0.1.0, with no lineage")
+    source = Source(cloud, write_own_and_total)
+    assert source.process("a/1").state == source.process("a/1").state == "done"
+    step = source.process("a/2")
+    assert (step.state, step.attempts, products(cloud)) == ("failed", 1, {"a/1": b"own", "total": b"a/1"})
+    assert all(part in step.error for part in ("/a/1 (source a)", "/a/2 (source a)", "shared_outputs"))
+    source.script = lambda transaction: transaction.delete(PRODUCT, "total", None)
+    assert source.process("a/2").state == "failed"
+
+
+def test_two_sources_with_one_input_do_not_share_an_output(cloud):
+    Source(cloud, write_own_and_total).process("a/1")
+    cloud.settings = replace(cloud.settings, source="b")
+    assert "(source a) and gs://" in Source(cloud, write_own_and_total).process("a/1").error
+
+
+def test_names_with_identity_numbers_are_masked_in_the_lineage(cloud):
+    step = Source(cloud, write_own_and_total).process(f"a/{IDENTITY_NUMBER}")
+    assert IDENTITY_NUMBER not in repr([step, cloud.store.stat(PRODUCT, "total").metadata])
+
+
+@pytest.mark.parametrize("looks_by_listing", [False, True])
+def test_no_update_of_a_shared_output_is_lost_and_a_lost_race_uses_no_attempt(cloud, looks_by_listing):
+    def append(transaction):
+        is_there = not looks_by_listing or list(transaction.browse(PRODUCT, "tot", True, 10))
+        earlier = read(transaction, "total") if is_there else b""
+        write(transaction, transaction.input.name, b"own")
+        write(transaction, "total", earlier + f"{transaction.input.name} ".encode())
+
+    source = Source(cloud, append, shared_outputs=["tot*"], max_attempts=1)
+    names = [f"a/{number}" for number in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        assert {(step.state, step.attempts) for step in pool.map(source.process, names)} == {("done", 1)}
+    assert sorted(products(cloud)["total"].decode().split()) == names
+
+
+def test_of_two_inputs_that_race_for_one_name_the_loser_is_refused(cloud):
+    def look_then_lose(transaction):
+        transaction.find(PRODUCT, "total")
+        if source.runs == 1:
+            Source(cloud, lambda other: write(other, "total", b"winner")).process("a/2")
+        write(transaction, "total", b"loser")
+
+    source = Source(cloud, look_then_lose)
+    assert (source.process("a/1").state, source.runs, products(cloud)) == ("failed", 2, {"total": b"winner"})
+
+
+def dying_after(changes):
+    """A client that dies when it has made this many changes in the product bucket."""
+    left = iter(range(changes))
+
+    class Dying(CloudStorage):
+        def _change(self, bucket, *arguments, **options):
+            if bucket == PRODUCT and next(left, None) is None:
+                raise Killed
+            return super()._change(bucket, *arguments, **options)
+
+        def delete(self, bucket, *arguments):
+            if bucket == PRODUCT and next(left, None) is None:
+                raise Killed
+            super().delete(bucket, *arguments)
+
+    return Dying
+
+
+LARGE = b"x" * (limits.HELD_IN_MEMORY_BYTES + 1)
+
+
+def several_changes(transaction):
+    write(transaction, "large", LARGE)
+    write(transaction, "small", b"new")
+    write(transaction, "total", read(transaction, "total") + b"+")
+    transaction.delete(PRODUCT, "old", None)
+
+
+@pytest.mark.parametrize("changes_made", range(4))
+def test_a_publication_that_is_cut_off_is_finished_without_the_script(cloud, changes_made):
+    for name in ("small", "old"):
+        cloud.store.write(PRODUCT, name, b"old")
+    source = Source(cloud, several_changes, shared_outputs=["total"], max_attempts=1)
+    with pytest.raises(Killed):
+        source.handle(push := cloud.upload("a/x"), dying_after(changes_made))
+    assert source.handle(push).verdict is Verdict.BUSY
+    step = source.handle(push, has_died=lambda holder: True).step
+    assert (step.state, len(step.outputs), source.runs) == ("done", 3, 1)
+    assert products(cloud) == {"large": LARGE, "small": b"new", "total": b"+"}
+    assert list(cloud.store.list(WORK, "")) == []
+
+
+def test_a_publication_whose_journal_has_expired_is_redone_at_no_cost(cloud):
+    source = Source(cloud, several_changes, max_attempts=1)
+    with pytest.raises(Killed):
+        source.handle(push := cloud.upload("a/x"), dying_after(1))
+    for item in list(cloud.store.list(WORK, "")):
+        cloud.store.delete(WORK, item.name)
+    assert (source.handle(push, has_died=lambda holder: True).step.state, source.runs) == ("done", 2)
+    assert products(cloud).keys() == {"large", "small", "total"}
+
+
+def test_before_terraform_has_made_the_work_bucket_outputs_wait_in_memory(cloud):
+    source = Source(cloud, several_changes)
+    cloud.settings = replace(cloud.settings, work_bucket="")
+    assert source.process("a/x").state == "done"
+    assert products(cloud) == {"large": LARGE, "small": b"new", "total": b"+"}
+
+
+def test_more_pieces_than_one_request_can_join_keep_their_order(cloud, monkeypatch):
+    monkeypatch.setattr(limits, "HELD_IN_MEMORY_BYTES", 10)
+    pieces = [b"%d," % number for number in range(70)]
+
+    def in_pieces(transaction):
+        content = transaction.work.join([transaction.work.keep(piece) for piece in pieces])
+        transaction.put(PRODUCT, "joined", content, {}, None)
+
+    Source(cloud, in_pieces).process("a/x")
+    assert products(cloud) == {"joined": b"".join(pieces)}
+
+
+def test_a_step_with_more_outputs_than_metadata_can_hold_is_read_whole(cloud):
+    names = [f"{number:03}{'x' * 200}" for number in range(50)]
+    step = Source(cloud, lambda transaction: [write(transaction, name, b"x") for name in names]).process(
+        "a/x"
+    )
+    assert (step.state, len(cloud.statuses()[0].outputs)) == ("done", 50)
