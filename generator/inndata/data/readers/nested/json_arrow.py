@@ -5,8 +5,8 @@ gives up, and Python's parser reads the run. Arrow refuses a key that stands twi
 """
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
 from itertools import chain
 from types import NoneType
 from typing import Any
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from inndata.contract import limits
-from inndata.data.arrays import array_of, parts_of, scalar_of, texts_of, values_of
+from inndata.data.arrays import Vector, array_of, parts_of, scalar_of, texts_of, values_of
 from inndata.data.readers.nested.fields import Cells, Fields, by_name
 from inndata.data.readers.nested.paths import Path, Selection
 
@@ -65,6 +65,7 @@ class ArrowRun:
     def __init__(self, text: str, in_list: bool, selection: Selection) -> None:
         self._content = f'{{"rows":[{text}]}}'.encode() if in_list else text.encode()
         self._in_list, self._selection = in_list, selection
+        self._numbers: dict[str, pa.Array] = {}
 
     def read(self, kind: pa.DataType, path: Path) -> tuple[int, Fields]:
         """Returns how many rows there are, and their fields. Raises `UnsuitedError` if it cannot."""
@@ -72,12 +73,22 @@ class ArrowRun:
         if width * len(self._content) > 3 * _MOST_CELLS and width * self._content.count(b"{") > _MOST_CELLS:
             raise UnsuitedError
         try:
-            rows = self._parsed(kind)
+            with ThreadPoolExecutor(1) as pool:
+                # Arrow lets go of Python's lock while it parses, so the fractions are looked for meanwhile.
+                numbers = pool.submit(self._find_numbers) if self._needs_fractions(kind, path) else None
+                rows = self._parsed(kind)
+            self._numbers = numbers.result() if numbers else {}
             fields = self._fields(rows, path)
         except pa.ArrowException:
             raise UnsuitedError from None
         del fields[path]
         return len(rows), fields
+
+    def _needs_fractions(self, kind: pa.DataType, path: Path) -> bool:
+        if not pa.types.is_struct(kind):
+            return bool(kind == pa.float64())
+        below = (((*path, field.name), field.type) for field in kind)
+        return any(self._needs_fractions(inner, at) and self._selection.needs(at) for at, inner in below)
 
     def _parsed(self, kind: pa.DataType) -> pa.Array:
         schema = pa.schema({"rows": pa.list_(kind)} if self._in_list else list(kind))
@@ -126,18 +137,17 @@ class ArrowRun:
         owners = values_of(pc.indices_nonzero(floats.is_valid()), np.int64) if has_nulls else None
         return Cells(texts, owners, has_fractions=any(mark in spelt for mark in (b".", b"e", b"E")))
 
-    @cached_property
-    def _numbers(self) -> dict[str, pa.Array]:
+    def _find_numbers(self) -> dict[str, pa.Array]:
         """For each key, the text of all that looks like a number after it. A string can mislead this."""
         content = np.frombuffer(self._content, np.uint8)
         cuts = np.flatnonzero((content == ord(":")) | (content == ord(",")) | (content == ord("}")))
-        places = np.flatnonzero(content[cuts] == ord(":"))
-        colons = cuts[places]
-        before = content[colons - 1 - (content[colons - 1] == ord(" "))]
-        after = content[colons + 1 + (content[colons + 1] == ord(" "))]
-        cuts[places] += 1
-        parts = texts_of(np.concatenate([[0], cuts]), content)  # such as `,"key":` and then `1.50`
-        places = places[(before == ord('"')) & ((after - ord("0") < 10) | (after == ord("-")))]
+        places = np.flatnonzero(content.take(cuts) == ord(":"))
+        after = _bytes_beside(content, cuts.take(places), 1)
+        places = places.compress((after - ord("0") < 10) | (after == ord("-")))
+        places = places.compress(_bytes_beside(content, cuts.take(places), -1) == ord('"'))
+        offsets = np.concatenate([[0], cuts], dtype=np.int32, casting="unsafe")
+        offsets[places + 1] += 1
+        parts = texts_of(offsets, content)  # such as `,"key":` and then `1.50`
         keys = pc.ascii_trim(parts.take(array_of(pa.int64(), places)), ",:[{} \t\r\n").dictionary_encode()
         codes = values_of(keys.indices, np.int32).astype(np.min_scalar_type(len(keys.dictionary)))
         order = array_of(pa.int64(), places[np.argsort(codes, kind="stable")] + 1)
@@ -148,6 +158,14 @@ class ArrowRun:
                 numbers[str(json.loads(key))] = texts.slice(start, count)
             start += count
         return numbers
+
+
+def _bytes_beside(content: Vector, positions: Vector, step: int) -> Vector:
+    """Gives the byte that is one step from each position, or two steps if that one is a space."""
+    found: Vector = content.take(positions + step, mode="clip")
+    if (is_space := found == ord(" ")).any():
+        found = np.where(is_space, content.take(positions + 2 * step, mode="clip"), found)
+    return found
 
 
 def _json_texts(values: pa.Array) -> pa.Array:
