@@ -72,7 +72,10 @@ WORKFLOWS = {"check": "inndata-check.yml", "plan": "inndata-plan.yml", "apply": 
 PARQUEDIT = {"instance": "inndata-parquedit", "database": "parquedit", "folder": ".parquedit_data"}
 
 # The keys of the metadata that each published output gets.
-LINEAGE = {key: f"inndata-{key}" for key in ("source", "input", "generation", "commit", "owner", "attempt")}
+LINEAGE = {
+    key: f"inndata-{key}"
+    for key in ("source", "input", "generation", "arrived", "commit", "owner", "attempt")
+}
 # Marks a held-back output that passed the guard while it was written, and need not be read again.
 GUARDED_KEY = "inndata-guarded"
 # Where the child tells the gateway that the script has ended. No bucket's name starts with an underscore.

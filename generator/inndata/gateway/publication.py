@@ -108,9 +108,12 @@ def plan_publication(transaction: Transaction, commit: str) -> Publication:
         # Two names may look alike when they are masked.
         names.LINEAGE["owner"]: hashlib.sha256(f"{settings.source} {input_url}".encode()).hexdigest()[:32],
         names.LINEAGE["generation"]: str(transaction.input.generation),
+        names.LINEAGE["arrived"]: repr(transaction.input.created),
         names.LINEAGE["commit"]: commit,
         names.LINEAGE["attempt"]: transaction.work.attempt_id,
     }
+
+    outdated: set[str] = set()
 
     def plan_change(name: str) -> Change | None:
         held, seen = transaction.held[name], transaction.seen_generation(name)
@@ -128,6 +131,9 @@ def plan_publication(transaction: Transaction, commit: str) -> Publication:
             raise changed_error(settings.product_bucket, name)
         if live and not is_shared:
             _require_same_owner(transaction.url_of(name), live, lineage)
+        if live and name not in transaction.read_outputs and _is_from_later_arrival(live, lineage):
+            outdated.add(name)
+            return None
         if held is None:
             return Change(name, generation, is_shared, {}, None)
         metadata = {key: value for key, value in held.object.metadata.items() if key != names.GUARDED_KEY}
@@ -141,9 +147,19 @@ def plan_publication(transaction: Transaction, commit: str) -> Publication:
     outputs = tuple(
         Output(mask(transaction.url_of(output.name)), transaction.rows.get(output.name))
         for output in transaction.outputs()
+        if output.name not in outdated
     )
     has_shared_output = any(change.is_contested for change in changes)
     return Publication(transaction.work, settings.product_bucket, changes, outputs, has_shared_output)
+
+
+def _is_from_later_arrival(live: StoredObject, lineage: dict[str, str]) -> bool:
+    """Whether a newer input of this source wrote it. Files run in any order, and a correction must win."""
+    source, owner, arrived = (names.LINEAGE[key] for key in ("source", "owner", "arrived"))
+    is_other_input = (
+        live.metadata.get(source) == lineage[source] and live.metadata.get(owner) != lineage[owner]
+    )
+    return is_other_input and live.size > 0 and float(live.metadata.get(arrived, 0)) > float(lineage[arrived])
 
 
 def _require_same_owner(url: str, live: StoredObject, lineage: dict[str, str]) -> None:

@@ -57,6 +57,7 @@ class Transaction(Buckets):
         self.held: dict[str, Held | None] = {}  # by name in the product bucket. None is a delete
         self.rows: dict[str, int | None] = {}  # of each output, as the child has counted them
         self.written_at_once: set[str] = set()  # the names in the product bucket that were not held back
+        self.read_outputs: set[str] = set()  # the stored objects in the product bucket that it has read
         self.error: InndataError | None = None  # fails the attempt, even if the script has caught it
         self._is_sealed = False
         self._pinned = {(settings.source_bucket, input_object.name): input_object}
@@ -175,9 +176,14 @@ class Transaction(Buckets):
     def chunks(self, bucket: str, found: StoredObject, start: int, stop: int) -> Iterator[bytes]:
         if bucket == self.settings.source_bucket and is_misread_input(found.name, self.input.name):
             raise self.fail(misread_name_error(self.input.name, f"gs://{bucket}/{found.name}"))
+        self._note_read(bucket, found)
         if unpacked := self._unpacked.get((bucket, found.name, found.generation)):
             return self.work.chunks(unpacked.content, start, stop)
         return self._stored_chunks(bucket, found, start, stop)
+
+    def _note_read(self, bucket: str, found: StoredObject) -> None:
+        if self._is_held_back(bucket, found.name) and found.name not in self.held:
+            self.read_outputs.add(found.name)
 
     def _held_content(self, bucket: str, found: StoredObject) -> Content | None:
         held = self.held.get(found.name) if self._is_held_back(bucket, found.name) else None
@@ -193,6 +199,7 @@ class Transaction(Buckets):
             raise self.fail(error) from None
 
     def content_of(self, bucket: str, found: StoredObject) -> Content:
+        self._note_read(bucket, found)
         if unpacked := self._unpacked.get((bucket, found.name, found.generation)):
             return unpacked.content
         if (content := self._held_content(bucket, found)) is not None:

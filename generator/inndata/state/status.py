@@ -28,23 +28,24 @@ class FileStatus(NamedTuple):
     commit: str = ""
     reason: str = ""  # a WaitReason, if it is waiting
     outputs: tuple[Output, ...] = ()
+    gone: bool = False  # whether the file is known to have left the source's folder
 
 
 def file_statuses(
     settings: ProcessorSettings,
     store: Store,
-    objects: Iterable[StoredObject],
+    objects: Iterable[StoredObject] | None,
     has_died: Callable[[str], bool] = lambda holder: False,
     threads: int = 1,
     behaviour: Behaviour | None = None,
 ) -> list[FileStatus]:
     """The status of each file, by name. Superseded generations come before the live one.
 
-    `objects` is the listing of the source's prefix. `behaviour` tells which files are skipped, and the
-    default is the one that is deployed.
+    `objects` is the listing of the source's prefix, or None if the user may not list it. `behaviour` tells
+    which files are skipped, and the default is the one that is deployed.
     """
     ledger = Ledger(store, settings.ledger_bucket, settings.source, settings.source_bucket)
-    unmatched = {ledger.key(item.name): item for item in objects}
+    unmatched = {ledger.key(item.name): item for item in objects or ()}
     now = time.time()
     if behaviour:
         why_skipped = partial(behaviour.reason_to_skip, folder_prefix=settings.config.folder_prefix)
@@ -78,7 +79,8 @@ def file_statuses(
             for step in reversed(steps):
                 is_last_of_unlisted_file = item is None and step is steps[0]
                 if step is not live_step and (step.state == "superseded" or is_last_of_unlisted_file):
-                    yield status_of_step(step, item.name if item else step.object, None)
+                    status = status_of_step(step, item.name if item else step.object, None)
+                    yield status._replace(gone=item is None and objects is not None)
             if item:
                 yield status_of_object(item, live_step)
 

@@ -190,3 +190,43 @@ def test_watch_takes_new_files_and_retries_failures_after_an_edit(repo, backgrou
     eventually(lambda: repo.states()["a/bad"] == "done")
     process.terminate()
     assert process.wait(60) == 130
+
+
+def test_status_says_that_a_deleted_file_is_gone_and_names_its_outputs(repo):
+    script = WRITE.format(f"'gs://{PRODUCT}/x.csv'")
+    arrive(repo.source(script=script), "one").local("run")
+    repo.source(script=script + "# newer").remove(f"buckets/{SOURCE}/a/one")
+    output = repo.local("status").stdout
+    assert ("It is gone" in output, f"gs://{PRODUCT}/x.csv" in output, "--stale" in output) == (
+        True,
+        True,
+        False,
+    )
+    assert (repo.files()["a/one"]["gone"], repo.files()["a/one"]["stale"]) == (True, False)
+
+
+def test_the_latest_arrival_keeps_a_shared_output_in_whatever_order_files_run_again(repo):
+    script = f"""\
+        import gcsfs
+        def main(source_file):
+            storage, log = gcsfs.GCSFileSystem(), "{PRODUCT}/all.txt"
+            storage.exists("{PRODUCT}/latest.txt")
+            storage.pipe("{PRODUCT}/latest.txt", source_file[-1].encode())
+            storage.pipe(log, (storage.cat(log) if storage.exists(log) else b"") + source_file[-1].encode())
+        """
+    repo.source(config="folder_prefix: a\nshared_outputs: ['*.txt']", script=script)
+    for name in "za":
+        repo.local("run", repo.write(name) / name)
+    repo.write(f"{PROD}/a/newer.py").local("trigger", "--stale", "--jobs=1")
+    repo.local("trigger", "--prefix=a/z")
+    latest, every = ((repo / f"buckets/{PRODUCT}/{name}.txt").read_text() for name in ("latest", "all"))
+    assert (latest, every) == ("a", "zazaz")
+    assert [output["url"] for output in repo.files()["a/z"]["outputs"]] == [f"gs://{PRODUCT}/all.txt"]
+
+
+def test_watching_starts_a_waiting_file_when_its_companion_comes(repo, background):
+    arrive(repo.source(config="folder_prefix: a\nwait_for: [READY]"), "one")
+    background("--watch")
+    eventually(lambda: repo.states()["a/one"] == "waiting")
+    arrive(repo, "READY")
+    eventually(lambda: repo.states()["a/one"] == "done")

@@ -45,7 +45,7 @@ class CloudBackend(Backend):
             if must_list or error.status != 403:
                 raise
             # In prod only data-admins may list the source bucket. Others still see what the ledger knows.
-            objects = []
+            objects = None
             note = f"Note: you may not list gs://{settings.source_bucket}, so missing files are not shown."
             click.echo(note, err=True)
         return file_statuses(settings, self._store, objects, threads=_LISTINGS_AT_ONCE)

@@ -32,7 +32,7 @@ class SourceStatus(NamedTuple):
     files: Sequence[FileStatus]
 
     def is_stale(self, file: FileStatus) -> bool:
-        return file.state == "done" and self.script not in (None, file.script)
+        return file.state == "done" and not file.gone and self.script not in (None, file.script)
 
 
 def tally(states: Mapping[str, int]) -> str:
@@ -67,7 +67,12 @@ def as_json(sources: Sequence[SourceStatus]) -> str:
 def as_text(sources: Sequence[SourceStatus], everything: bool, backend_option: str) -> str:
     """List the files, and suggest a command that ends in `backend_option` for those that need a run."""
     blocks = ["\n".join(_source_lines(status, everything)) for status in sources]
-    states = {"stale" if status.is_stale(file) else file.state for status in sources for file in status.files}
+    states = {
+        "stale" if status.is_stale(file) else file.state
+        for status in sources
+        for file in status.files
+        if not file.gone
+    }
     if flags := _trigger_flags(states):
         blocks.append(f"To run them: generate trigger {flags}{backend_option}")
     return "\n\n".join(blocks)
@@ -101,6 +106,9 @@ def _source_lines(status: SourceStatus, everything: bool) -> Iterator[str]:
         state = style(f"{file.state:<10}", STATE_COLOURS.get(file.state))
         yield f"  {state} {when}  {printable(file.object)}{note}"
         yield from (f"{'':<13}{printable(line)}" for line in file.error.splitlines())
+        if file.gone and file.state != "superseded":
+            outputs_stay = " Its outputs stay until you delete them:" if file.outputs else ""
+            yield f"{'':<13}It is gone from the source's folder, so it cannot run again.{outputs_stay}"
         yield from (f"{'':<13}{line}" for line in _output_lines(file))
     if left_out := len(status.files) - len(listed):
         yield f"  and {left_out:,} more, which --all shows"
