@@ -92,6 +92,7 @@ def test_only_the_first_wait_for_needs_terraform(repo):
 def test_a_local_file_waits_until_a_run_finds_its_companion(repo):
     repo.source(config=WAITING).write("lonn_202611.csv").write("lonn_2026-11.ok")
     assert "It waits for lonn_2026-11.ok." in repo.local("run", repo / "lonn_202611.csv").stdout
+    assert "generate trigger" not in repo.local("status").stdout
     assert "1 done" in repo.local("run", repo / "lonn_2026-11.ok").stdout
     assert repo.files()["a/lonn_202611.csv"]["attempts"] == 1
 

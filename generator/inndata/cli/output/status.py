@@ -9,6 +9,7 @@ from typing import NamedTuple
 from click import style
 
 from inndata.contract.escape import counted, printable
+from inndata.state.ledger import WaitReason
 from inndata.state.logs import Entry
 from inndata.state.status import STATES, FileStatus
 
@@ -71,11 +72,15 @@ def as_text(sources: Sequence[SourceStatus], everything: bool, backend_option: s
         "stale" if status.is_stale(file) else file.state
         for status in sources
         for file in status.files
-        if not file.gone
+        if _can_run(file)
     }
     if flags := _trigger_flags(states):
         blocks.append(f"To run them: generate trigger {flags}{backend_option}")
     return "\n\n".join(blocks)
+
+
+def _can_run(file: FileStatus) -> bool:
+    return not file.gone and file.reason != WaitReason.COMPANION
 
 
 def _trigger_flags(states: Collection[str]) -> str:
