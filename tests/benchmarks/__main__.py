@@ -14,6 +14,7 @@ BENCHMARKS = [
     "fixed_width",
     "guard",
     "file_import",
+    "declared",
     "documents",
     "formats",
     "commands",

@@ -66,6 +66,7 @@ def to_inndata(
         refuse_beside_columns(addresses=addresses, postcodes=postcodes)
         options = reading if layout is None else reading | {"layout": layout}
         write_one_table(path or source_file, columns, options, target, key, allow_identity_numbers)
+        note_written(target, reading)
         return target
     if not isinstance(pseudonymise, Mapping):
         pseudonymise = listed(pseudonymise)

@@ -59,5 +59,11 @@ def source_files(folder: str, prefix: str) -> dict[str, bytes]:
     }
 
 
+def declared_source_files(folder: str, prefix: str, table_lines: Sequence[str]) -> dict[str, bytes]:
+    """`table_lines` is the YAML that goes under `tables`."""
+    text = _render("declared.yaml", prefix=json.dumps(prefix, ensure_ascii=False), table_lines=table_lines)
+    return {f"{folder}/{names.CONFIG_FILE}": text}
+
+
 def import_files(folder: str) -> dict[str, bytes]:
     return {f"{folder}/{names.CONFIG_FILE}": _render("import.yaml")}

@@ -202,3 +202,36 @@ def test_the_declared_names_find_the_header_and_the_separator(deliveries):
 )
 def test_a_column_that_is_absent_or_stands_twice_is_refused(deliveries, content, told):
     assert told in deliveries.refusal(content, {name: COLUMNS[name] for name in ("kommune", "antall")})
+
+
+def test_marks_codes_and_texts_see_a_stored_fraction_as_it_is_shown(deliveries):
+    path = workbook(deliveries.folder / "f.xlsx", Ark=[["x", "y"], [99.9, 1], [1.5, "-9,0"]])
+    columns = {
+        "x": {"type": "number", "missing": "99,9", "pattern": "[0-9.]+"},
+        "tekst": {"type": "text", "from": "x"},
+        "kode": {"type": "number", "from": "x", "codes": {"99.9": "0.125", "1.5": "2"}},
+        "y": {"type": "integer", "missing": -9},
+    }
+    assert deliveries.read(path, columns, read={"decimal": ","}) == {
+        "x": [None, 1.5],
+        "tekst": ["99.9", "1.5"],
+        "kode": [0.125, 2],
+        "y": [1, None],
+    }
+
+
+def test_a_long_json_file_gives_the_same_numbers_as_a_short_one(deliveries):
+    numbers = ["1.234", "5", "0.1234567890123456789", "1e-7", "123456789012345.6", "9007199254740993"]
+    lines = [f'{{"x": {number}, "y": {number}}}\n' for number in numbers]
+    columns = {"x": "number", "y": "text"}
+    for chosen in (lines[:-1], lines):
+        table = {"read": {"decimal": ","}, "max_bad_rows": "100%"}
+        short = deliveries.read("".join(chosen), columns, "f.jsonl", **table)
+        assert short == {"x": [float(number) for number in numbers[:-1]], "y": numbers[:-1]}
+        long = deliveries.read("".join(chosen) * 4000, columns, "f.jsonl", **table)
+        assert long == {name: values * 4000 for name, values in short.items()}
+
+
+def test_a_date_that_a_layout_reads_as_a_number_keeps_its_first_zero(deliveries):
+    read = {"layout": {"dato": "8."}}
+    assert deliveries.read("01022026\n", {"dato": "date"}, "f.dat", read=read) == {"dato": [date(2026, 2, 1)]}

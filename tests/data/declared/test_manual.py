@@ -7,7 +7,7 @@ import pytest
 
 from inndata.contract.declaration.keys import COLUMN_KEYS, TABLE_KEYS
 from inndata.contract.declaration.model import TYPES
-from inndata.data.declared.column_reader import TRUTHS
+from inndata.data.declared.truths import TRUTHS
 from tests.support.repos import PROD, PROJECT
 
 PAGE = (PROJECT / "docs/declared.md").read_text("utf-8")

@@ -20,12 +20,30 @@ from inndata.repo.scaffold import import_files, source_files
 @click.option("--prefix", help="The folder in the source bucket whose files it processes.  [default: NAME]")
 @click.option("--env", help="prod, test, staging or <team>-<env>.  [default: the one in PATH, else test]")
 @click.option("--import", "is_import", is_flag=True, help="Add a file import in place of a source.")
-def new(name: str, path: Path, prefix: str | None, env: str | None, is_import: bool) -> None:
+@click.option(
+    "--from",
+    "sample",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Draft the source's tables from this sample file. None of its values is written.",
+)
+@click.option(
+    "--read", multiple=True, metavar="KEY=VALUE", help="A reading option for the sample. Repeat it for more."
+)
+def new(
+    name: str,
+    path: Path,
+    prefix: str | None,
+    env: str | None,
+    is_import: bool,
+    sample: Path | None,
+    read: tuple[str, ...],
+) -> None:
     """Add the source NAME, with a config and a script to start from, or the import NAME.
 
     \b
     Examples:
       generate new altinn --env prod --prefix ledstill/altinn
+      generate new loenn --from ~/lonn_2026-01.csv
       generate new trafikk --import
     """
     if not name or is_ignored(name) or "/" in name or "\\" in name:
@@ -36,6 +54,10 @@ def new(name: str, path: Path, prefix: str | None, env: str | None, is_import: b
     is_import |= location.environment.startswith(names.IMPORTS_FOLDER)
     if is_import and prefix is not None:
         raise UsageError("An import takes its whole bucket.", "Leave out --prefix.")
+    if is_import and sample:
+        raise UsageError("An import has no declared tables.", "Leave out --from.")
+    if read and not sample:
+        raise UsageError("--read says how a sample is read.", "Give the sample with --from.")
     environment = _choose_environment(location, env)
     if is_import:
         folder = f"{environment.imports_path}/{name}"
@@ -43,12 +65,22 @@ def new(name: str, path: Path, prefix: str | None, env: str | None, is_import: b
     else:
         parent = environment.sources_path or f"{names.SOURCES_FOLDER}/{environment.name}"
         folder = f"{parent}/{name}"
-        files = source_files(folder, name if prefix is None else prefix)
+        files = _source_files(folder, name if prefix is None else prefix, sample, read)
     if any((location.root / file).exists() for file in files):
         raise UsageError(f"{folder} exists already.", "Edit its files, or choose another name.")
     add_files(location.root, files)
     first = "Next," if is_import else "Next, list the columns to keep in the script. Then"
+    if sample:
+        first = f"Next, check each guess in {names.CONFIG_FILE}. Then"
     click.echo(f"{first} try it: `generate run {os.path.relpath(location.root / folder)} <file>`.")
+
+
+def _source_files(folder: str, prefix: str, sample: Path | None, read: tuple[str, ...]) -> dict[str, bytes]:
+    if sample is None:
+        return source_files(folder, prefix)
+    from inndata.cli.drafted_source import drafted_files  # which loads the readers
+
+    return drafted_files(folder, prefix, sample, read)
 
 
 def _choose_environment(location: Location, wanted: str | None) -> Environment:

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.declaration.keys import FIXED_WIDTH_KEYS, READ_KEYS
-from inndata.contract.declaration.model import NUMBER_TYPES, TEXT_TYPES, DeclaredColumn, DeclaredTable
+from inndata.contract.declaration.model import NUMBER_TYPES, DeclaredColumn, DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.contract.reading import ReadingOptions, unknown_option
 from inndata.data.arrays import Vector, flags_of
 from inndata.data.columns import NamedColumns, folded, no_column
 from inndata.data.declared.parsed import first_row
+from inndata.data.declared.schema import depends_on_spelling
 from inndata.data.files import is_url
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.grid import data_rows
@@ -23,6 +24,7 @@ from inndata.data.readers.missing import declared_marks
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.paths import AS_LIST, ATTRIBUTE, WrittenPath, is_below, key_of
 from inndata.data.readers.raw import RawTable, Wanted, tidy_name
+from inndata.data.readers.spellings import as_written
 from inndata.data.trimming import trimmed
 
 _ABSENT_FIELDS = "fields that the file lacks, which are null"
@@ -72,6 +74,13 @@ class CellSource:
         return Wanted(
             keep=NamedColumns(every),
             choices=tuple(names for column, names in pairs if not column.optional) or (every,),
+            floats=NamedColumns(
+                name
+                for (column, names), marks in zip(pairs, self.marks, strict=True)
+                if column.type == "number" and not depends_on_spelling(column, marks)
+                for name in names
+                if every.count(name) == 1
+            ),
             numbers=NamedColumns(
                 name for column, names in pairs if column.type in NUMBER_TYPES for name in names
             ),
@@ -87,7 +96,7 @@ class CellSource:
         fields = NamedColumns(field.name for field in layout.fields)
         columns = list(zip(self._table.columns, self._names, self.marks, strict=True))
         texts = NamedColumns(
-            name for column, names, _ in columns if column.type in TEXT_TYPES for name in names
+            name for column, names, _ in columns if column.type not in NUMBER_TYPES for name in names
         )
         read["missing"] = {name: marks for _, names, marks in columns for name in names if name in fields}
         read.pop("decimal", None)
@@ -133,11 +142,20 @@ class CellSource:
                 self._joined(column, [given[name] for name in found], batch.num_rows, done)
                 for column, found in zip(self._table.columns, sources, strict=True)
             ]
+            for place in self._texts_of_numbers(sources):
+                columns[place] = as_written(columns[place])
             unreadable = [self._bad_cells.get(found[0]) if found else None for found in sources]
             self._bad_cells.clear()
             done += batch.num_rows
             yield Cells(batch.num_rows, columns, unreadable)
         self._count_absent_columns(sources)
+
+    def _texts_of_numbers(self, sources: list[list[str]]) -> Iterator[int]:
+        """Finds the columns that are not numbers, but take the same cells as one that is."""
+        numbers = self.raw.wanted.numbers
+        for place, column in enumerate(() if self.raw.is_typed else self._table.columns):
+            if column.type not in NUMBER_TYPES and any(name in numbers for name in sources[place]):
+                yield place
 
     def _sources_among(self, names: list[str]) -> list[list[str]]:
         """Gives each declared column the names that it has in the file."""

@@ -16,17 +16,15 @@ from inndata.data.counts import Counts
 from inndata.data.declared.moments import MomentReader
 from inndata.data.declared.numbers import DecimalMarks, NumberReader
 from inndata.data.declared.parsed import Doubt, became_null, convert_or_null, only_where
-from inndata.data.declared.schema import arrow_type
+from inndata.data.declared.schema import arrow_type, depends_on_spelling
 from inndata.data.declared.stored import stored_as_text, without_nan
+from inndata.data.declared.truths import TruthReader
 from inndata.data.privacy.preparation import Kind, prepare
 from inndata.data.readers.missing import MARKS_READ_AS_NULL, USUAL_MARKS, without_marks
+from inndata.data.readers.spellings import as_written
 from inndata.data.standards import composed, standard_address, standard_postcode
 from inndata.data.trimming import trimmed
 
-TRUTHS = {
-    True: ("true", "t", "yes", "y", "ja", "j", "sann", "1"),
-    False: ("false", "f", "no", "n", "nei", "usann", "0"),
-}
 _STANDARDS = {
     "address": (standard_address, "addresses standardised"),
     "postcode": (standard_postcode, "postcodes standardised"),
@@ -48,6 +46,7 @@ class ColumnReader:
     ) -> None:
         self.column, self.type = column, arrow_type(column)
         self._options, self._marks, self._codes = options, marks, codes
+        self._may_be_plain = column.type not in TEXT_TYPES and not depends_on_spelling(column, marks)
         self._bounds = [
             (rule, is_past, self._bound(text))
             for rule, is_past, text in (
@@ -71,15 +70,9 @@ class ColumnReader:
         batch.note("type", unreadable)
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
-        cells = trimmed(cells) if cells.type == pa.string() else without_nan(cells)
-        cells = batch.without_marks(cells, self._marks)
-        is_unchanged = cells.type == self.type != pa.string() and not (self._codes or self.column.pattern)
-        if cells.null_count == len(cells):
-            values = pa.nulls(len(cells), self.type)
-        elif is_unchanged:
-            values = batch.checked("type", cells, _finite(cells))
-        else:
-            values = self._from_text(batch.as_text(cells), batch)
+        values = batch.plain_values(cells) if self._may_be_plain and cells.type == pa.string() else None
+        if values is None:
+            values = self._from_any(cells, batch)
         for rule, is_past, bound in self._bounds:
             if (past := is_past(values, bound)).true_count:
                 batch.note(rule, flags_of(past))
@@ -90,15 +83,27 @@ class ColumnReader:
             batch.note("required", is_empty)
         return ColumnResult(values, batch.broken, batch.counts, batch.relied_on_implied_mark)
 
+    def _from_any(self, cells: pa.Array, batch: "_Batch") -> pa.Array:
+        cells = trimmed(cells) if cells.type == pa.string() else without_nan(cells)
+        cells = batch.without_marks(cells, self._marks)
+        if cells.null_count == len(cells):
+            return pa.nulls(len(cells), self.type)
+        if cells.type == self.type != pa.string() and not (self._codes or self.column.pattern):
+            return batch.checked("type", cells, _finite(cells))
+        return self._from_text(batch.as_text(cells), batch)
+
     def _from_text(self, texts: pa.Array, batch: "_Batch") -> pa.Array:
-        column = self.column
+        column, is_number = self.column, self.column.type in NUMBER_TYPES
         if column.type in TEXT_TYPES or self._codes:
             texts = batch.standardised(composed(texts))
         if self._codes:
-            texts = batch.recoded(texts, self._codes)
+            texts = batch.recoded(as_written(texts) if is_number else texts, self._codes)
         values = texts if column.type in TEXT_TYPES else batch.typed(texts)
+        if is_number and not self._codes:  # the mark -9 also means -9.0, as it does in a typed file
+            values = batch.without_marks(values, [mark for mark in self._marks if mark[-1:].isdigit()])
         if column.pattern:
-            batch.note("pattern", _misfits(texts, for_whole_cell(column.pattern), values))
+            written = as_written(texts) if is_number else texts
+            batch.note("pattern", _misfits(written, for_whole_cell(column.pattern), values))
         return values
 
 
@@ -108,10 +113,19 @@ class _Batch:
     def __init__(
         self, column: DeclaredColumn, kind: pa.DataType, options: ReadingOptions, decimal_marks: DecimalMarks
     ) -> None:
-        self._column, self._type, self._options, self._decimal_marks = column, kind, options, decimal_marks
+        self._column, self._type, self._options = column, kind, options
+        self._reader = self._new_reader(decimal_marks)
         self.broken: dict[str, Vector] = {}
         self.counts = Counts()
-        self.relied_on_implied_mark: Doubt | None = None
+
+    def _new_reader(self, decimal_marks: DecimalMarks) -> NumberReader | MomentReader | TruthReader:
+        if self._column.type in NUMBER_TYPES:
+            return NumberReader(self._type, decimal_marks)
+        return MomentReader(self._type, self._options) if self._column.type in TIME_TYPES else TruthReader()
+
+    @property
+    def relied_on_implied_mark(self) -> Doubt | None:
+        return self._reader.relied_on_implied_mark if isinstance(self._reader, NumberReader) else None
 
     def note(self, rule: str, is_broken: Vector | None) -> None:
         if is_broken is not None and is_broken.any():
@@ -130,7 +144,7 @@ class _Batch:
     def as_text(self, cells: pa.Array) -> pa.Array:
         if cells.type == pa.string():
             return cells
-        self._decimal_marks = DecimalMarks(".", None)
+        self._reader = self._new_reader(DecimalMarks(".", None))
         return trimmed(self.checked("type", cells, stored_as_text(cells, self._type)))
 
     def standardised(self, texts: pa.Array) -> pa.Array:
@@ -164,6 +178,7 @@ class _Batch:
         return self.checked("type", numbers, only_where(numbers, is_valid))
 
     def recoded(self, texts: pa.Array, codes: CodeList) -> pa.Array:
+        self._reader = self._new_reader(DecimalMarks(None, "."))  # the codes do not have the file's mark
         encoded = texts.dictionary_encode()
         found = [codes.codes_for(cell) for cell in encoded.dictionary.to_pylist()]
         is_unlisted = np.array([len(each) != 1 for each in found], bool)
@@ -172,37 +187,21 @@ class _Batch:
         new_codes = string_array([next(iter(each)) if len(each) == 1 else None for each in found])
         return trimmed(new_codes).take(encoded.indices)
 
+    def plain_values(self, texts: pa.Array) -> pa.Array | None:
+        """The quick way to a type other than text. Returns None unless a program could have written all."""
+        if texts.null_count == len(texts):
+            return pa.nulls(len(texts), self._type)
+        return self._reader.read_plain(texts)
+
     def typed(self, texts: pa.Array) -> pa.Array:
         """Reads a type other than text. Among such values, the usual marks such as NA are null."""
-        reader: NumberReader | MomentReader | None = None
-        if self._column.type in NUMBER_TYPES:
-            reader = NumberReader(self._type, self._decimal_marks)
-        elif self._column.type in TIME_TYPES:
-            reader = MomentReader(self._type, self._options)
-
-        def read_plain(cells: pa.Array) -> pa.Array | None:
-            if cells.null_count == len(cells):
-                return pa.nulls(len(cells), self._type)
-            return reader.read_plain(cells) if reader else None
-
-        if (values := read_plain(texts)) is None:
-            texts = self.without_marks(texts, USUAL_MARKS)
-            if (values := read_plain(texts)) is None:
-                values = self.checked("type", texts, reader.read(texts) if reader else _truths(texts))
-        if isinstance(reader, NumberReader):
-            self.relied_on_implied_mark = reader.relied_on_implied_mark
-        return values
+        texts = self.without_marks(texts, USUAL_MARKS)
+        values = self.plain_values(texts)
+        return self.checked("type", texts, self._reader.read(texts)) if values is None else values
 
 
 def _finite(values: pa.Array) -> pa.Array:
     return only_where(values, ~flags_of(pc.is_inf(values))) if values.type == pa.float64() else values
-
-
-def _truths(texts: pa.Array) -> pa.Array:
-    encoded = texts.dictionary_encode()
-    words = pc.ascii_lower(encoded.dictionary)
-    is_true, is_false = (pc.is_in(words, string_array(TRUTHS[truth])) for truth in (True, False))
-    return only_where(is_true, flags_of(pc.or_(is_true, is_false))).take(encoded.indices)
 
 
 def _misfits(texts: pa.Array, pattern: str, values: pa.Array) -> Vector | None:

@@ -1,6 +1,5 @@
 """Text as dates or time stamps. Each cell is read by itself, and one that is neither is null."""
 
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -9,11 +8,18 @@ import pyarrow.compute as pc
 
 from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import Vector, flags_of, mask_of, parts_of, scalar_of
-from inndata.data.declared.parsed import Doubt, DoubtError, convert_or_null, first_row, matches, only_where
+from inndata.data.declared.parsed import (
+    Doubt,
+    DoubtError,
+    cast_or_none,
+    convert_or_null,
+    first_row,
+    matches,
+    only_where,
+)
 from inndata.data.readers.spellings import Spelling, moments
 
 _LOCAL = pa.timestamp("us")
-_ISO_LENGTHS = (len("2026-01-31"), len("2026-01-31T09:05"), len("2026-01-31T09:05:00"))
 # No year from here on begins with a month's number, so eight digits can be read in only one way.
 _FIRST_JOINED_DAY = "1800-01-01"
 
@@ -37,11 +43,11 @@ class MomentReader:
         """Reads ISO 8601 with no regex. Returns None if any cell is written otherwise."""
         if self._zone:
             return None
-        if self._kind == _LOCAL and not np.isin(np.diff(parts_of(texts)[0]), (0, *_ISO_LENGTHS)).all():
-            return None
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(self._kind)
-        return None
+        if self._kind == _LOCAL:
+            lengths = np.diff(parts_of(texts)[0])
+            if (lengths == len("2026-01-31T09")).any():  # Arrow reads an hour with no minutes, and we do not
+                return None
+        return cast_or_none(texts, self._kind)
 
     def read(self, texts: pa.Array) -> pa.Array:
         encoded = texts.dictionary_encode()

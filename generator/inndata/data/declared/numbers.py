@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from inndata.contract import limits
 from inndata.data.arrays import Vector, flags_of, map_distinct, parts_of, scalar_of
-from inndata.data.declared.parsed import Doubt, DoubtError, first_row, matches, only_where
+from inndata.data.declared.parsed import Doubt, DoubtError, cast_or_none, first_row, matches, only_where
 from inndata.data.readers.spellings import NUMBERS, bare_number, with_decimal_points
 
-_POINT, _COMMA, _MINUS, _ZERO = b".,-0"
+_COMMA, _NINE = b",9"
 _IN_DOUBT = r"[-+\x{2212}(]?[1-9][0-9]{0,2}[.,][0-9]{3}[-)]?"  # a fraction, or thousands
 _WITH_EXPONENT = "[-+]?[0-9]*[.,]?[0-9]+[eE][-+]?[0-9]{1,3}"  # which never has thousands
 _SPELLINGS = {  # by decimal mark. A declared number may also have zeros in front
@@ -48,29 +48,24 @@ class NumberReader:
     def read_plain(self, texts: pa.Array) -> pa.Array | None:
         """Reads what a program writes, with no regex. Returns None if any cell has more to it."""
         offsets, content = parts_of(texts)
-        used = content[offsets[0] : offsets[-1]]
-        others = (
-            used[used - np.uint8(_ZERO) > 9] if used.min() < _ZERO or used.max() > _ZERO + 9 else used[:0]
-        )
-        others = others[others != _MINUS]
-        lengths = np.diff(offsets)
+        used, lengths = content[offsets[0] : offsets[-1]], np.diff(offsets)
+        # The comma, the minus, the point and the slash stand just before the digits. Arrow refuses the slash.
+        if not used.size or used.min() < _COMMA or used.max() > _NINE:
+            return None
+        counts = {mark: np.count_nonzero(used == ord(mark)) for mark in ".,"}
+        mark = "".join(mark for mark, count in counts.items() if count)
+        if mark and (self._kind == pa.int64() or len(mark) > 1 or mark not in (self._marks.stated or ".,")):
+            return None
         if self._kind != pa.int64() and lengths.max() > _SAFE_DIGITS and not self._has_short_wholes(texts):
             return None
-        mark = chr(others[0]) if others.size else ""
-        if mark:
-            is_allowed = mark in (self._marks.stated or ".,") and self._kind != pa.int64()
-            if not is_allowed or (others != others[0]).any():
-                return None
-        try:
-            values = (with_decimal_points(texts) if mark == "," else texts).cast(self._kind)
-        except pa.ArrowInvalid:
+        if (values := cast_or_none(with_decimal_points(texts) if mark == "," else texts, self._kind)) is None:
             return None
         if mark and not self._marks.stated:
             # Only a cell with three digits after its mark can be in doubt.
             is_likely = (content.take(offsets[1:] - 4, mode="clip") == ord(mark)) & (lengths >= 5)
             in_doubt = matches(only_where(texts, is_likely), _IN_DOUBT) if is_likely.any() else is_likely
             self._settle_doubts(texts, in_doubt)
-            if len(others) > in_doubt.sum():
+            if counts[mark] > in_doubt.sum():
                 self._marks.seen.add(mark)
         return values
 

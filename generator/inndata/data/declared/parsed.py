@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from inndata.data.arrays import Vector, flags_of, mask_of
 
+_FEW_CELLS = 256
+
 
 class Doubt(NamedTuple):
     """A cell that can be read in two ways. No row is set aside for it: the file needs an option."""
@@ -40,6 +42,16 @@ def became_null(before: pa.Array, after: pa.Array) -> Vector | None:
     if after.null_count == before.null_count:
         return None
     return flags_of(pc.and_(before.is_valid(), after.is_null()))
+
+
+def cast_or_none(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Returns None if Arrow cannot read some cell. It is slow to say so of many, so a few are tried first."""
+    try:
+        if len(texts) > _FEW_CELLS:
+            texts[:_FEW_CELLS].cast(kind)
+        return texts.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
 def convert_or_null(

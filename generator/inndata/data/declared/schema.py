@@ -1,5 +1,7 @@
 """The Arrow schema that every delivery of a declared table has."""
 
+import re
+
 import pyarrow as pa
 
 from inndata.contract.declaration.model import DECIMAL_DIGITS, DeclaredColumn, DeclaredTable
@@ -25,3 +27,9 @@ def arrow_schema(table: DeclaredTable) -> pa.Schema:
         )
         for column in table.columns
     )
+
+
+def depends_on_spelling(column: DeclaredColumn, marks: list[str]) -> bool:
+    """Whether a rule or a mark for missing may tell apart two cells that have the same value."""
+    has_value_as_mark = any(re.search("(?i)[0-9]|true|false", mark) for mark in marks)
+    return has_value_as_mark or column.codes is not None or column.pattern is not None

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
+from inndata.data.arrays import texts_of
 from inndata.data.parquet import Batches
 from inndata.data.read_ahead import one_ahead
 from inndata.data.readers.csv_syntax import count_lines
@@ -44,9 +46,9 @@ class Delimited(RawTable):
 
     def batches(self) -> Batches:
         with self.file.open() as stream:
-            self._encoding = encoding_of(stream, self.path, self.options.encoding)
+            self.encoding = encoding_of(stream, self.path, self.options.encoding)
             self._chunk_bytes = limits.BATCH_BYTES
-            with decoding(self.path, self._encoding):
+            with decoding(self.path, self.encoding):
                 yield from self._read(stream)
 
     def _read(self, stream: IO[bytes]) -> Batches:
@@ -72,12 +74,13 @@ class Delimited(RawTable):
         """The file as UTF-8, in pieces that end with a line end."""
         rest, done = b"", 0
         for piece in self._as_utf8(stream):
-            text = rest + piece
             # A return at the very end may be the first half of a Windows line end.
-            end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
-            if end:
-                yield text[:end]
-            rest, done = text[end:], done + end
+            end = piece.rfind(b"\n") + 1
+            end = piece.rfind(b"\r", end, -1) + 1 or end
+            if end or (rest.endswith(b"\r") and piece):
+                yield b"".join([rest, memoryview(piece)[:end]])  # which copies the piece only once
+                rest, done = b"", done + len(rest) + end
+            rest += piece[end:]
             if len(rest) > limits.RECORD_BYTES:
                 raise DataError(
                     f"{self.path}, line {self._line_at(done)}: the row is over 1 MiB.",
@@ -87,8 +90,8 @@ class Delimited(RawTable):
             yield rest + b"\n"
 
     def _as_utf8(self, stream: IO[bytes]) -> Iterator[bytes]:
-        if self._encoding != "utf-8":
-            text = io.TextIOWrapper(stream, without_mark(self._encoding), newline="")
+        if self.encoding != "utf-8":
+            text = io.TextIOWrapper(stream, without_mark(self.encoding), newline="")
             while piece := text.read(self._chunk_bytes):
                 yield piece.encode()
             return
@@ -166,14 +169,17 @@ def _parse(block: _Block, top: Top, schema: pa.Schema) -> _Parsed:
         empty_rows += misfit is None
         return "skip"
 
-    if not rows.isascii():
-        rows.decode()  # Arrow's own error would not tell a wrong encoding from other faults
+    try:
+        texts_of(np.array([0, len(rows)]), rows).validate(full=True)
+    except pa.ArrowInvalid:
+        rows.decode()  # which is slower, but whose error tells a wrong encoding from other faults
+    is_plain = dialect.is_plain(rows)
     read = arrow_csv.ReadOptions(use_threads=False, block_size=len(rows) + 1, column_names=schema.names)
     parse = arrow_csv.ParseOptions(
         delimiter=dialect.delimiter,
-        quote_char=False if dialect.quotes == "none" else '"',
+        quote_char=False if is_plain else '"',
         escape_char="\\" if dialect.quotes == "backslash" else False,
-        newlines_in_values=True,
+        newlines_in_values=not is_plain,
         ignore_empty_lines=False,
         invalid_row_handler=on_other_width,
     )

@@ -85,6 +85,10 @@ class Excel(RawTable):
             'Read a file in a zip with the option `member`, such as "*.csv".',
         )
 
+    def filled_sheets(self) -> list[str]:
+        with self._workbook() as book:
+            return _filled_sheets(book)
+
     def _chosen_sheet(self, book: Workbook) -> str:
         if wanted := self.options.sheet:
             for sheet in sorted(book.sheets, key=lambda sheet: sheet.name != wanted):
@@ -93,8 +97,7 @@ class Excel(RawTable):
             raise _choose_sheet(
                 f"{self.path} has no sheet {wanted!r}.", [sheet.name for sheet in book.sheets]
             )
-        visible = [sheet.name for sheet in book.sheets if sheet.is_visible]
-        filled = [name for name in visible if book.has_content(name)]
+        filled = _filled_sheets(book)
         if len(filled) > 1:
             raise _choose_sheet(f"{self.path} has several sheets with content.", filled)
         if filled:
@@ -106,6 +109,11 @@ class Excel(RawTable):
         raise DataError(
             f"{self.path} is empty: no sheet has a filled cell.", "Ask the supplier for the data."
         )
+
+
+def _filled_sheets(book: Workbook) -> list[str]:
+    """Lists the visible sheets that have content."""
+    return [sheet.name for sheet in book.sheets if sheet.is_visible and book.has_content(sheet.name)]
 
 
 def _choose_sheet(problem: str, names: list[str]) -> DataError:

@@ -28,6 +28,7 @@ class Wanted(NamedTuple):
     numbers: NamedColumns = NamedColumns(
         ()
     )  # declared as such, so a stored fraction must show that it is one
+    floats: NamedColumns = NamedColumns(())  # for which the nearest float will do, in any spelling
 
     def keeps(self, name: str) -> bool:
         return self.keep is None or name in self.keep

@@ -96,6 +96,11 @@ def as_certain_fractions(texts: pa.Array, which: pa.Array) -> pa.Array:
     return pc.if_else(which, pc.replace_substring_regex(texts, r"^(-?[0-9]+\.[0-9]+)$", r"\1e0"), texts)
 
 
+def as_written(texts: pa.Array) -> pa.Array:
+    """Undoes `as_certain_fractions`."""
+    return pc.replace_substring_regex(texts, r"^(-?[0-9]+\.[0-9]+)e0$", r"\1")
+
+
 def _number(mark: str, texts: pa.Array) -> pa.Array:
     bare = bare_number(mark, texts)
     if not mark:

@@ -131,6 +131,10 @@ class Document(RawTable):
     def _finder(self) -> ColumnFinder:
         return ColumnFinder(self, PathNames(self.rows, self.has_attributes), self.show)
 
+    def column_paths(self) -> Columns:
+        """Tells where each column lies, once the file has been read."""
+        return self._finder.columns()
+
     @property
     def selection(self) -> Selection:
         return self._finder.selection

@@ -5,6 +5,7 @@ gives up, and Python's parser reads the run. Arrow refuses a key that stands twi
 """
 
 import json
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
@@ -24,6 +25,7 @@ from inndata.data.readers.nested.paths import Path, Selection
 _PLAIN_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), bytes: pa.float64()}
 _MOST_FIELDS = 2_000  # Arrow gives every row a place for each field, and keys that are data have no end
 _MOST_CELLS = 8_000_000
+_LEAST_BLOCK = 256 * limits.KIB
 
 
 class UnsuitedError(Exception):
@@ -62,7 +64,9 @@ def _width(kind: pa.DataType) -> int:
 
 
 class ArrowRun:
-    def __init__(self, text: str, in_list: bool, selection: Selection) -> None:
+    def __init__(self, text: str, in_list: bool, selection: Selection, floats: Container[str] = ()) -> None:
+        """`floats` has the full paths of the fields whose fractions need not keep their spelling."""
+        self._floats = floats
         self._content = f'{{"rows":[{text}]}}'.encode() if in_list else text.encode()
         self._in_list, self._selection = in_list, selection
         self._numbers: dict[str, pa.Array] = {}
@@ -86,18 +90,25 @@ class ArrowRun:
 
     def _needs_fractions(self, kind: pa.DataType, path: Path) -> bool:
         if not pa.types.is_struct(kind):
-            return bool(kind == pa.float64())
+            return kind == pa.float64() and not self._takes_floats(path)
         below = (((*path, field.name), field.type) for field in kind)
         return any(self._needs_fractions(inner, at) and self._selection.needs(at) for at, inner in below)
 
+    def _takes_floats(self, path: Path) -> bool:
+        return "/".join(("", *path)) in self._floats
+
     def _parsed(self, kind: pa.DataType) -> pa.Array:
         schema = pa.schema({"rows": pa.list_(kind)} if self._in_list else list(kind))
+        # Arrow can share lines between two cores, but not the members of one list.
+        block_size = (
+            len(self._content) + 1 if self._in_list else max(len(self._content) // 2 + 1, _LEAST_BLOCK)
+        )
         table = pyarrow.json.read_json(
             pa.BufferReader(self._content),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(self._content) + 1),
+            pyarrow.json.ReadOptions(use_threads=block_size < len(self._content), block_size=block_size),
             pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
         )
-        batches = table.to_batches()
+        batches = table.combine_chunks().to_batches()
         if len(batches) != 1 or (self._in_list and len(table) != 1):
             raise UnsuitedError
         return batches[0][0].flatten() if self._in_list else batches[0].to_struct_array()
@@ -119,6 +130,8 @@ class ArrowRun:
         if values.type == pa.string():
             return Cells(values, quoted=values)
         if values.type == pa.float64():
+            if self._takes_floats(path) and _are_small(values):
+                return Cells(values.cast(pa.string()), has_fractions=True)
             return self._fractions(values, path[-1])
         if pa.types.is_list(values.type):
             if self._selection.goes_below(path):
@@ -166,6 +179,11 @@ def _bytes_beside(content: Vector, positions: Vector, step: int) -> Vector:
     if (is_space := found == ord(" ")).any():
         found = np.where(is_space, content.take(positions + 2 * step, mode="clip"), found)
     return found
+
+
+def _are_small(floats: pa.Array) -> bool:
+    """Whether no whole number among them can have lost a digit. NaN makes it false too."""
+    return bool(np.abs(values_of(floats.drop_null(), np.float64)).max() < limits.EXACT_IN_A_FLOAT)
 
 
 def _json_texts(values: pa.Array) -> pa.Array:

@@ -152,11 +152,13 @@ class Json(Objects):
             self._learn_types(scanner.values_ahead(in_list, _SAMPLE_CHARACTERS)[0])
         if self._row_type is None or not pa.types.is_struct(self._row_type):
             return None
-        text = scanner.likely_run(in_list, limits.BATCH_BYTES // (_RUNS_IN_BATCH if in_list else 1))
+        text = scanner.likely_run(in_list, limits.BATCH_BYTES // (_RUNS_IN_BATCH if in_list else 2))
         if len(text) <= limits.BATCH_BYTES // 64:
             return None  # Python's parser is quicker for so little
         try:
-            count, fields = ArrowRun(text, in_list, self.selection).read(self._row_type, self.rows)
+            count, fields = ArrowRun(text, in_list, self.selection, self.wanted.floats).read(
+                self._row_type, self.rows
+            )
         except UnsuitedError:
             return None
         scanner.advance(len(text))

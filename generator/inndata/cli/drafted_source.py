@@ -1,0 +1,97 @@
+"""The files of a source whose tables are drafted from a sample."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from inndata.contract import names
+from inndata.contract.declaration.parsing import parse_tables
+from inndata.contract.errors import UsageError
+from inndata.data.declared.drafting.draft import DraftTable, draft_tables
+from inndata.data.declared.drafting.guesses import Guess
+from inndata.repo.documents import parse_document
+from inndata.repo.scaffold import declared_source_files
+
+# The words that YAML, or an editor, takes for something other than text.
+_NOT_TEXT = ("null", "true", "false", "yes", "no", "on", "off", "y", "n")
+_DATA_IN_A_SCRIPT = re.compile(rb"(?i)\b(datalines|cards|lines)4?\s*;")
+
+
+def drafted_files(folder: str, prefix: str, sample: Path, read: Sequence[str]) -> dict[str, bytes]:
+    """`read` has the options from the command line, each as KEY=VALUE."""
+    given = _reading_options(read)
+    tables, refusal = draft_tables(str(sample), folder.rpartition("/")[2], given)
+    if refusal:
+        click.echo(f"Warning: the sample does not pass the draft yet. {refusal}", err=True)
+    files = {}
+    if isinstance(given.get("layout"), str):
+        layout = Path(given["layout"])
+        files[f"{folder}/{layout.name}"] = _layout_script(layout)
+        tables[0].read["layout"] = Guess(
+            layout.name, f"A copy of the script that you gave, beside {names.CONFIG_FILE}."
+        )
+    return declared_source_files(folder, prefix, [line for table in tables for line in _lines(table)]) | files
+
+
+def _reading_options(settings: Sequence[str]) -> dict[str, Any]:
+    written = {}
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        is_yaml = value.startswith(("[", "{"))
+        written[key] = parse_document("--read", value.encode()).data if is_yaml else value
+    (table,), mistakes = parse_tables({"table": {"read": written, "columns": {"a": "text"}}})
+    if mistakes:
+        raise UsageError(f"In --read: {mistakes[0].problem}", mistakes[0].remedy)
+    return dict(table.read)
+
+
+def _layout_script(path: Path) -> bytes:
+    content = path.read_bytes()
+    if _DATA_IN_A_SCRIPT.search(content):
+        raise UsageError(
+            f"{path} has lines of data, and would be copied into the repo.", "Remove those lines."
+        )
+    return content
+
+
+def _lines(table: DraftTable) -> list[str]:
+    """Writes one table as YAML, with its reason after each guess."""
+    lines = ["read:", *(f"  {line}" for line in _guess_lines(table.read))] if table.read else []
+    if table.read and not any(guess.is_in_use for guess in table.read.values()):
+        lines[0] = "# read:"
+    if not table.may_be_empty:
+        lines.append("min_rows: 1  # A file with no rows fails.")
+    lines += [
+        f"# key: [{_yaml(next(iter(table.columns)))}]  # Columns whose values no two rows share.",
+        "# max_bad_rows: 1%  # Without it, one bad cell fails the file.",
+        "columns:",
+    ]
+    columns = {
+        name: guess._replace(value=guess.value["type"]) if len(guess.value) == 1 else guess
+        for name, guess in table.columns.items()
+    }
+    lines += [f"  {line}" for line in _guess_lines(columns)]
+    return [f"{_yaml(table.name)}:", *(f"  {line}" for line in lines)]
+
+
+def _guess_lines(guesses: dict[str, Guess]) -> list[str]:
+    return [
+        f"{'' if guess.is_in_use else '# '}{_yaml(name)}: {_yaml(guess.value)}  # {guess.reason}"
+        for name, guess in guesses.items()
+    ]
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(item)}" for key, item in value.items()) + "}"
+    is_plain = isinstance(value, str) and re.fullmatch(r"(?:[^\W\d]|/)[\w/-]*", value)
+    if is_plain and value.lower() not in _NOT_TEXT:
+        return str(value)
+    return "".join(
+        character if character.isprintable() else f"\\U{ord(character):08x}"
+        for character in json.dumps(value, ensure_ascii=False)
+    )

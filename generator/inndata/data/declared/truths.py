@@ -1,0 +1,24 @@
+"""Text as true or false. A cell that is neither is null."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inndata.data.arrays import flags_of, string_array
+from inndata.data.declared.parsed import cast_or_none, only_where
+
+TRUTHS = {
+    True: ("true", "t", "yes", "y", "ja", "j", "sann", "1"),
+    False: ("false", "f", "no", "n", "nei", "usann", "0"),
+}
+
+
+class TruthReader:
+    def read_plain(self, texts: pa.Array) -> pa.Array | None:
+        """Reads true, false, 1 and 0. Returns None if any cell is written otherwise."""
+        return cast_or_none(texts, pa.bool_())
+
+    def read(self, texts: pa.Array) -> pa.Array:
+        encoded = texts.dictionary_encode()
+        words = pc.ascii_lower(encoded.dictionary)
+        is_true, is_false = (pc.is_in(words, string_array(TRUTHS[truth])) for truth in (True, False))
+        return only_where(is_true, flags_of(pc.or_(is_true, is_false))).take(encoded.indices)

@@ -1,0 +1,141 @@
+import io
+import json
+from datetime import date
+
+import openpyxl
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+from inndata.data.declared.tables import write_tables
+from inndata.data.keys import new_keyset
+from inndata.repo.loading import load_repo
+from inndata.repo.tree import FolderTree
+from tests.support.repos import TEST, generate
+
+PAYROLL = """\
+Lønn for januar
+
+Ident;Kommunenr;Lønn i kr;Timer;Startdato;Postnr;No;Merknad: #1
+15888319406;0301;51 234,50;37;31/01/2026;0150;Hemmelig;
+01819000049;4601;48 765,25;20;01/02/2026;5003;Skjult;
+Sum;;99 999,75;57;;;;
+"""
+FORM = """<skjema><info><navn>Firmaet</navn><orgnr>910000001</orgnr></info><data>
+<ansatt id="a"><navn>Kari</navn><adresse><gate>Lia</gate></adresse></ansatt><ansatt id="b"/>
+<fylke>03</fylke><fylke>46</fylke></data></skjema>"""
+
+
+@pytest.fixture
+def draft(repo, tmp_path):
+    """Drafts a source from a file, and returns its config and what that makes of the same file."""
+    repo.write(f"{TEST}/README.md")
+
+    def run(name, content, *options):
+        sample = tmp_path / name
+        if content is not None:
+            sample.write_bytes(content.encode("cp1252"))
+        result = generate("new", "lonn", repo.root, "--from", sample, *options)
+        assert "Warning" not in result.output and repo.findings() == []
+        (source,) = load_repo(FolderTree(repo.root), "obr-iac").repo.environments[0].sources
+        streams = {table.name: io.BytesIO() for table in source.behaviour.tables}
+        write_tables(sample, source.behaviour.tables, streams, folder=repo / source.path, key=new_keyset())
+        tables = {name: pq.read_table(stream).to_pydict() for name, stream in streams.items()}
+        return (repo / source.config_path).read_text("utf-8"), tables
+
+    return run
+
+
+def test_a_draft_has_types_options_and_pseudonyms_and_reads_its_sample(draft):
+    config, tables = draft("januar.csv", PAYROLL)
+    declared = yaml.safe_load(config)["tables"]["lonn"]
+    assert declared["read"] == {"delimiter": ";", "decimal": ",", "day_first": True, "totals": "drop"}
+    assert declared["columns"] == {
+        "ident": {"type": "identity_number", "pseudonymise": True},
+        "kommunenr": "text",
+        "loenn_i_kr": {"type": "number", "from": "Lønn i kr"},
+        "timer": "integer",
+        "startdato": "date",
+        "postnr": "postcode",
+        "no": "text",
+        "merknad_1": {"type": "text", "from": "Merknad: #1"},
+    }
+    assert "# encoding: cp1252" in config
+    assert all("  # " in line for line in config.partition("    columns:\n")[2].splitlines())
+    assert tables["lonn"]["loenn_i_kr"] == [51234.5, 48765.25]
+    assert tables["lonn"]["startdato"] == [date(2026, 1, 31), date(2026, 2, 1)]
+
+
+def test_nothing_of_the_sample_but_its_names_gets_into_the_repo(draft, repo):
+    draft("januar.csv", PAYROLL)
+    assert [path.name for path in (repo / TEST / "lonn").iterdir()] == ["config.yaml"]
+    written = (repo / TEST / "lonn/config.yaml").read_text("utf-8")
+    for value in ("15888319406", "0301", "234", "2026", "5003", "Hemmelig", "januar"):
+        assert value not in written
+
+
+def test_what_the_sample_leaves_open_is_marked_as_assumed(draft):
+    config, tables = draft("a.csv", "a;b\n1.234;01/02/2026\n")
+    assert config.count("# Assumed:") == 2
+    assert tables["lonn"] == {"a": [1234], "b": [date(2026, 2, 1)]}
+
+
+def test_identity_numbers_that_are_not_all_valid_are_pseudonymised_as_text(draft):
+    config, _ = draft("a.csv", "fnr,notat\n12345678901,ring 15888319406\n")
+    columns = yaml.safe_load(config)["tables"]["lonn"]["columns"]
+    assert list(columns.values()) == [{"type": "text", "pseudonymise": True}] * 2
+
+
+def test_a_form_gives_a_table_for_each_group_that_repeats(draft):
+    _, tables = draft("a.xml", FORM)
+    orgnr = ["910000001"]
+    assert tables == {
+        "lonn": {"navn": ["Firmaet"], "orgnr": orgnr},
+        "ansatt": {"orgnr": orgnr * 2, "id": ["a", "b"], "navn": ["Kari", None], "gate": ["Lia", None]},
+        "fylke": {"orgnr": orgnr * 2, "fylke": ["03", "46"]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ({"aar": 2026, "data": [{"a": {"b": 1.5}}]}, {"lonn": {"aar": [2026], "a_b": [1.5]}}),
+        ({"x": [{"a": 1}], "y": [{"b": True}]}, {"x": {"a": [1]}, "y": {"b": [True]}}),
+        ([{"a": "01", "b": [1, 2]}], {"lonn": {"a": ["01"], "b": ["[1, 2]"]}}),
+    ],
+)
+def test_json_gives_its_lists(draft, content, expected):
+    assert draft("a.json", json.dumps(content))[1] == expected
+
+
+def test_a_workbook_gives_a_table_for_each_sheet(draft, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.title = "Årsverk 1"
+    for sheet, value in ((book.active, 1.234), (book.create_sheet("Bygg"), date(2026, 1, 31))):
+        sheet.append(["verdi"])
+        sheet.append([value])
+    book.save(tmp_path / "a.xlsx")
+    assert draft("a.xlsx", None)[1] == {
+        "aarsverk-1": {"verdi": [1.234]},
+        "bygg": {"verdi": [date(2026, 1, 31)]},
+    }
+
+
+def test_a_layout_is_copied_beside_the_config(draft, tmp_path):
+    (tmp_path / "kurs.sas").write_text("data x; infile f; input kommunenr 1-4 @5 pris 4.2; run;")
+    _, tables = draft("a.dat", "03011250\n", "--read", f"layout={tmp_path / 'kurs.sas'}")
+    assert tables["lonn"] == {"kommunenr": ["0301"], "pris": [12.5]}
+
+
+def test_a_file_with_no_header_needs_names_and_writes_nothing_without_them(draft, repo, tmp_path):
+    (tmp_path / "a.csv").write_text("15888319406;5\n01819000049;7\n")
+    refused = generate("new", "lonn", repo.root, "--from", tmp_path / "a.csv", code=1)
+    assert "`names`" in refused.output and "--read" in refused.output
+    assert not (repo / TEST / "lonn").exists()
+    assert draft("a.csv", None, "--read", "names=[fnr, antall]")[1]["lonn"]["antall"] == [5, 7]
+
+
+def test_a_misspelt_option_is_named(draft, repo, tmp_path):
+    (tmp_path / "a.csv").write_text("a\n1\n")
+    refused = generate("new", "lonn", repo.root, "--from", tmp_path / "a.csv", "--read", "shet=a", code=2)
+    assert "Did you mean `sheet`?" in refused.output
