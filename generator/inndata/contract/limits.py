@@ -61,7 +61,7 @@ LISTING_PAGE = 1000
 # What the gateway holds back.
 OUTPUTS = 20_000  # objects that one attempt may write or delete
 HELD_IN_MEMORY_BYTES = 2 * MIB  # the rest waits in the work bucket
-PIECE_BYTES = 8 * MIB  # a large output goes there in pieces of this size
+PIECE_BYTES = 4 * MIB  # a large output goes there in pieces of this size
 PIECES_IN_MEMORY = 2
 COMPOSED_PARTS = 32  # the most that Cloud Storage joins in one request
 PARALLEL_REQUESTS = 8

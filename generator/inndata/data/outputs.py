@@ -6,7 +6,6 @@ import io
 import posixpath
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import IO, cast
 
 import pyarrow as pa
@@ -15,6 +14,7 @@ import pyarrow.parquet as pq
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
+from inndata.data.arrays import string_array
 from inndata.data.parquet import Batches
 from inndata.data.privacy.guard import Allowed, allowing, refuse_identity_numbers
 from inndata.data.text import encoding_of, without_mark
@@ -31,6 +31,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv")
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _TEXT_SUFFIXES = (*_TABLE_SUFFIXES, *_LINE_SUFFIXES, ".json", ".txt", ".xml")
 _NEVER_EMPTY_SUFFIXES = (".parquet", ".xlsx", ".zip")
+_END_OF_FILLED_LINE = re.compile(r"\n(?<=[^\n]\n)")
 _START_BYTES = 64 * limits.KIB
 _CELLS_AT_ONCE = 500_000
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
@@ -114,7 +115,8 @@ def _check_table(stream: IO[bytes], start: str, encoding: str, url: str, allowed
     )
 
     def batches() -> Batches:
-        yield pa.RecordBatch.from_pylist([], reader.schema)  # so that a header with no rows is checked too
+        # An empty batch first, so that a header with no rows is checked too.
+        yield pa.record_batch([pa.nulls(0, field.type) for field in reader.schema], schema=reader.schema)
         yield from reader
 
     with reader:
@@ -127,14 +129,15 @@ def _check_text(text: io.TextIOWrapper, url: str, allowed: Allowed) -> int:
     allowed_values = re.compile(
         rf'"(?:{names})"\s*:\s*(?:"[^"]*"|[\d.]+)|<(?:{names})>[^<]*|\s(?:{names})="[^"]*"', re.IGNORECASE
     )
-    line_count = 0
+    line_count, is_line_open = 0, False
 
     def batches() -> Batches:
-        nonlocal line_count
+        nonlocal line_count, is_line_open
         for block in _blocks(text):
-            line_count += sum(1 for line in block.split("\n") if line.strip())
+            line_count += len(_END_OF_FILLED_LINE.findall(block))
+            is_line_open = not block.endswith("\n") if block else is_line_open
             lines = (allowed_values.sub(" ", block) if names else block).split("\n")
-            yield pa.record_batch({"text": pa.array(lines, pa.string())})
+            yield pa.record_batch({"text": string_array(lines)})
 
     try:
         _guard(batches(), lambda name: allowed is True, url)
@@ -142,15 +145,15 @@ def _check_text(text: io.TextIOWrapper, url: str, allowed: Allowed) -> int:
         raise DataError(
             f"{url} holds national identity numbers, so nothing was written.", _TEXT_REMEDY
         ) from error
-    return line_count
+    return line_count + is_line_open
 
 
 def _blocks(text: io.TextIOWrapper) -> Iterator[str]:
-    """Blocks that end with a line. A very long line is cut, but not inside a number."""
-    while block := text.read(limits.MIB):
-        block += text.readline(limits.MIB)
-        for character in islice(iter(lambda: text.read(1), ""), 0 if block.endswith("\n") else 1000):
-            block += character
-            if character in ",<\n":
-                break
-        yield block
+    """Blocks that end with a line. A very long line is cut at a separator, and so not inside a number."""
+    rest = ""
+    while more := text.read(limits.MIB):
+        block = rest + more
+        end = more.rfind("\n") + 1 or max(more.rfind(","), more.rfind(">")) + 1 or len(more)
+        yield block[: len(rest) + end]
+        rest = more[end:]
+    yield rest
