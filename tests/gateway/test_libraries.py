@@ -73,6 +73,12 @@ SCRIPTS = {
         assert product.get_blob("out/big").download_as_text() == BIG
         assert [blob.name for blob in client.list_blobs(product, page_size=1)] == ["out/big", "out/copy"]
         assert [blob.name for blob in client.list_blobs(product, match_glob="**/{c,d}*")] == ["out/copy"]
+        product.blob("out/å b").upload_from_string("x")
+        with client.batch():
+            product.delete_blob("out/å b")
+            copy.metadata = {"k": "æ"}
+            copy.patch()
+        assert (product.get_blob("out/å b"), product.get_blob("out/copy").metadata) == (None, {"k": "æ"})
         try:
             product.blob("out/copy").upload_from_string("x", if_generation_match=0)
         except PreconditionFailed:

@@ -5,7 +5,8 @@ import gzip
 import io
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, cast
 
 import pyarrow as pa
@@ -14,9 +15,10 @@ import pyarrow.parquet as pq
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
+from inndata.contract.identity import mask
 from inndata.data.arrays import string_array
 from inndata.data.parquet import Batches
-from inndata.data.privacy.guard import Allowed, allowing, refuse_identity_numbers
+from inndata.data.privacy.guard import Allowed, allowing, holds_identity_numbers, refuse_identity_numbers
 from inndata.data.text import encoding_of, without_mark
 
 _REMEDY = (
@@ -60,6 +62,23 @@ def check_output(stream: IO[bytes], url: str, allowed: Allowed) -> int | None:
             stream.seek(0)
     lines = _check_text(io.TextIOWrapper(stream, encoding, "replace"), url, allowed)
     return lines if suffix in _LINE_SUFFIXES else None
+
+
+def check_partitions(names: Sequence[str], input_url: str, allowed: Allowed) -> None:
+    """Refuses identity numbers in folders such as `fnr=...`, which hold a column that the files then lack."""
+    values, is_allowed = defaultdict(list), allowing(allowed)
+    for name in names:
+        for folder in name.split("/")[:-1]:
+            column, _, value = folder.partition("=")
+            if value and folder not in input_url:
+                values[column].append(value)
+    for column, texts in values.items():
+        if not is_allowed(column) and holds_identity_numbers(texts, column):
+            raise DataError(
+                f"The outputs are partitioned by the column {mask(column)}, which holds national identity "
+                "numbers, so nothing was written.",
+                _REMEDY,
+            )
 
 
 def _start_of(stream: IO[bytes]) -> bytes:

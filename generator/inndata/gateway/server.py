@@ -19,7 +19,7 @@ from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits, names
 from inndata.contract.access import Grant
 from inndata.contract.errors import ConflictError, InndataError, open_writer_error
-from inndata.gateway import json_api, metadata, xml_api
+from inndata.gateway import batches, json_api, metadata, xml_api
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.client_session import ClientSession, NotServedError, RefusedError
 from inndata.gateway.forwarding import forward
@@ -111,9 +111,8 @@ async def _route(
     buckets, storage = session.buckets, session.buckets.storage
     if path == names.SEAL_PATH and isinstance(buckets, Transaction):
         return web.json_response(await asyncio.to_thread(_seal, session, buckets))
-    if path.startswith("batch/storage/"):
-        # If it were passed on, its deletes would take effect at once.
-        raise RefusedError(400, "A script cannot use client.batch(). Make the same calls outside it.")
+    if path == batches.PATH:
+        return await batches.answer(request, session.url)
     json_path = json_api.PATH.fullmatch(path)
     named = json_api.buckets_named(json_path) if json_path else xml_api.buckets_named(request, path)
     if not (session.can_forward and all(map(buckets.passes_on, named))):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
-from inndata.contract import names
+from inndata.contract import limits, names
 from inndata.contract.access import processor_grants
 from inndata.gateway.folder_store import WORK_BUCKET, FolderStore, LocalObject
 from inndata.gateway.server import StorageServer
@@ -81,7 +81,8 @@ class _Instance:
         self.runner.transaction = None
         while not stopping.is_set():
             verdict, step = self._processor.handle(event)
-            if step and step.state == "superseded" and (live := self._store.stat(event.bucket, event.name)):
+            live = self._store.stat(event.bucket, event.name)
+            if step and live and step.state == "superseded" and step.generation != live.generation:
                 # In the cloud, the new generation would bring an event of its own.
                 event = Event(event.bucket, event.name, live.generation)
             elif verdict is Verdict.SETTLED and not (step and step.state == "running"):
@@ -148,6 +149,10 @@ class Driver:
     def __enter__(self) -> Self:
         self._home = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="inndata-")))
         self._metadata_host = self._stack.enter_context(StorageServer()).metadata_host
+        # What the work bucket's lifecycle rule does in the cloud.
+        for left_over in list(self._store.list(WORK_BUCKET, "")):
+            if time.time() - left_over.created > limits.WORK_AREA_DAYS * 24 * 3600:
+                self._store.delete(WORK_BUCKET, left_over.name)
         return self
 
     def __exit__(self, *_: object) -> None:

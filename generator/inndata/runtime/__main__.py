@@ -1,8 +1,10 @@
 """The image's entry point: `serve` for the service, and `job EVENT` for a file that outlasts a push."""
 
 import asyncio
+import ctypes
 import json
 import os
+import platform
 import shutil
 import signal
 import sys
@@ -26,6 +28,7 @@ from inndata.state.events import Event
 from inndata.state.logs import Log, print_entry
 
 _POLL_SECONDS = 5
+_M_ARENA_MAX = -8  # from malloc.h
 
 
 def _serve(processor: Processor, runner: ScriptRunner) -> int:
@@ -68,7 +71,14 @@ def _job(processor: Processor, runner: ScriptRunner, event: Event) -> int:
     return int(verdict is not Verdict.SETTLED)
 
 
+def _share_one_heap() -> None:
+    """Otherwise glibc keeps a heap for each of the gateway's threads, and each holds on to its large pieces."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def main(arguments: list[str]) -> int:
+    _share_one_heap()
     log = Log(print_entry, source=os.environ.get(variable_name("source"), ""))
     try:
         settings = ProcessorSettings.from_variables(os.environ)

@@ -83,7 +83,7 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
         finishing.wait_for_background_work()
         finishing.close_open_files(vars(module))
         if task["gateway"]:
-            result["rows"] = finishing.check_outputs(task["gateway"])
+            result["rows"] = finishing.check_outputs(task["gateway"], task["url"])
     except FinalError as error:
         result |= {"cause": explainer.message(error), "is_final": True}
         failure = error

@@ -88,7 +88,7 @@ def _drop_files(script_globals: dict[str, Any]) -> None:
 
 def _open_writers() -> list[Any]:
     remote_file = sys.modules["fsspec.spec"].AbstractBufferedFile
-    return [each for each in gc.get_objects() if issubclass(type(each), remote_file) and each.writable()]
+    return [each for each in gc.get_objects() if remote_file in type(each).__mro__ and each.writable()]
 
 
 class _Gateway:
@@ -136,18 +136,23 @@ class _HeldOutput(io.RawIOBase):
         return stop - start
 
 
-def check_outputs(gateway_url: str) -> list[int | None]:
+def check_outputs(gateway_url: str, input_url: str) -> list[int | None]:
     """Ends the attempt's writing, and checks each output. Returns their rows, in the order of their names."""
     gateway, bucket = _Gateway(gateway_url), os.environ[variable_name("product_bucket")]
     allowed = running_behaviour().allow_identity_numbers
-    rows = []
-    for output in json.loads(gateway.get(names.SEAL_PATH)):
-        name, size = output["name"], output["size"]
-        held = _HeldOutput(gateway, f"{bucket}/{quote(name)}", size)
-        stream = io.BytesIO(held.read(size)) if size <= limits.MIB else io.BufferedReader(held, limits.MIB)
-        check_output = import_module(OUTPUT_CHECKS).check_output
-        try:
-            rows.append(check_output(stream, f"gs://{bucket}/{name}", output["is_guarded"] or allowed))
-        except DataError as error:
-            raise FinalError(error.problem, error.remedy) from None
+    outputs = json.loads(gateway.get(names.SEAL_PATH))
+    if not outputs:
+        return []
+    checks, rows = import_module(OUTPUT_CHECKS), []
+    try:
+        checks.check_partitions([output["name"] for output in outputs], input_url, allowed)
+        for output in outputs:
+            name, size = output["name"], output["size"]
+            held = _HeldOutput(gateway, f"{bucket}/{quote(name)}", size)
+            stream = (
+                io.BytesIO(held.read(size)) if size <= limits.MIB else io.BufferedReader(held, limits.MIB)
+            )
+            rows.append(checks.check_output(stream, f"gs://{bucket}/{name}", output["is_guarded"] or allowed))
+    except DataError as error:
+        raise FinalError(error.problem, error.remedy) from None
     return rows
