@@ -139,3 +139,8 @@ def test_the_line_given_for_a_well_known_import_mends_it(repo, module):
     ]
     line = remedy[remedy.index("- {") : remedy.index("}") + 1]
     assert repo.write("inndata.yaml", f"packages:\n  {line}\n").findings() == []
+
+
+def test_one_output_for_all_files_is_accepted_if_it_is_shared(repo):
+    script = in_main("source_file.to_parquet('gs://b/all/out.parquet')")
+    assert repo.source(config="folder_prefix: a\nshared_outputs: [all/*]", script=script).findings() == []

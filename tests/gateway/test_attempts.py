@@ -145,7 +145,11 @@ def test_allowed_outputs_are_published_with_their_rows_and_lineage(scripts):
         "inndata-commit": "c0ffee",
     }
     for output in scripts.store.list(PRODUCT, scripts.name):
-        assert output.metadata.keys() - lineage.keys() == {"inndata-owner", "inndata-attempt"}
+        assert output.metadata.keys() - lineage.keys() == {
+            "inndata-arrived",
+            "inndata-owner",
+            "inndata-attempt",
+        }
         assert output.metadata.items() >= lineage.items()
 
 
@@ -266,3 +270,18 @@ def test_a_damaged_gzip_encoded_object_is_refused(scripts):
     state, error, _ = scripts.process(file)
     assert state == "failed"
     assert "Ask the supplier" in error
+
+
+def test_a_create_only_output_that_loses_a_race_runs_again_at_no_cost(scripts):
+    state, _, outputs = scripts.run(f"""
+        import pathlib
+        from inndata.data.files import writing
+        taken = pathlib.Path({str(scripts.store.root)!r}, OUT[5:] + "_v1")
+        version = 2 if taken.exists() else 1
+        with writing(f"{{OUT}}_v{{version}}", create_only=True) as stream:
+            stream.write(b"ours")
+        taken.parent.mkdir(parents=True, exist_ok=True); taken.write_text("theirs")
+        """)
+    assert (state, outputs) == ("done", [(f"gs://{PRODUCT}/{scripts.name}_v2", None)])
+    assert scripts.products()[f"{scripts.name}_v1"] == b"theirs"
+    assert scripts.cloud.steps(scripts.name)[-1].attempts == 1

@@ -186,3 +186,19 @@ def test_a_step_with_more_outputs_than_metadata_can_hold_is_read_whole(cloud):
         "a/x"
     )
     assert (step.state, len(cloud.statuses()[0].outputs)) == ("done", 50)
+
+
+def test_a_summary_of_the_other_results_is_published_even_by_an_earlier_arrival(cloud):
+    def summarise(transaction):
+        write(transaction, transaction.input.name, b"result")
+        write(
+            transaction,
+            "index",
+            " ".join(item.name for item in transaction.browse(PRODUCT, "a/", True, 100)).encode(),
+        )
+
+    source = Source(cloud, summarise, shared_outputs=["index"])
+    earlier = cloud.upload("a/1")
+    source.process("a/2")
+    source.handle(earlier)
+    assert products(cloud)["index"] == b"a/1 a/2"

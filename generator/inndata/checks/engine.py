@@ -15,6 +15,7 @@ from inndata.checks.shared_folder import check_shared_folder
 from inndata.checks.source_folder import SourceTask
 from inndata.checks.tables import check_tables
 from inndata.contract import limits, names
+from inndata.contract.behaviour import Behaviour
 from inndata.repo.loading import LoadedRepo
 from inndata.repo.model import Repo
 from inndata.repo.tree import EntryType, Tree, is_within
@@ -60,6 +61,10 @@ def _check_folders(loaded: LoadedRepo, scopes: Collection[str], scripts: bool) -
         for source in sources:
             findings += check_tables(loaded.tree, source)
             if any(is_within(source.folder.path, scope) for scope in scopes):
+                if context:
+                    context = context._replace(
+                        behaviour=source.source.behaviour if source.source else Behaviour()
+                    )
                 tasks.append(SourceTask(loaded.tree, source.folder, longest_name, context))
     if scripts and "" in scopes:
         findings += check_shared_folder(loaded.tree, script_context(None, loaded.repo))

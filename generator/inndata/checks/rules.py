@@ -37,7 +37,7 @@ MAIN_SHAPE = Rule("main-shape", "error", "The processor calls main with one posi
 MAIN_CALLED = Rule("main-called", "error", "A call at top level would run again before every file.")
 SCRIPT_EXITS = Rule("script-exits", "error", "An exit hides whether the file was processed.")
 PATH_REPLACE = Rule("path-replace", "warning", "Replacing a word changes folder and file names too.")
-OUTPUT_CONSTANT = Rule("output-constant", "warning", "Each file's output would overwrite the last one.")
+OUTPUT_CONSTANT = Rule("output-constant", "warning", "Every file would have the same output.")
 BUCKET_OTHER_STAGE = Rule("bucket-other-stage", "warning", "A source has no access to another environment.")
 
 TOO_MANY_FINDINGS = Rule("too-many-findings", "warning", "Only a file's first findings are shown.")

@@ -101,7 +101,7 @@ class Publication:
 def plan_publication(transaction: Transaction, commit: str) -> Publication:
     """Checks that the attempt may make each of its changes, and gives each a precondition."""
     settings, storage = transaction.settings, transaction.storage
-    input_url = f"gs://{settings.source_bucket}/{transaction.input.name}"
+    input_url = transaction.input_url
     lineage = {
         names.LINEAGE["source"]: settings.source,
         names.LINEAGE["input"]: mask(input_url),
@@ -131,7 +131,9 @@ def plan_publication(transaction: Transaction, commit: str) -> Publication:
             raise changed_error(settings.product_bucket, name)
         if live and not is_shared:
             _require_same_owner(transaction.url_of(name), live, lineage)
-        if live and name not in transaction.read_outputs and _is_from_later_arrival(live, lineage):
+        # A summary of the other inputs' results is newest when it is written last, whichever input wrote it.
+        is_update = name in transaction.read_outputs or transaction.has_seen_other_results
+        if live and not is_update and _is_from_later_arrival(live, lineage):
             outdated.add(name)
             return None
         if held is None:

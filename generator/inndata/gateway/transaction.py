@@ -15,6 +15,7 @@ from typing import NamedTuple
 from inndata.contract import limits, names
 from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import ConflictError, FinalError, InndataError
+from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings
 from inndata.contract.store import CHECKSUMS, Properties, StoredObject
 from inndata.gateway import gzip_encoding
@@ -24,6 +25,9 @@ from inndata.gateway.work_area import Content, WorkArea, size_of
 
 # Parquedit commits to its catalogue at once, so the files that a commit names must exist at once too.
 _NEVER_HELD = f"{names.PARQUEDIT['folder']}/"
+
+# Libraries list one entry to see whether a folder exists, and the session asks for one more.
+_PAGE_OF_A_PROBE = 2
 
 
 class Held(NamedTuple):
@@ -52,12 +56,14 @@ class Transaction(Buckets):
         self.settings = settings
         self.behaviour = behaviour
         self.input = input_object
+        self.input_url = f"gs://{settings.source_bucket}/{input_object.name}"
         # An import's writes are for BigQuery, which loads them before `main` returns.
         self.holds_writes = names.split_stored_name(settings.source)[0] == "source"
         self.held: dict[str, Held | None] = {}  # by name in the product bucket. None is a delete
         self.rows: dict[str, int | None] = {}  # of each output, as the child has counted them
         self.written_at_once: set[str] = set()  # the names in the product bucket that were not held back
         self.read_outputs: set[str] = set()  # the stored objects in the product bucket that it has read
+        self.has_seen_other_results = False  # whether it has read or listed an output of another input
         self.error: InndataError | None = None  # fails the attempt, even if the script has caught it
         self._is_sealed = False
         self._pinned = {(settings.source_bucket, input_object.name): input_object}
@@ -155,6 +161,8 @@ class Transaction(Buckets):
                 if self.behaviour.is_shared_output(item.name):
                     was_absent = self.seen_generation(item.name) == 0
                     self._first_seen.setdefault(item.name, None if was_absent else item)
+                if page_size > _PAGE_OF_A_PROBE:
+                    self._note_other_result(item)
                 listed.last = item.name
                 if item.name not in changes:
                     yield self._pinned.get((bucket, item.name), item)
@@ -184,6 +192,12 @@ class Transaction(Buckets):
     def _note_read(self, bucket: str, found: StoredObject) -> None:
         if self._is_held_back(bucket, found.name) and found.name not in self.held:
             self.read_outputs.add(found.name)
+            self._note_other_result(found)
+
+    def _note_other_result(self, found: StoredObject) -> None:
+        source, input_url = (found.metadata.get(names.LINEAGE[key]) for key in ("source", "input"))
+        if source == self.settings.source and found.size and not self.behaviour.is_shared_output(found.name):
+            self.has_seen_other_results |= input_url != mask(self.input_url)
 
     def _held_content(self, bucket: str, found: StoredObject) -> Content | None:
         held = self.held.get(found.name) if self._is_held_back(bucket, found.name) else None

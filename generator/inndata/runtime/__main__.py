@@ -72,7 +72,7 @@ def _job(processor: Processor, runner: ScriptRunner, event: Event) -> int:
 
 
 def _share_one_heap() -> None:
-    """Otherwise glibc keeps a heap for each of the gateway's threads, and each holds on to its large pieces."""
+    """Makes the gateway's threads share a heap, since each would otherwise hold on to its large pieces."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 

@@ -28,7 +28,7 @@ from inndata.state.logs import Log
 from inndata.state.releases import Bundle
 
 _WATCH_SECONDS = 0.05
-_FOUND_NOTHING = "FileNotFoundError|No files found|expanded paths were empty"  # in pandas, DuckDB and polars
+_FOUND_NOTHING = "FileNotFoundError|IOException|ComputeError"  # in pandas, DuckDB and polars
 _MORE_MEMORY = "Raise memory_size in config.yaml, or read the file in pieces."
 
 

@@ -11,6 +11,7 @@ from inndata.checks.scripts.flakes import check_with_pyflakes
 from inndata.checks.scripts.image import importable_modules
 from inndata.checks.scripts.parsing import Script, parse_script
 from inndata.contract import limits, names
+from inndata.contract.behaviour import Behaviour
 from inndata.repo.model import Environment, Package, Repo, SourceFolder
 from inndata.repo.tree import Tree
 
@@ -18,6 +19,7 @@ from inndata.repo.tree import Tree
 class ScriptContext(NamedTuple):
     packages: tuple[Package, ...]
     other_stage_buckets: Mapping[str, str]  # each bucket that belongs to another stage, and that stage
+    behaviour: Behaviour = Behaviour()
 
 
 def script_context(environment: Environment | None, repo: Repo) -> ScriptContext:
@@ -77,7 +79,7 @@ def check_modules(
         yield from imports.check_imports_exist(script, modules, image)
         yield from entry_point.check_exits(script)
         yield from output_paths.check_replaced_word(script)
-        yield from output_paths.check_constant_output(script)
+        yield from output_paths.check_constant_output(script, context.behaviour)
         yield from output_paths.check_other_stage_buckets(script, context.other_stage_buckets)
     if main := scripts.get(names.SCRIPT_FILE.removesuffix(".py")):
         yield from entry_point.check_main_signature(main, scripts)

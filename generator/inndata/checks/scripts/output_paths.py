@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
 from inndata.checks.scripts.parsing import Script
+from inndata.contract.behaviour import Behaviour
 
 _USE_PRODUCT_PATH = 'Use `product_path(source_file, ".parquet")`, after `from inndata import product_path`.'
 _FORMATS = ("csv", "excel", "feather", "ipc", "json", "ndjson", "parquet", "pickle", "xml")
@@ -31,7 +32,7 @@ def check_replaced_word(script: Script) -> Iterator[Finding]:
             )
 
 
-def check_constant_output(script: Script) -> Iterator[Finding]:
+def check_constant_output(script: Script, behaviour: Behaviour) -> Iterator[Finding]:
     constants: _Constants | None = None
     for call, context in script.nodes(ast.Call):
         target = _path_written_by(call) if context.function else None
@@ -41,8 +42,11 @@ def check_constant_output(script: Script) -> Iterator[Finding]:
         path = constants.text_of(target)
         # A scratch file is private to one run, and a folder gets files of many names.
         if path and not path.startswith(("/tmp/", "/dev/")) and not path.endswith("/"):
-            message = f"Every file is written to {quoted(path)}, each over the one before."
-            yield rules.OUTPUT_CONSTANT.at(script.path, call.lineno, message, _USE_PRODUCT_PATH)
+            if behaviour.is_shared_output(path.removeprefix("gs://").partition("/")[2]):
+                continue
+            message = f"Every file is written to {quoted(path)}, so all but the first would fail."
+            remedy = f"{_USE_PRODUCT_PATH} Or list it under `shared_outputs` in config.yaml."
+            yield rules.OUTPUT_CONSTANT.at(script.path, call.lineno, message, remedy)
 
 
 def _path_written_by(call: ast.Call) -> ast.expr | None:
