@@ -27,14 +27,17 @@ _TYPE_NAMES = {"NoneType", "DataFrame", "Series", "LazyFrame", "Table", "int64",
 
 # Compiled code has no string constants to read, so these are the usual words of its messages.
 _ERROR_WORDS = frozenset(
-    """a an and are argument arguments as at attribute base be between bounds but by byte callable can cannot
-    cast codec column columns concatenate continuation conversion convert could csv data date decode defined
-    directory division does dtype element empty encode end enough error exist expected expecting failed
-    fields file find float for format found from given got has in index instances int integer invalid is
-    iterable key length line list literal many match missing module must name named nan no not null number
-    object of only operand or out parse position positional range required row rows s saw start str string
-    subscriptable such supported t takes the time to tokenizing too type unable unexpected unknown unpack
-    unsupported valid value values was with zero""".split()  # noqa: SIM905
+    """403 404 a access an and are argument arguments as at attribute base be between bounds but by byte
+    callable can cannot cast codec column columns concatenate continuation conversion convert could
+    csv data date decode defined denied directory division does dtype element empty encode end enough
+    error exist expanded expected expecting failed fields file files find float for forbidden format
+    found from given got has in index input instances int integer invalid is iterable key length line
+    list literal many match missing module must name named nan no not null number object of only
+    operand or out parse paths pattern permission position positional range required retrieve row rows
+    s saw schema schemas start str string subscriptable such supported t takes that the time to
+    tokenizing too type unable unexpected unknown unpack unsupported valid value values was were with
+    zero
+    """.split()  # noqa: SIM905
 )
 
 
@@ -65,7 +68,8 @@ class Redactor:
             elif re.fullmatch("[0-9]{1,7}[:,]?", piece[0]):
                 lead = _BEFORE_A_POSITION.search(piece.string, 0, piece.start())
                 # In the script's own message, such a number may be a cell.
-                is_known = bool(lead and (library_code or lead[0] == "base ")) or words[0] in script_words
+                is_position = bool(lead and (library_code or lead[0] == "base "))
+                is_known = is_position or words[0] in script_words or words[0] in _ERROR_WORDS
             else:
                 is_known = all(word in unquoted_words or word.lower() in _ERROR_WORDS for word in words)
             return piece[0] if is_known else HIDDEN

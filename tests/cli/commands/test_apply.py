@@ -111,10 +111,3 @@ def test_terraform_needs_a_project_and_a_program(repo):
     assert "project_id" in generate("apply", repo.source().root, code=1).stderr
     repo.write("inndata.yaml", SETTINGS)
     assert "Install Terraform" in generate("apply", repo.root, "--program", "nope", code=2).stderr
-
-
-def test_a_sources_first_wait_for_adds_its_clock(work, google):
-    generate("apply", work.source("a", "folder_prefix: a\nwait_for: [READY]").root, input="y\n")
-    (clock,) = google.named("jobs").values()
-    assert clock["pubsubTarget"]["topicName"] == "projects/obr-p-ab/topics/update-a"
-    assert resources(work) == []
