@@ -29,10 +29,18 @@ def main() -> None:
     everywhere = ("--universal", "--python-version", "3.11")
     dev = ROOT / "requirements" / "dev.txt"
     compile_pins([*everything, *pyproject["dependency-groups"]["dev"]], dev, *everywhere)
-    for level, wanted in (("tool", tool), ("github", [*tool, *extras["cloud"]]), ("all", everything)):
+    for level, wanted in (("tool", tool), ("all", everything)):
         compile_pins(wanted, ROOT / "requirements" / f"{level}.txt", *everywhere, "--constraint", str(dev))
 
     python = str(image_python())
+    for_action = {
+        "installer": ["uv", "setuptools"],  # python-terraform has no wheel, and setuptools builds one
+        "github": [*tool, *(package for package in extras["cloud"] if not package.startswith("tink"))],
+        "samples": [*tool, *runtime],
+    }
+    for level, wanted in for_action.items():
+        target = ROOT / "requirements" / f"action-{level}.txt"
+        compile_pins(wanted, target, "--python", python, "--generate-hashes", "--constraint", str(dev))
     emulator = ["local-bigquery==0.3.2", "duckdb==1.5.5", "duckdb-extensions"]
     emulator += (f"duckdb-extension-{name}==1.5.5" for name in EXTENSIONS)
     compile_pins(emulator, ROOT / "requirements" / "local-bigquery.txt", "--python", python)

@@ -1,3 +1,3 @@
-from tests.support.story_fixtures import story, terraform
+from tests.support.story_fixtures import story, team, terraform
 
-__all__ = ["story", "terraform"]
+__all__ = ["story", "team", "terraform"]

@@ -151,7 +151,9 @@ def test_a_plan_that_differs_from_the_one_shown_is_shown_and_not_applied(story, 
         True,
         False,
     )
-    assert "Applied to" in story.say(pull, "atlantis apply")
+    assert "approve again" in story.say(pull, "atlantis apply")
+    story.review(pull)
+    assert story.statuses(pull) == READY
 
 
 def test_an_approval_that_is_dismissed_during_the_plan_stops_the_apply(story, terraform, monkeypatch):
@@ -170,7 +172,7 @@ def test_two_pull_requests_take_turns_and_the_second_keeps_the_firsts_source(sto
     assert "holds no lock" in story.say(second, "atlantis unlock")
     assert (story.statuses(second), sorted(terraform.state)) == (["pending"] * 2, ["a", "b", "c"])
     story.merge(first)
-    assert "Applied to" in story.say(second, "atlantis apply")
+    story.review(second)
     assert sorted(terraform.state) == ["a", "b", "c", "d"]
 
 
@@ -192,7 +194,9 @@ def test_an_applied_pull_request_that_gives_up_frees_the_lock(story, terraform, 
     story.review(first)
     if how == "closed":
         story.close(first)
-        assert re.search("closed without a merge.*`obr-prod`.*To undo it", first.comments[-1]["body"])
+        assert re.search(
+            "closed without a merge.*`obr-prod`.*To undo it", story.plan_comment(first, "abandoned")
+        )
     elif how == "unlocked":
         assert "Unlocked" in story.say(first, "atlantis unlock")
         assert story.statuses(first) == ["pending"] * 2

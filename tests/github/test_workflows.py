@@ -22,30 +22,43 @@ def lint(folder, *command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_our_workflows_and_those_that_init_writes_pass_actionlint_and_zizmor(repo):
+def test_our_action_and_all_workflows_pass_actionlint_and_zizmor(repo):
     generate("init", repo.commit().root, "--action", f"org/inndata@{COMMIT}")
-    for folder in (PROJECT, repo.root):
-        assert len(list(folder.glob(".github/workflows/*.yml"))) == 3
-        lint(folder, "actionlint")
-        lint(folder, "zizmor", "--offline", ".github")
+    for folder, count in ((PROJECT, 1), (EXAMPLE, 3), (repo.root, 3)):
+        workflows = list(folder.glob(".github/workflows/*.yml"))
+        assert len(workflows) == count
+        lint(folder, "actionlint", "-config-file", PROJECT / ".github/actionlint.yaml", *workflows)
+        lint(folder, "zizmor", "--offline", *workflows, *folder.glob("action.yml"))
 
 
 def test_the_example_has_what_init_writes(example):
-    generate("init", example.remove(".github").root)
+    generate("init", example.remove(".github").root, "--action", f"example-org/inndata@{COMMIT}")
     for file in EXAMPLE.glob(".github/**/*"):
         assert file.is_dir() or file.read_text() == (example / file.relative_to(EXAMPLE)).read_text()
 
 
-def test_each_caller_fits_its_workflow_and_only_the_default_branchs_get_credentials():
-    for job, name in WORKFLOWS.items():
-        caller = yaml.safe_load((EXAMPLE / ".github/workflows" / name).read_text())
-        call = caller["jobs"][job]
-        called = yaml.safe_load((PROJECT / call["uses"].split("/", 2)[2].partition("@")[0]).read_text())
-        assert call["permissions"] == next(iter(called["jobs"].values()))["permissions"]
-        assert set(call["with"]) == set(called[True]["workflow_call"]["inputs"])
-        assert ("id-token" in call["permissions"]) != any(
-            event.startswith("pull_request") for event in caller[True]
-        )
+def test_each_job_fits_the_action_and_only_the_default_branchs_get_credentials():
+    action = yaml.safe_load((PROJECT / "action.yml").read_text())
+    for name in WORKFLOWS.values():
+        workflow = yaml.safe_load((EXAMPLE / ".github/workflows" / name).read_text())
+        is_pull_requests = "pull_request" in workflow[True]
+        for job_name, job in workflow["jobs"].items():
+            assert ("id-token" in job["permissions"]) != is_pull_requests
+            for step in job["steps"]:
+                if step.get("id") == "inndata":
+                    assert set(step["with"]) <= set(action["inputs"])
+                elif "uses" in step:  # a checkout, which would need a public copy if it were of Inndata
+                    assert (job_name, job["permissions"]) == ("samples", {"contents": "read"})
+                    assert step["with"] == {"persist-credentials": False}
+
+
+def test_the_action_installs_the_tested_versions_each_with_a_hash():
+    tested = (PROJECT / "requirements/dev.txt").read_text()
+    for file in PROJECT.glob("requirements/action-*.txt"):
+        for requirement in file.read_text().replace("\\\n", "").splitlines():
+            pin, *hashes = requirement.split()
+            assert hashes and all(each.startswith("--hash=sha256:") for each in hashes)
+            assert pin in tested or f"\n{pin.partition('=')[0]}==" not in tested
 
 
 def test_in_a_larger_repo_init_writes_workflows_and_owners_at_the_top(tmp_path):

@@ -5,7 +5,7 @@ import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tests.support.github_schemas import checked, made
 
@@ -30,27 +30,37 @@ class PullRequest:
     merged_as: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     comments: list = field(default_factory=list)
+    activity: list = field(default_factory=list)  # on its branch, oldest first
 
     def data(self):
         return {
             **{key: getattr(self, key) for key in ("number", "state", "draft")},
             "user": user(self.author),
+            "merged": bool(self.merged_as),
             "merged_at": "2026-11-30T10:00:00Z" if self.merged_as else None,
-            "head": {"sha": self.head, "repo": REPO | {"id": 1} if self.fork else REPO},
+            "head": {
+                "sha": self.head,
+                "ref": f"pull-{self.number}",
+                "repo": REPO | {"id": 1} if self.fork else REPO,
+            },
             "base": {"ref": self.base, "repo": REPO},
         }
 
 
 class FakeGitHub:
-    """A token is the JSON of its permissions."""
+    """A token is the JSON of its permissions. Any other has expired."""
 
-    def __init__(self, tip):
-        self.tip = tip
+    def __init__(self, tip, branch="main"):
+        self.tip, self.branch = tip, branch
+        self.repo = REPO | {"default_branch": branch}
+        self.missing_workflows = set()
+        self.index_lag = 0  # how many more times a merged commit seems to have no pull request
         self.pulls, self.statuses, self.dispatches, self.calls = {}, {}, [], []
         self.writers = {"author", "admin", "other-admin", "colleague"}
         self.teams = {}
         self.rules = []
         self.troubles = []  # a status and headers for each of the next calls
+        self.trouble_message = "Try later"
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
@@ -62,15 +72,23 @@ class FakeGitHub:
         self._server.shutdown()
         self._server.server_close()
 
-    def answer(self, method, path, body, may):
+    def answer(self, method, path, body, may, query):
         """None is a 404. A list is paged."""
         match [method, *path.removeprefix(f"/repos/{REPOSITORY}").split("/")[1:]]:
             case ["GET"]:
-                return made("FullRepository", REPO)
+                return made("FullRepository", self.repo)
             case ["GET", "pulls", number] if may("pull-requests"):
                 return made("PullRequest", self.pulls[int(number)].data())
             case ["GET", "pulls", number, "reviews"] if may("pull-requests"):
                 return [made("PullRequestReview", review) for review in self.pulls[int(number)].reviews]
+            case ["GET", "activity"] if may("contents"):
+                pull = self.pulls[int(query["ref"].removeprefix("refs/heads/pull-"))]
+                return [made("Activity", activity) for activity in reversed(pull.activity)]
+            case ["GET", "commits", commit, "statuses"] if may("statuses"):
+                return [made("Status", body) for (key, _), body in self.statuses.items() if key == commit]
+            case ["GET", "commits", _, "pulls"] if self.index_lag:
+                self.index_lag -= 1
+                return []
             case ["GET", "commits", commit, "pulls"] if may("pull-requests"):
                 return [
                     made("PullRequestSimple", p.data()) for p in self.pulls.values() if commit in p.merged_as
@@ -91,10 +109,14 @@ class FakeGitHub:
                 assert len(checked("ReposOwnerRepoStatusesShaPostBody", body)["description"]) <= 140
                 self.statuses[commit, body["context"]] = body
                 return made("Status", body)
+            case ["POST", "actions", "workflows", workflow, "dispatches"] if (
+                workflow in self.missing_workflows
+            ):
+                return None
             case ["POST", "actions", "workflows", workflow, "dispatches"] if may("actions", "write"):
                 assert (
                     checked("ReposOwnerRepoActionsWorkflowsWorkflowIdDispatchesPostBody", body)["ref"]
-                    == "main"
+                    == self.branch
                 )
                 self.dispatches.append((workflow, body["inputs"]))
                 return {}
@@ -109,9 +131,9 @@ class FakeGitHub:
                 return (
                     made("TeamMembership", {"state": "active"}) if login in self.teams.get(team, ()) else None
                 )
-            case ["GET", "branches", "main"]:
+            case ["GET", "branches", self.branch]:
                 return made("BranchWithProtection", {"commit": {"sha": self.tip()}})
-            case ["GET", "rules", "branches", "main"]:
+            case ["GET", "rules", "branches", self.branch]:
                 return [made(name, rule) for name, rule in self.rules]
             case ["GET", "codeowners", "errors"]:
                 return made("CodeownersErrors", {})
@@ -142,16 +164,20 @@ def _handler(github):
                 return self.reply(200, {}, {"value": token})
             github.calls.append(f"{self.command} {re.sub(r'[0-9a-f]{40}|[0-9]+', 'N', url.path)}")
             if github.troubles:
-                return self.reply(*github.troubles.pop(0), {"message": "Try later"})
+                return self.reply(*github.troubles.pop(0), {"message": github.trouble_message})
+            if not token.startswith("{"):
+                return self.reply(401, {}, {"message": "Bad credentials"})
 
             def may(scope, level="read"):
                 return json.loads(token).get(scope) in (level, "write")
 
-            result, headers = github.answer(self.command, url.path, body, may), {}
+            query = dict(parse_qsl(url.query))
+            result, headers = github.answer(self.command, url.path, body, may, query), {}
             if isinstance(result, list):
-                page = int(dict(parse_qsl(url.query)).get("page", 1))
+                page = int(query.get("page", 1))
                 if len(result) > page * PAGE:
-                    headers["Link"] = f'<{github.url}{url.path}?page={page + 1}>; rel="next"'
+                    following = urlencode(query | {"page": page + 1})
+                    headers["Link"] = f'<{github.url}{url.path}?{following}>; rel="next"'
                 result = result[(page - 1) * PAGE : page * PAGE]
             return self.reply(404 if result is None else 200, headers, result)
 

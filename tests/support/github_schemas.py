@@ -1,5 +1,6 @@
 """Payloads that GitHub's published schemas accept, as githubkit ships them."""
 
+import json
 from functools import cache
 
 from githubkit_schemas.latest import models
@@ -42,4 +43,9 @@ def checked(name, payload):
 
 
 def made(name, given):
-    return checked(name, _filled(_schema(name), given, _schema(name).get("$defs", {})))
+    return _made(name, json.dumps(given))
+
+
+@cache
+def _made(name, given):
+    return checked(name, _filled(_schema(name), json.loads(given), _schema(name).get("$defs", {})))

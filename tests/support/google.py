@@ -136,6 +136,11 @@ class FakeGoogle:
             }
         if path.endswith(":resume"):  # the provider resumes each Cloud Scheduler job that it has created
             return 200, self.resources[path.removesuffix(":resume")]
+        if method == "GET" and path.endswith("/services"):
+            found = [key for key in self.resources if key.rpartition("/")[0] == path]
+            return 200, {
+                "services": [{"name": key.removeprefix("run/v2/")} for key in found]
+            } if found else {}
         if method == "POST" or (method == "PUT" and path not in self.resources):
             path, body = self._new(method, path, query, body)
             if path in self.resources:

@@ -14,14 +14,28 @@ permissions: {}
 
 jobs:
   plan:
-    uses: example-org/inndata/.github/workflows/operate.yml@v0.1.0
+    # Most talk starts no job. The last three tests catch a misspelt `atlantis`.
+    if: >-
+      github.event_name != 'issue_comment' || (github.event.issue.pull_request && (
+      contains(github.event.comment.body, 'atlantis') || contains(github.event.comment.body, 'generate') ||
+      endsWith(github.event.comment.body, ' plan') || endsWith(github.event.comment.body, ' apply') ||
+      endsWith(github.event.comment.body, ' unlock')))
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    # One run at a time for each pull request, and one deploy at a time. Without `queue`, a waiting run can be dropped.
+    concurrency:
+      group: inndata-${{ github.event.issue.number || github.event.inputs.pull_request || 'deploy' }}
+      queue: max
     permissions:
-      actions: write
+      actions: write # to start Inndata's workflows
       contents: read
-      id-token: write
+      id-token: write # to log in to Google
       pull-requests: write
       statuses: write
-    with:
-      path: "."
-    secrets:
-      team-token: ${{ secrets.INNDATA_TEAM_TOKEN }}
+    steps:
+      - id: inndata
+        uses: example-org/inndata@0123456789abcdef0123456789abcdef01234567
+        with:
+          path: "."
+          # It can only read who is in a team, and a GitHub environment would add nothing to that.
+          team-token: ${{ secrets.INNDATA_TEAM_TOKEN }} # zizmor: ignore[secrets-outside-env]

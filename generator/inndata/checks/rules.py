@@ -27,6 +27,8 @@ PROJECT_QUOTA = Rule("project-quota", "warning", "The environment nears what Goo
 PLATFORM_FEATURE = Rule("platform-feature", "error", "The platform must turn the feature kildomaten on.")
 PARQUEDIT_GROUPS = Rule("parquedit-groups", "error", "Only the team's groups can log in to the catalogue.")
 PACKAGE_CONFLICT = Rule("package-conflict", "error", "The image can hold one version of a package.")
+CODE_OWNERS = Rule("code-owners", "warning", "Whoever owns these files can get at the data.")
+WORKFLOW_ACTION = Rule("workflow-action", "warning", "The workflows must all run one commit of Inndata.")
 
 SCRIPT_SYNTAX = Rule("script-syntax", "error", "The image's Python cannot load the file.")
 PYFLAKES_ERROR = Rule("pyflakes-error", "error", "Pyflakes found code that fails when it runs.")
@@ -66,6 +68,8 @@ RULES = (
     PLATFORM_FEATURE,
     PARQUEDIT_GROUPS,
     PACKAGE_CONFLICT,
+    CODE_OWNERS,
+    WORKFLOW_ACTION,
     SCRIPT_SYNTAX,
     PYFLAKES_ERROR,
     PYFLAKES_WARNING,

@@ -16,13 +16,20 @@ from inndata.terraform.root_folder import write_files
 
 
 def installed_from() -> str | None:
-    """Return OWNER/REPO@COMMIT if pip installed Inndata from GitHub."""
+    """Return OWNER/REPO@COMMIT if Inndata was installed from GitHub, or from a clone of a repo there."""
     from importlib.metadata import distributions
+    from urllib.request import url2pathname
 
     for distribution in distributions(name="inndata"):
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-        if match := re.search(r"github\.com/([\w-]+/[\w.-]+?)(\.git)?/?$", origin.get("url", "")):
-            return f"{match[1]}@{origin['vcs_info']['commit_id']}" if "vcs_info" in origin else None
+        url, commit = origin.get("url", ""), origin.get("vcs_info", {}).get("commit_id")
+        folder = Path(url2pathname(url.removeprefix("file://")))
+        if "dir_info" in origin and (folder / ".git").exists():
+            from inndata.repo.git import Git
+
+            url, commit = Git(folder).origin_url(), Git(folder).head()
+        if commit and (match := re.search(r"github\.com[/:]([\w-]+/[\w.-]+?)(\.git)?/?$", url)):
+            return f"{match[1]}@{commit}"
     return None
 
 

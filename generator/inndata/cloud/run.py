@@ -19,6 +19,18 @@ class CloudRun:
         overrides = {"containerOverrides": [{"args": arguments}]}
         self._api.call(f"start {job}", "POST", f"/v2/{job}:run", json={"overrides": overrides})
 
+    def service_names(self, location: str) -> set[str]:
+        """Returns the short names of the services in projects/p/locations/l."""
+        found: set[str] = set()
+        query = {"fields": "nextPageToken,services(name)"}
+        while True:
+            doing = f"list the services in {location}"
+            page = self._api.call(doing, "GET", f"/v2/{location}/services", params=query).json()
+            found.update(service["name"].rpartition("/")[2] for service in page.get("services", ()))
+            if not page.get("nextPageToken"):
+                return found
+            query["pageToken"] = page["nextPageToken"]
+
     def roll_out(self, image: str, resources: Sequence[str], before_each: Callable[[], None]) -> None:
         """Gives services and jobs the image, and waits. One that does not exist yet gets it when created."""
         operations: list[tuple[str, dict[str, Any]]] = []

@@ -1,7 +1,7 @@
 """A small JSON object in a bucket that several writers may race to change."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from inndata.contract.errors import NewerFormatError
@@ -35,3 +35,11 @@ class Record:
         """False if somebody has written since `read_to_change`."""
         content = json.dumps({"format": self._version, **values}, indent=1).encode()
         return self._store.write(*self._place, content, self._generation)
+
+    def update(self, change: Callable[[dict[str, Any]], Mapping[str, Any]]) -> None:
+        """Replaces the values with `change(values)`, and tries again if somebody else writes first."""
+        while True:
+            stored = self.read_to_change()
+            changed = change(stored)
+            if changed == stored or self.replace(changed):
+                return

@@ -6,6 +6,7 @@ from inndata.cloud.project import ensure_bucket, prepare_project
 from inndata.cloud.secrets import ensure_first_version
 from inndata.contract import names
 from inndata.data.keys import new_keyset
+from inndata.deploy.applied import record_applied
 from inndata.deploy.image_build import ensure_image, find_builder
 from inndata.deploy.image_context import image_context
 from inndata.deploy.shipping import Say, Version, deploy
@@ -41,6 +42,7 @@ def bootstrap(
     ensure_image(environment, image_context(version.repo.packages))
     say("4/5 GitHub's log-in, and the services")
     apply()
+    record_applied(environment)
     say("5/5 The scripts")
     # Only the project's owner can bootstrap, so no approval is checked.
     deploy(version, environment, lambda last, commit: None, say)

@@ -59,6 +59,16 @@ class Version(NamedTuple):
         return cls(git, commit, tree, checked.repo)
 
 
+class NoServiceError(InndataError):
+    def __init__(self, environment: Environment, sources: Iterable[str]) -> None:
+        listed = ", ".join(f"`{name}`" for name in sources)
+        super().__init__(
+            f"No file is processed by {listed} in {environment.name}: Terraform has made no service there.",
+            f"Terraform must be applied first. A data-admin runs {names.WORKFLOWS['apply']} with `apply` and "
+            "no pull request, or the project's owner runs `generate bootstrap`.",
+        )
+
+
 class _OvertakenError(Exception):
     """A later deploy has taken over."""
 
@@ -68,16 +78,39 @@ def _deployed_record(store: Store, environment: Environment) -> Record:
 
 
 def deploy(
-    version: Version, environment: Environment, verify: Verify, say: Say, forced_folder: str = ""
-) -> None:
-    """Ships what has changed. The source in `forced_folder` is shipped anyway, as after a rollback."""
+    version: Version,
+    environment: Environment,
+    verify: Verify,
+    say: Say,
+    forced_folder: str = "",
+    is_cloud_ahead: bool = False,
+) -> bool:
+    """Ships what has changed, and returns False if a newer deploy has been here.
+
+    The source in `forced_folder` is shipped anyway, as after a rollback. A source with no service is not
+    shipped, and fails the deploy. With `is_cloud_ahead`, a later change has been applied and may have removed
+    a service on purpose, so only the sources that have changed need one.
+    """
+
+    def say_where(text: str) -> None:
+        say(f"{environment.name}: {text}")
+
     try:
-        _deploy(version, environment, verify, lambda text: say(f"{environment.name}: {text}"), forced_folder)
+        _deploy(version, environment, verify, say_where, forced_folder, is_cloud_ahead)
     except _OvertakenError:
-        say(f"{environment.name}: a newer deploy has been here, so {version.commit[:7]} is left out.")
+        say_where(f"a newer deploy has been here, so {version.commit[:7]} is left out.")
+        return False
+    return True
 
 
-def _deploy(version: Version, environment: Environment, verify: Verify, say: Say, forced_folder: str) -> None:
+def _deploy(
+    version: Version,
+    environment: Environment,
+    verify: Verify,
+    say: Say,
+    forced_folder: str,
+    is_cloud_ahead: bool,
+) -> None:
     store = CloudStorage()
     record, context = _deployed_record(store, environment), image_context(version.repo.packages)
     sources = {source.slug: source for source in environment.sources}
@@ -111,6 +144,17 @@ def _deploy(version: Version, environment: Environment, verify: Verify, say: Say
         if record.read_to_change()["turn"] != deploy_number:
             raise _OvertakenError
 
+    services = CloudRun().service_names(_cloud_run_location(environment))
+    without_service = [
+        slug
+        for slug, source in sources.items()
+        if names.source_names(source.stored_name).service not in services
+        and (slug in changed or not is_cloud_ahead)
+    ]
+    # Their entries stay blank, so that the next deploy ships them.
+    wanted["sources"] |= {slug: None for slug in changed if slug in without_service}
+    changed = [slug for slug in changed if slug not in without_service]
+
     # The image comes first: a new image reads old pointers, but an old image cannot read new ones.
     if needs_image:
         say("building and rolling out the runtime image ...")
@@ -132,6 +176,8 @@ def _deploy(version: Version, environment: Environment, verify: Verify, say: Say
     stop_if_overtaken()
     if not record.replace({"commit": version.commit, "turn": deploy_number, **wanted}):
         raise _OvertakenError
+    if without_service:
+        raise NoServiceError(environment, (sources[slug].stored_name for slug in without_service))
     if not (changed or removed or needs_image):
         say("nothing to deploy.")
 
@@ -144,8 +190,12 @@ def _waiting_hash(source: Source) -> str:
     return hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16]
 
 
+def _cloud_run_location(environment: Environment) -> str:
+    return f"projects/{environment.project_id}/locations/{environment.region}"
+
+
 def _cloud_run_names(environment: Environment) -> list[str]:
-    place = f"projects/{environment.project_id}/locations/{environment.region}"
+    place = _cloud_run_location(environment)
     named = [(source, names.source_names(source.stored_name)) for source in environment.sources]
     # A job first: the service that hands it files must never be the newer of the two.
     jobs = [f"{place}/jobs/{each.job}" for source, each in named if source.config.needs_job]

@@ -1,17 +1,25 @@
 """Whether a data-admin has approved a pull request as it is now."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inndata.contract import names
-from inndata.github.client import TEAM_TOKEN, GitHub, Pull
+from inndata.github.client import GitHub, Pull, TeamError
 
 _DECISIVE = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
+_MOST_REMARKS = 5
 
 
 class Approval(NamedTuple):
     is_given: bool
     reason: str
+    reviews: frozenset[int] = frozenset()  # the ids of the approvals that count
+    last_approved_commit: str | None = None  # what a data-admin approved last, whether or not it still counts
+
+
+def all_approvals(github: GitHub, pull: Pull) -> set[int]:
+    """Returns the id of every approving review, whoever gave it."""
+    return {review["id"] for review in github.reviews(pull) if review["state"] == "APPROVED"}
 
 
 class DataAdmins:
@@ -20,17 +28,14 @@ class DataAdmins:
     def __init__(self, github: GitHub, listed: Sequence[str]) -> None:
         self._github = github
         self._listed = listed
-        self.unreadable: set[str] = set()
+        self._is_member = {entry.lower(): True for entry in listed}
 
     def is_member(self, login: str) -> bool:
-        if login.lower() in (entry.lower() for entry in self._listed):
-            return True
-        for team in (entry for entry in self._listed if "/" in entry):
-            if answer := self._github.is_in_team(login, team):
-                return True
-            if answer is None:
-                self.unreadable.add(team)
-        return False
+        """Raises TeamError if the answer depends on a team that cannot be read."""
+        if login.lower() not in self._is_member:
+            teams = (entry for entry in self._listed if "/" in entry)
+            self._is_member[login.lower()] = any(self._github.is_in_team(login, team) for team in teams)
+        return self._is_member[login.lower()]
 
     def approval_of(self, pull: Pull) -> Approval:
         if not self._listed:
@@ -38,10 +43,22 @@ class DataAdmins:
                 False,
                 f"The base branch's {names.SETTINGS_FILE} lists no `data_admins`, so nobody can approve.",
             )
-        reviews = self._github.every(f"pulls/{pull.number}/reviews")
-        latest = {r["user"]["login"]: r for r in reviews if r["user"] and r["state"] in _DECISIVE}
-        approvers, remarks = [], []
-        for login, review in latest.items():
+        reviews = [review for review in self._github.reviews(pull) if review["state"] in _DECISIVE]
+        try:
+            # A ruleset can dismiss an approval at the next push, and the review then has that state.
+            approved = [
+                review["commit_id"]
+                for review in reviews
+                if review["state"] != "CHANGES_REQUESTED" and self.is_member(review["user"]["login"])
+            ]
+            approval = self._judge(pull, {review["user"]["login"]: review for review in reviews})
+        except TeamError as error:  # one of that team may have requested changes
+            return Approval(False, str(error))
+        return approval._replace(last_approved_commit=approved[-1] if approved else None)
+
+    def _judge(self, pull: Pull, latest_reviews: dict[str, Any]) -> Approval:
+        approvals, remarks = {}, []
+        for login, review in latest_reviews.items():
             who = f"`{login}`"
             if login.lower() == pull.author.lower():
                 remarks.append(f"{who} is the author, and cannot approve.")
@@ -54,16 +71,22 @@ class DataAdmins:
             elif review["commit_id"] != pull.head:
                 remarks.append(f"{who} approved an earlier commit, so a fresh approval is needed.")
             else:
-                approvers.append(who)
-        if self.unreadable:  # one of that team may have requested changes
-            return Approval(
-                False,
-                f"The team `{min(self.unreadable)}` cannot be read. Check its name, and give the secret "
-                f"`{TEAM_TOKEN}` a token with the organisation permission `Members: read`.",
-            )
-        if approvers:
-            return Approval(True, f"Approved by {', '.join(approvers)}.")
+                approvals[login] = review["id"]
+        if approvals and not pull.is_fork:
+            pushers = self._github.pushers(pull)
+            if pushers is None and pull.is_open:
+                return Approval(
+                    False, "GitHub does not yet say who pushed this. In a minute, comment `atlantis apply`."
+                )
+            for login in sorted(approvals.keys() & (pushers or set())):
+                del approvals[login]
+                remarks.append(
+                    f"`{login}` has pushed to this branch, and cannot approve unless the author takes "
+                    "those commits over with a rebase and a force push."
+                )
+        if approvals:
+            approvers = ", ".join(f"`{login}`" for login in approvals)
+            return Approval(True, f"Approved by {approvers}.", frozenset(approvals.values()))
         admins = ", ".join(f"`{entry}`" for entry in self._listed)
-        return Approval(
-            False, " ".join([*remarks[:5], f"A data-admin other than the author must approve: {admins}."])
-        )
+        request = f"A data-admin other than the author must approve: {admins}."
+        return Approval(False, " ".join([*remarks[:_MOST_REMARKS], request]))

@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Iterator, Mapping
+from itertools import dropwhile
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -26,14 +27,21 @@ _LONGEST_WAIT_SECONDS = 900
 
 
 class GitHubError(InndataError):
-    pass
+    def __init__(self, problem: str, remedy: str, status: int = 0) -> None:
+        super().__init__(problem, remedy)
+        self.status = status  # 0 unless GitHub refused the call
+
+
+class TeamError(InndataError):
+    """It cannot be found out who is in a team."""
 
 
 class Pull(NamedTuple):
     number: int
     author: str
     head: str
-    base: str  # the branch's name
+    branch: str
+    base: str  # the name of the branch that it is merged into
     is_open: bool
     is_merged: bool
     is_draft: bool
@@ -45,6 +53,7 @@ class Pull(NamedTuple):
             number=data["number"],
             author=(data["user"] or {}).get("login", ""),
             head=data["head"]["sha"],
+            branch=data["head"]["ref"],
             base=data["base"]["ref"],
             is_open=data["state"] == "open",
             is_merged=bool(data.get("merged_at")),
@@ -111,6 +120,7 @@ class GitHub:
             f"Give the workflow the permission {needed}."
             if needed
             else "Check the token, and the repo's name.",
+            response.status_code,
         )
 
     def get(self, path: str) -> Any:
@@ -121,8 +131,8 @@ class GitHub:
         response = self._call("GET", path, may_be_missing=True, token=token)
         return response.json() if response.ok else None
 
-    def every(self, path: str) -> Iterator[Any]:
-        following: str | None = f"{path}?per_page=100"
+    def every(self, path: str, **query: str) -> Iterator[Any]:
+        following: str | None = f"{path}?{urlencode({**query, 'per_page': 100})}"
         while following:
             response = self._call("GET", following)
             yield from response.json()
@@ -131,32 +141,82 @@ class GitHub:
     def pull(self, number: int) -> Pull:
         return Pull.of(self.get(f"pulls/{number}"))
 
+    def reviews(self, pull: Pull) -> list[Any]:
+        """Lists the reviews, oldest first. Those of deleted users are left out."""
+        return [review for review in self.every(f"pulls/{pull.number}/reviews") if review["user"]]
+
+    def pushers(self, pull: Pull) -> set[str] | None:
+        """Returns who has pushed since the branch was made or rewritten, or None if GitHub does not say.
+
+        A commit can name anybody as its author, so this reads the branch's activity, which is newest first.
+        """
+        activities = self.every("activity", ref=f"refs/heads/{pull.branch}")
+        logins = set()
+        # After a merge, the branch may have been deleted and its name used again.
+        for activity in dropwhile(lambda activity: activity["after"] != pull.head, activities):
+            logins.add((activity["actor"] or {}).get("login", ""))
+            if activity["activity_type"] in ("branch_creation", "force_push"):
+                break
+        return logins or None
+
     def can_write(self, login: str) -> bool:
         found = self.find(f"collaborators/{quote(login)}/permission")
         return bool(found) and found["permission"] in ("admin", "write")
 
-    def is_in_team(self, login: str, team: str) -> bool | None:
-        """Whether the user is an active member, or None if the team cannot be read."""
+    def is_in_team(self, login: str, team: str) -> bool:
         organisation, _, slug = team.lower().partition("/")
         path, token = f"/orgs/{organisation}/teams/{slug}", os.environ.get(TEAM_TOKEN, "")
-        if membership := self.find(f"{path}/memberships/{quote(login)}", token):
-            return bool(membership["state"] == "active")
-        return False if self.find(path, token) else None
+        needed = f"give the secret `{TEAM_TOKEN}` a token with the organisation permission `Members: read`."
+        try:
+            if membership := self.find(f"{path}/memberships/{quote(login)}", token):
+                return bool(membership["state"] == "active")
+            if self.find(path, token):
+                return False
+        except GitHubError as error:
+            if error.status != 401 or not token:
+                raise
+            raise TeamError(
+                f"The token in `{TEAM_TOKEN}` has expired or is revoked, so `{team}` cannot be read.",
+                f"Ask an admin of this repo to {needed}",
+            ) from error
+        raise TeamError(f"The team `{team}` cannot be read.", f"Check its name, and {needed}")
 
     def comment(self, number: int, text: str) -> None:
         self._call("POST", f"issues/{number}/comments", {"body": text})
 
-    def keep_comment(self, number: int, marker: str, text: str) -> None:
+    def our_comments(self, number: int) -> Iterator[Any]:
+        comments = self.every(f"issues/{number}/comments")
+        return (comment for comment in comments if (comment["user"] or {}).get("type") == "Bot")
+
+    def keep_comment(self, number: int, marker: str, text: str, may_post: bool = True) -> None:
         """Updates our comment that begins with the marker, or posts it if there is none."""
-        for comment in self.every(f"issues/{number}/comments"):
-            if comment["body"].startswith(marker) and (comment["user"] or {}).get("type") == "Bot":
+        for comment in self.our_comments(number):
+            if comment["body"].startswith(marker):
                 self._call("PATCH", f"issues/comments/{comment['id']}", {"body": marker + text})
                 return
-        self.comment(number, marker + text)
+        if may_post:
+            self.comment(number, marker + text)
 
     def set_status(self, commit: str, context: str, state: str, description: str, link: str) -> None:
-        status = {"context": context, "state": state, "description": description[:140], "target_url": link}
+        plain = description.replace("`", "")[:140]
+        status = {"context": context, "state": state, "description": plain, "target_url": link}
         self._call("POST", f"statuses/{commit}", status)
 
+    def latest_statuses(self, commit: str) -> dict[str, Any]:
+        """Returns the newest status of each context."""
+        newest_first = list(self.every(f"commits/{commit}/statuses"))
+        return {status["context"]: status for status in reversed(newest_first)}
+
     def dispatch(self, workflow: str, branch: str, **inputs: str) -> None:
-        self._call("POST", f"actions/workflows/{workflow}/dispatches", {"ref": branch, "inputs": inputs})
+        try:
+            self._call("POST", f"actions/workflows/{workflow}/dispatches", {"ref": branch, "inputs": inputs})
+        except GitHubError as error:
+            if error.status not in (404, 422):
+                raise
+            cause = "is not" if error.status == 404 else "is disabled, or is not as Inndata wrote it,"
+            raise GitHubError(
+                f"GitHub cannot start .github/workflows/{workflow}, because it {cause} on `{branch}`.",
+                f"Put the file that `generate init` writes on `{branch}`, and enable it in the Actions tab. "
+                "See 'Setting up' in docs/github.md.",
+                error.status,
+            ) from error

@@ -1,14 +1,24 @@
 """What Inndata writes on a pull request."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.contract.escape import code_block, markdown_sentence, printable
-from inndata.plan.markdown import as_markdown
+from inndata.plan.markdown import as_markdown, terraform_blocks, warning_blocks
 from inndata.plan.model import Plan
 from inndata.plan.sentences import heading, headline, totals
+from inndata.terraform.plan_summary import TerraformPlan, counts
 
 MARKER = "<!-- inndata:plan -->\n"
+DEPLOY_MARKER = "<!-- inndata:deploy -->\n"
+ABANDONED_MARKER = "<!-- inndata:abandoned -->\n"
+EVERY_ENVIRONMENT = "every environment"
+CLOSED = "**Inndata:** This pull request is closed, so nothing was done."
+CANCELLED = InndataError(
+    "The run was cancelled, so part of the plan may have been applied.",
+    "Comment `atlantis plan` to see what is left.",
+)
 FORK = (
     "This comes from a fork, so it gets the checks and no credentials. "
     "Somebody on the team must push it to a branch in this repo."
@@ -25,6 +35,15 @@ HELP = """\
 Scripts are deployed when the pull request is merged."""
 
 _MOST_LISTED = 100
+_MOST_OUTPUT = 10_000  # characters, for all the errors in one comment
+_OUTPUT_LEFT_OUT = "Terraform's output is too long for a comment: see the run."
+
+# For each environment its error, or None where all went well.
+Outcomes = Mapping[str, InndataError | None]
+
+
+def _listed(environments: Iterable[str]) -> str:
+    return ", ".join(name if name == EVERY_ENVIRONMENT else f"`{name}`" for name in environments)
 
 
 def answer(text: str) -> str:
@@ -35,17 +54,100 @@ def refusal(verb: str, error: InndataError) -> str:
     return answer(f"The {verb} is refused. {error}")
 
 
-def failure(verb: str, error: InndataError, link: str) -> str:
+def _error_blocks(opening: str, error: InndataError, most: int = _MOST_OUTPUT) -> list[str]:
     first, *rest = error.problem.strip().splitlines()
-    output = "\n".join(map(printable, rest)).strip()[-10_000:]
-    blocks = [answer(f"The {verb} did not go through. {first}"), code_block(output) if output else ""]
-    return "\n\n".join(filter(None, [*blocks, markdown_sentence(error.remedy), f"[The run]({link})"]))
+    output = "\n".join(map(printable, rest)).strip()[-most:]
+    blocks = [markdown_sentence(f"{opening} {first}"), output and code_block(output)]
+    return list(filter(None, [*blocks, markdown_sentence(error.remedy)]))
+
+
+def _failure_blocks(outcomes: Outcomes) -> list[str]:
+    errors = {name: error for name, error in outcomes.items() if error}
+    return [
+        block
+        for name, error in errors.items()
+        for block in _error_blocks(f"It failed in {_listed([name])}.", error, _MOST_OUTPUT // len(errors))
+    ]
+
+
+def _outcome_blocks(success: str, outcomes: Outcomes) -> list[str]:
+    succeeded = [name for name, error in outcomes.items() if error is None]
+    opening = [markdown_sentence(f"{success} {_listed(succeeded)}.")] if succeeded else []
+    return [*opening, *_failure_blocks(outcomes)]
+
+
+def _reply(blocks: Iterable[str], link: str) -> str:
+    return "**Inndata:** " + "\n\n".join([*blocks, f"[The run]({link})"])
+
+
+def failure(verb: str, error: InndataError, link: str) -> str:
+    return _reply(_error_blocks(f"The {verb} did not go through.", error), link)
+
+
+def applied_marker(environment: str) -> str:
+    return f"<!-- inndata:applied {environment} -->"
+
+
+def apply_report(outcomes: Outcomes, step: str, link: str) -> str:
+    reply = _reply([*_outcome_blocks("Applied to", outcomes), markdown_sentence(step)], link)
+    return "\n\n".join([reply, *map(applied_marker, outcomes)])
+
+
+def deploy_report(
+    outcomes: Outcomes, unapplied: Sequence[TerraformPlan], commit: str, link: str, most: int
+) -> str:
+    """How a deploy went, and the plans that it found unapplied, in at most `most` characters."""
+    blocks = _outcome_blocks(f"{commit[:7]} is deployed to", outcomes)
+    if not unapplied:
+        return _reply(blocks, link)
+    resources = [resource for plan in unapplied for resource in plan.resources]
+    behind = _listed(plan.environment for plan in unapplied)
+    blocks.append(
+        markdown_sentence(
+            f"The cloud differs from the default branch in {behind}, "
+            f"as after an upgrade of Inndata. Terraform has {counts(resources)}. To apply that, a data-admin "
+            f"reads the plan and runs {names.WORKFLOWS['apply']} with `apply` and no pull request."
+        )
+    )
+    for plans in (unapplied, _without_output(unapplied)):
+        text = _reply([*blocks, *(block for plan in plans for block in terraform_blocks(plan))], link)
+        if len(text) <= most:
+            return text
+    return _reply([*blocks, _OUTPUT_LEFT_OUT], link)
+
+
+def deploy_warning(environment: str, cause: str) -> str:
+    return (
+        f"The last deploy failed in {_listed([environment])}, so this may not go live at its merge either. "
+        f"{cause} See the newest run of {names.WORKFLOWS['apply']}."
+    )
 
 
 def locked(environment: str, other_holder: int) -> str:
     return (
         f"Pull request {other_holder} has been applied to `{environment}`, and holds its lock. "
-        "When that is merged or closed, comment `atlantis plan`."
+        "This one is planned again when that is merged or closed."
+    )
+
+
+def approve_again(environments: Sequence[str]) -> str:
+    return (
+        f"The plan for {_listed(environments)} had not been shown before the approval. "
+        "A data-admin must read it, and approve again."
+    )
+
+
+def after_failure(failed: Sequence[str], pending: Sequence[str]) -> str:
+    step = f"Put right what failed in {_listed(failed)}, and comment `atlantis apply`."
+    if pending:
+        step += f" To apply `{pending[0]}` alone, comment `atlantis apply -p {pending[0]}`."
+    return step
+
+
+def waived(environment: str, login: str) -> str:
+    return (
+        f"Terraform could not be run for `{environment}`, and `{login}` has waived it. "
+        "After the merge, run `generate bootstrap` for it."
     )
 
 
@@ -57,22 +159,20 @@ def by_hand(environment: str) -> str:
 
 
 def _ahead(environments: Sequence[str], branch: str) -> str:
-    listed = ", ".join(f"`{name}`" for name in environments)
+    listed = _listed(environments)
     return f"What it applied to {listed} is in the cloud but not on `{branch}`, so files may wait."
 
 
-def _way_back(branch: str) -> str:
+def _way_back() -> str:
     return (
         "To keep the change, merge it. To undo it, revert its commits here and have that approved, "
-        f"or run `generate apply` on `{branch}` and then `generate trigger --missing`. "
+        f"or have a data-admin run {names.WORKFLOWS['apply']} with `apply` and no pull request. "
         "The next apply from another pull request also undoes it."
     )
 
 
-def drift(environments: Sequence[str], branch: str) -> str:
-    return answer(
-        f"This was closed without a merge. {_ahead(environments, branch)} Reopen it. {_way_back(branch)}"
-    )
+def abandoned(environments: Sequence[str], branch: str) -> str:
+    return answer(f"This was closed without a merge. {_ahead(environments, branch)} Reopen it. {_way_back()}")
 
 
 def unlocked(environments: Sequence[str], branch: str) -> str:
@@ -83,24 +183,25 @@ def unlocked(environments: Sequence[str], branch: str) -> str:
     )
 
 
-def plan_comment(plan: Plan, step: str, head: str, link: str, most: int) -> str:
+def plan_comment(plan: Plan, step: str, head: str, link: str, most: int, errors: Outcomes) -> str:
     """The plan in at most `most` characters. Whole blocks are left out, so no code fence stays open."""
-    footer = f"\n\n**Next:** {markdown_sentence(step)}\n\n<sub>For {head[:7]}. [The whole run]({link})</sub>"
+    ending = [f"**Next:** {markdown_sentence(step)}", f"<sub>For {head[:7]}. [The whole run]({link})</sub>"]
+    footer = "".join(f"\n\n{block}" for block in (*_failure_blocks(errors), *ending))
     return next(text for text in _shorter_and_shorter(plan) if len(text) + len(footer) <= most) + footer
+
+
+def _without_output(plans: Iterable[TerraformPlan]) -> tuple[TerraformPlan, ...]:
+    return tuple(plan._replace(output=_OUTPUT_LEFT_OUT) for plan in plans)
 
 
 def _shorter_and_shorter(plan: Plan) -> Iterator[str]:
     yield as_markdown(plan, totals(plan))
-    cut = "Terraform's output is too long for a comment: see the run."
-    yield as_markdown(
-        plan._replace(terraform=tuple(real._replace(output=cut) for real in plan.terraform)), totals(plan)
-    )
-    opening = (
-        f"## Inndata plan\n\n{markdown_sentence(heading(plan))} It is too long to show whole: see the run."
-    )
+    yield as_markdown(plan._replace(terraform=_without_output(plan.terraform)), totals(plan))
+    title, too_long = "## Inndata plan", markdown_sentence(heading(plan))
+    too_long += " It is too long to show whole: see the run."
     removals_first = sorted(plan.changes, key=lambda change: change.action != "remove")
     lines = [
         f"- {markdown_sentence(f'`{c.environment}`: {headline(c)}')}" for c in removals_first[:_MOST_LISTED]
     ]
-    yield "\n\n".join([opening, "\n".join(lines), totals(plan)])
-    yield opening
+    yield "\n\n".join([title, *warning_blocks(plan), too_long, "\n".join(lines), totals(plan)])
+    yield "\n\n".join([title, too_long, totals(plan)])

@@ -1,37 +1,37 @@
 """What each of GitHub's events leads to.
 
-pull_request, pull_request_review   the pull request's own workflow: checks, then starts the plan workflow
+pull_request                        the pull request's own workflow: checks, then starts the plan workflow
 issue_comment, workflow_dispatch    the plan workflow: plans, answers, and may start the apply workflow
 workflow_dispatch, push             the apply workflow: applies, unlocks, deploys and rolls back
 """
 
-from contextlib import suppress
+import json
 
 from inndata.checks.output import as_github
 from inndata.contract import limits
 from inndata.contract.errors import InndataError, UsageError
-from inndata.deploy.shipping import Say, Version, deploy, roll_back
+from inndata.deploy.shipping import Say
 from inndata.github import comments
 from inndata.github.client import Pull
 from inndata.github.comment_grammar import Command, parse_comment
+from inndata.github.deploys import Deploy, require_admin, roll_back_source
 from inndata.github.job import Job
-from inndata.github.locks import Lock
-from inndata.github.login import LoginError, logged_in
-from inndata.github.merge_history import MergeHistory
+from inndata.github.locks import Lock, plan_again, report_abandoned
+from inndata.github.login import LoginError
 from inndata.github.proposal import Proposal
-from inndata.github.review import Review, set_statuses
+from inndata.github.review import Review
 from inndata.repo.loading import load_repo
 
 
 def handle_event(job: Job, say: Say) -> bool:
     """Does what the job's event calls for, and returns whether the job has succeeded."""
-    if job.event in ("pull_request", "pull_request_review"):
+    if job.event == "pull_request":
         return _check(job, Pull.of(job.payload["pull_request"]), say)
     if job.event == "issue_comment":
         return _handle_comment(job)
     if job.event == "push":
         if job.payload["ref"] == f"refs/heads/{job.default_branch}" and not job.payload["deleted"]:
-            _deploy(job, say, job.payload["after"])
+            Deploy(job, say).run()
         return True
     if job.event == "workflow_dispatch":
         return _handle_dispatch(job, say)
@@ -41,15 +41,19 @@ def handle_event(job: Job, say: Say) -> bool:
 
 
 def _check(job: Job, pull: Pull, say: Say) -> bool:
-    if not pull.is_fork:
-        job.dispatch("plan", pull_request=str(pull.number))
-    if job.event != "pull_request" or not pull.is_open:
-        return True
-    plan = Proposal.of(job, pull).plan
-    say(as_github(plan.findings, f"{job.folder}/".lstrip("/")))
-    step = comments.FORK if pull.is_fork else "See the plan comment on the pull request."
-    job.summarise(comments.plan_comment(plan, step, pull.head, job.link, limits.SUMMARY_CHARACTERS))
-    return not plan.has_errors
+    try:
+        proposal = Proposal.of(job, pull)
+        plan = proposal.plan
+        say(as_github(plan.findings, f"{job.folder}/".lstrip("/")))
+        step = comments.FORK if pull.is_fork else "See the plan comment on the pull request."
+        job.summarise(comments.plan_comment(plan, step, pull.head, job.link, limits.SUMMARY_CHARACTERS, {}))
+        if folders := proposal.changed_sources_with_samples():
+            job.set_output("samples", json.dumps(folders))
+        return not plan.has_errors
+    finally:
+        # This comes last, so that the findings are shown even if the plan workflow cannot be started.
+        if not pull.is_fork:
+            job.dispatch("plan", pull_request=str(pull.number))
 
 
 def _handle_comment(job: Job) -> bool:
@@ -82,46 +86,65 @@ def _handle_dispatch(job: Job, say: Say) -> bool:
     verb = inputs.get("command") if job.is_apply_workflow else "plan"
     number, target = inputs.get("pull_request") or "", inputs.get("target") or ""
     if verb == "deploy":
-        _deploy(job, say, None, target)
+        if target:
+            require_admin(job)
+        Deploy(job, say, vouched_by=job.actor, forced_folder=target).run()
     elif verb == "rollback":
-        _roll_back(job, say, target)
-    elif verb not in ("plan", "apply", "unlock") or not number.isdecimal():
+        roll_back_source(job, say, target)
+    elif verb == "apply" and not number:
+        require_admin(job)
+        Deploy(job, say, may_apply=True).run()
+    elif verb not in ("plan", "apply", "unlock", "waive") or not number.isdecimal():
         raise UsageError(f"`{verb}` needs a pull request's number.", "Run the workflow again with one.")
     elif verb == "unlock":
-        held = _held_locks(job, int(number), release=True)
-        job.github.comment(int(number), comments.unlocked(held, job.default_branch))
-        if held and (pull := job.github.pull(int(number))).is_open:
-            status = ("pending", "Unlocked. Comment atlantis plan to start again.")
-            set_statuses(job, pull, plan=status, apply=status)
+        _unlock(job, job.github.pull(int(number)))
     else:
+        if verb == "waive":
+            require_admin(job)
         command = Command(verb, only=tuple(filter(None, target.split(","))))
         return _review(job, job.github.pull(int(number)), command, is_from_comment=False)
     return True
 
 
-def _held_locks(job: Job, number: int, release: bool = False) -> list[str]:
-    """The environments whose lock the pull request holds. With `release`, it gives those up."""
-    tree = job.git.tree(job.fetch(f"refs/heads/{job.default_branch}"))
-    held = []
-    for environment in load_repo(tree, job.location.root.name).repo.environments:
-        if environment.project_id:
-            with suppress(LoginError), logged_in(environment, job.account):
-                lock = Lock(job.github, environment, number)
-                was_held = lock.release() if release else lock.is_ours
-                if was_held:
+def _leave_locks(job: Job, pull: Pull) -> tuple[list[str], list[int]]:
+    """Returns the environments whose lock the pull request held, and the pull requests that waited.
+
+    A closed one's locks are void already. Only the apply workflow can release those of an open one.
+    """
+    held, waiting = [], []
+    for environment in load_repo(job.git.tree(job.tip), job.location.root.name).repo.environments:
+        if not environment.project_id:
+            continue
+        try:
+            with job.logged_in(environment):
+                lock = Lock(job.github, environment)
+                if lock.release(pull.number) if job.is_apply_workflow else lock.is_held_by(pull.number):
                     held.append(environment.name)
-    return held
+                    waiting += lock.pop_waiting()
+        except LoginError as error:
+            if job.has_applied(pull, environment.name):
+                job.github.comment(pull.number, comments.failure("unlock", error, job.link))
+    return held, waiting
+
+
+def _unlock(job: Job, pull: Pull) -> None:
+    held, waiting = _leave_locks(job, pull)
+    job.github.comment(pull.number, comments.unlocked(held, job.default_branch))
+    if held and not pull.is_merged:
+        status = ("pending", "Unlocked. Comment atlantis plan to start again.")
+        job.set_statuses(pull, plan=status, apply=status)
+    plan_again(job, waiting)
 
 
 def _review(job: Job, pull: Pull, command: Command, is_from_comment: bool) -> bool:
+    needs_answer = is_from_comment or command.verb == "apply"
     if not pull.is_open:
-        held = [] if pull.is_merged else _held_locks(job, pull.number)
-        if held:
-            job.github.comment(pull.number, comments.drift(held, job.default_branch))
-        elif is_from_comment or command.verb == "apply":
-            job.github.comment(
-                pull.number, comments.answer("This pull request is closed, so nothing was done.")
-            )
+        held, waiting = _leave_locks(job, pull)
+        if held and not pull.is_merged:
+            report_abandoned(job, pull, held)
+        if needs_answer:
+            job.github.comment(pull.number, comments.CLOSED)
+        plan_again(job, waiting)
         return True
     try:
         if pull.is_fork:
@@ -130,68 +153,24 @@ def _review(job: Job, pull: Pull, command: Command, is_from_comment: bool) -> bo
             raise InndataError(
                 f"Only pull requests into `{job.default_branch}` are planned.", "Change its base."
             )
-        if answer := Review(job, pull).run(command, is_from_comment):
+        review = Review(job, pull)
+        if answer := review.run(command, is_from_comment):
             job.github.comment(pull.number, answer)
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
         # Whatever it was, the statuses must report, and a command must get its answer.
-        known = (
-            error
-            if isinstance(error, InndataError)
-            else InndataError("Inndata failed.", "See the run's log.")
-        )
+        known = _as_known_error(error)
         status = ("failure", known.problem.splitlines()[0])
-        set_statuses(job, pull, plan=status, apply=status)
+        job.set_statuses(pull, plan=status, apply=status)
         text = comments.failure(command.verb, known, job.link)
-        if is_from_comment or command.verb == "apply":
+        if needs_answer:
             job.github.comment(pull.number, text)
         else:
             job.github.keep_comment(pull.number, comments.MARKER, text)
         raise
-    return True
+    return not review.has_failed
 
 
-def _version_on_default_branch(job: Job, commit: str | None) -> Version:
-    tip = job.fetch(f"refs/heads/{job.default_branch}")
-    return Version.at(job.git, commit or tip, job.location.root.name)
-
-
-def _deploy(job: Job, say: Say, commit: str | None, forced_folder: str = "") -> None:
-    """Deploys to every environment. `commit` is None if somebody has started the workflow by hand."""
-    version = _version_on_default_branch(job, commit)
-    history = MergeHistory(
-        job.github, job.git, job.default_branch, "" if commit else job.payload["sender"]["login"]
-    )
-    if forced_folder:
-        _require_admin(job, history, version)
-    errors = []
-    for environment in version.repo.environments:
-        if not (environment.project_id and environment.github.repository_id):
-            say(f"{environment.name}: not deployed, for want of a project or of `github` settings.")
-            continue
-        try:
-            with logged_in(environment, "apply"):
-                deploy(version, environment, history.verify, say, forced_folder.strip("/"))
-        except InndataError as error:  # one environment must not hold up another
-            say(f"{environment.name}: failed.")
-            errors.append(error)
-    if errors:
-        job.summarise(comments.failure("deploy", errors[0], job.link))
-        raise errors[0]
-
-
-def _require_admin(job: Job, history: MergeHistory, version: Version) -> None:
-    if not history.admins_at(version.commit).is_member(login := job.payload["sender"]["login"]):
-        raise InndataError(f"{login} is not a data-admin.", "Ask one to run this workflow.")
-
-
-def _roll_back(job: Job, say: Say, folder: str) -> None:
-    version = _version_on_default_branch(job, None)
-    _require_admin(job, MergeHistory(job.github, job.git, job.default_branch), version)
-    for environment in version.repo.environments:
-        for source in environment.sources:
-            if source.path == folder.strip("/"):
-                with logged_in(environment, "apply"):
-                    return roll_back(environment, source, say)
-    raise UsageError(
-        f"No source has the folder {folder!r}.", "Give it as automation/source-data/<team>-<env>/<source>."
-    )
+def _as_known_error(error: BaseException) -> InndataError:
+    if isinstance(error, KeyboardInterrupt):
+        return InndataError("The run was cancelled.", "Comment `atlantis plan` to start again.")
+    return error if isinstance(error, InndataError) else InndataError("Inndata failed.", "See the run's log.")

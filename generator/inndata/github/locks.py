@@ -1,51 +1,75 @@
-"""What the state bucket says of pull requests: who holds an environment, and which plan each was shown.
+"""Which pull request holds an environment, and which ones wait for it. Both are kept in the state bucket.
 
 An apply comes before the merge, so until then the cloud is ahead of the default branch. Another pull
 request's plan would undo that. The lock is therefore taken at the apply, and holds while its holder is open.
 """
 
+from collections.abc import Iterable
+
 from inndata.cloud.storage import CloudStorage
 from inndata.contract import names
 from inndata.contract.records import Record
-from inndata.github.client import GitHub
+from inndata.github import comments
+from inndata.github.client import GitHub, Pull
+from inndata.github.job import Job
 from inndata.repo.model import Environment
 
 FORMAT = 1
 
 
 class Lock:
-    def __init__(self, github: GitHub, environment: Environment, pull: int) -> None:
+    def __init__(self, github: GitHub, environment: Environment) -> None:
         self._github = github
-        self._pull = pull
         store, bucket = CloudStorage(), environment.buckets["state"]
         self._lock = Record(store, bucket, f"locks/{environment.name}.json", FORMAT)
-        self._shown = Record(
-            store, bucket, f"{names.FEDERATION['shown_folder']}{environment.name}/{pull}.json", FORMAT
-        )
+        folder = names.FEDERATION["shown_folder"]  # the only one in which the plan's account may write
+        self._waiting = Record(store, bucket, f"{folder}{environment.name}/waiting.json", FORMAT)
 
-    @property
-    def is_ours(self) -> bool:
-        return self._lock.read().get("pull") == self._pull
+    def last_holder(self) -> Pull | None:
+        """Returns the pull request that took the lock last. If that is closed, the lock is free."""
+        number = self._lock.read_to_change().get("pull")
+        return self._github.pull(number) if number else None
 
-    def other_holder(self) -> int | None:
-        """Another open pull request that holds the lock. A closed one's lock is void."""
-        holder: int | None = self._lock.read_to_change().get("pull")
-        return holder if holder and holder != self._pull and self._github.pull(holder).is_open else None
+    def open_holder(self) -> int | None:
+        holder = self.last_holder()
+        return holder.number if holder and holder.is_open else None
 
-    def take(self) -> int | None:
-        """Takes the lock and returns None, or returns the other pull request that holds it."""
-        while (other_holder := self.other_holder()) is None:
-            if self._lock.replace({"pull": self._pull}):
-                return None
-        return other_holder
+    def is_held_by(self, pull: int) -> bool:
+        return self._lock.read_to_change().get("pull") == pull
 
-    def release(self) -> bool:
+    def take(self, pull: int) -> int:
+        """Takes the lock if it is free, and returns the pull request that holds it afterwards."""
+        while (holder := self.open_holder()) is None:
+            if self._lock.replace({"pull": pull}):
+                return pull
+        return holder
+
+    def release(self, pull: int) -> bool:
         """Gives up the lock, and returns whether this pull request held it."""
-        return self._lock.read_to_change().get("pull") == self._pull and self._lock.replace({"pull": None})
+        return self.is_held_by(pull) and self._lock.replace({"pull": None})
 
-    def record_shown(self, digest: str) -> None:
-        if self._shown.read_to_change().get("digest") != digest:
-            self._shown.replace({"digest": digest})
+    def add_waiting(self, pull: int) -> None:
+        self._waiting.update(lambda stored: {"pulls": sorted({*stored.get("pulls", ()), pull})})
 
-    def was_shown(self, digest: str) -> bool:
-        return self._shown.read().get("digest") == digest
+    def pop_waiting(self) -> list[int]:
+        """Returns the pull requests that have waited, and forgets them."""
+        while waiting := self._waiting.read_to_change().get("pulls"):
+            if self._waiting.replace({"pulls": []}):
+                return list(waiting)
+        return []
+
+
+def plan_again(job: Job, waiting: Iterable[int]) -> None:
+    """Starts the plan workflow for pull requests that have waited for a lock that is now free."""
+    for number in sorted(set(waiting)):
+        if job.github.pull(number).is_open:
+            job.dispatch("plan", pull_request=str(number))
+
+
+def report_abandoned(job: Job, pull: Pull, environments: Iterable[str]) -> None:
+    """Tells a pull request that was applied, and then closed without a merge, what it has left behind."""
+    text = comments.abandoned(list(environments), job.default_branch)
+    job.github.keep_comment(pull.number, comments.ABANDONED_MARKER, text)
+    # If it is reopened, it must not be merged on the strength of a lock that it has lost.
+    status = ("pending", "Closed without a merge. After reopening, comment atlantis plan.")
+    job.set_statuses(pull, plan=status, apply=status)

@@ -46,26 +46,40 @@ def _account(environment: Environment, job: str) -> dict[str, object]:
     }
 
 
-@contextmanager
-def logged_in(environment: Environment, job: str) -> Iterator[None]:
-    """Logs in our own calls and Terraform's. `environment` must come from the default branch."""
-    from google.auth.identity_pool import Credentials
+class Logins:
+    """Keeps each project's credentials, so that a job logs in to it only once."""
 
-    account = _account(environment, job)
-    before = ACTING_AS.set(Credentials.from_info(account, scopes=SCOPES))
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "account.json")
-        file.write_text(json.dumps(account))
-        os.environ[_FOR_TERRAFORM] = str(file)
-        try:
+    def __init__(self, job: str) -> None:
+        self._job = job
+        self._credentials: dict[str, object] = {}
+
+    @contextmanager
+    def to(self, environment: Environment) -> Iterator[None]:
+        """Logs in our own calls and Terraform's. `environment` must come from the default branch."""
+        from google.auth.identity_pool import Credentials
+
+        account = _account(environment, self._job)
+        if environment.name not in self._credentials:
+            self._credentials[environment.name] = Credentials.from_info(account, scopes=SCOPES)
+        before = ACTING_AS.set(self._credentials[environment.name])
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "account.json")
+            file.write_text(json.dumps(account))
+            os.environ[_FOR_TERRAFORM] = str(file)
             try:
-                access_token()
-            except CloudError as error:
-                raise LoginError(
-                    f"Google did not let this workflow in to {environment.project_id}.",
-                    f"Check `github` in {names.SETTINGS_FILE}, and run `generate bootstrap` for it.",
-                ) from error
-            yield
-        finally:
-            del os.environ[_FOR_TERRAFORM]
-            ACTING_AS.reset(before)
+                _require_token(environment)
+                yield
+            finally:
+                del os.environ[_FOR_TERRAFORM]
+                ACTING_AS.reset(before)
+
+
+def _require_token(environment: Environment) -> None:
+    try:
+        access_token()
+    except CloudError as error:
+        raise LoginError(
+            f"Google did not let this workflow in to {environment.project_id}.",
+            f"Check `github` in {names.SETTINGS_FILE}, and run `generate bootstrap` for it. If that needs "
+            f"a pull request to be merged first, a data-admin runs {names.WORKFLOWS['apply']} with `waive`.",
+        ) from error

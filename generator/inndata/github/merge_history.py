@@ -1,6 +1,6 @@
 """Whether all that has reached the default branch since the last deploy was approved."""
 
-from itertools import groupby
+import time
 
 from inndata.contract import names
 from inndata.contract.errors import InndataError
@@ -8,6 +8,13 @@ from inndata.github.approval import DataAdmins
 from inndata.github.client import GitHub, Pull
 from inndata.repo.git import Git
 from inndata.repo.settings import load_settings
+
+# GitHub's index from commits to pull requests can lag behind a merge.
+_SECONDS_BEFORE_ASKING_AGAIN = (2, 5, 15)
+
+
+def admins_at(github: GitHub, git: Git, commit: str) -> DataAdmins:
+    return DataAdmins(github, load_settings(git.tree(commit), "").data_admins)
 
 
 class MergeHistory:
@@ -18,9 +25,7 @@ class MergeHistory:
         self._branch = branch
         self._vouched_by = vouched_by
         self._verified: set[tuple[str, str]] = set()
-
-    def admins_at(self, commit: str) -> DataAdmins:
-        return DataAdmins(self._github, load_settings(self._git.tree(commit), "").data_admins)
+        self._pulls: dict[str, Pull | None] = {}  # by commit
 
     def verify(self, last: str | None, commit: str) -> None:
         """Raises unless every change from the last deployed commit to this one was approved."""
@@ -33,24 +38,48 @@ class MergeHistory:
                 f"The deployed commit, {last[:7]}, is not in the history of {commit[:7]}.",
                 "Run `git pull`. If the history was rewritten, run `generate bootstrap` again.",
             )
-        if not (self._vouched_by and self.admins_at(last).is_member(self._vouched_by)):
-            to_verify = [
-                pair for pair in self._git.line_between(last, commit) if self._git.needs_approval(*pair)
-            ]
-            # A rebase merge puts several commits there for one pull request.
-            for pull, group in groupby(to_verify, lambda pair: self._pull_of(pair[0])):
-                commits = list(group)
-                self._verify_merge(pull, commits[0][1], commits[-1][0])
+        if not (self._vouched_by and admins_at(self._github, self._git, last).is_member(self._vouched_by)):
+            self._verify_line(self._git.line_between(last, commit))
         self._verified.add((last, commit))
 
-    def _pull_of(self, commit: str) -> Pull | None:
+    def _verify_line(self, line: list[tuple[str, str]]) -> None:
+        """`line` holds each commit with its parent, oldest first."""
+        commits = [commit for commit, _ in line]
+        end = 0
+        for index, (commit, parent) in enumerate(line):
+            if index < end or not self._git.needs_approval(parent, commit):
+                continue
+            # A rebase merge adds several commits, and only all of them together match the pull request.
+            pull, start, end = self.pull_of(commit), index, index + 1
+            while pull and start > 0 and self._look_up(commits[start - 1]) == pull:
+                start -= 1
+            while pull and end < len(line) and self._look_up(commits[end]) == pull:
+                end += 1
+            self._verify_merge(pull, before=line[start][1], after=commits[end - 1])
+
+    def pull_of(self, commit: str) -> Pull | None:
+        """Returns the pull request whose merge put the commit on the branch."""
+        if commit not in self._pulls:
+            pull = self._look_up(commit)
+            for seconds in _SECONDS_BEFORE_ASKING_AGAIN:
+                if pull is None:
+                    time.sleep(seconds)
+                    pull = self._look_up(commit)
+            self._pulls[commit] = pull
+        return self._pulls[commit]
+
+    def pulls_seen(self) -> list[int]:
+        """Returns the numbers of the pull requests that `pull_of` has found."""
+        return sorted({pull.number for pull in self._pulls.values() if pull})
+
+    def _look_up(self, commit: str) -> Pull | None:
         pulls = map(Pull.of, self._github.every(f"commits/{commit}/pulls"))
         return next((pull for pull in pulls if pull.is_merged and pull.base == self._branch), None)
 
     def _verify_merge(self, pull: Pull | None, before: str, after: str) -> None:
         if pull is None:
             raise _unapproved(f"{after[:7]} reached {self._branch} without a pull request.")
-        approval = self.admins_at(before).approval_of(pull)
+        approval = admins_at(self._github, self._git, before).approval_of(pull)
         if not approval.is_given:
             raise _unapproved(f"Pull request {pull.number} was merged without approval. {approval.reason}")
         head = self._git.fetch(self._github.git_url, self._github.token, f"refs/pull/{pull.number}/head")

@@ -1,10 +1,12 @@
 """A pull request as it would be once merged, worked out with no credentials."""
 
 import posixpath
+from functools import partial
 from typing import NamedTuple
 
 from inndata.checks.engine import check_repo
 from inndata.checks.findings import quoted
+from inndata.checks.github_files import check_github_files
 from inndata.contract.errors import InndataError
 from inndata.github.client import Pull
 from inndata.github.comment_grammar import Command
@@ -12,15 +14,20 @@ from inndata.github.job import Job
 from inndata.plan.changes import Change
 from inndata.plan.model import Plan
 from inndata.plan.offline import plan_between
+from inndata.plan.warnings import pause_warnings
+from inndata.repo.github_files import GitHubFiles
 from inndata.repo.loading import load_repo
 from inndata.repo.model import Environment, Repo
+from inndata.repo.tree import is_within
 
 
 class Proposal(NamedTuple):
     pull: Pull
+    tip: str  # the base branch's newest commit
     base: Repo  # the only source of policy, and of where to log in
     plan: Plan
     needs_approval: bool
+    changed_paths: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, job: Job, pull: Pull) -> "Proposal":
@@ -35,12 +42,29 @@ class Proposal(NamedTuple):
         name = job.location.root.name
         base = check_repo(load_repo(job.git.tree(tip), name), scripts=False)
         if not job.git.needs_approval(tip, merged):  # it is not held up by a faulty script elsewhere
-            return cls(
-                pull, base.repo, Plan(pull.base, (), () if base.has_errors else base.repo.environments), False
-            )
+            environments = () if base.has_errors else base.repo.environments
+            return cls(pull, tip, base.repo, Plan(pull.base, (), environments), False)
         head = check_repo(load_repo(job.git.tree(merged), name))
-        plan = plan_between(base, head, job.git.changed_paths(tip, merged), pull.base, job.location)
-        return cls(pull, base.repo, plan, True)
+        files = GitHubFiles(partial(job.git.read_from_top, merged), job.folder)
+        head = head._replace(findings=(*head.findings, *check_github_files(head.repo, files)))
+        changed = job.git.changed_paths(tip, merged)
+        plan = plan_between(base, head, changed, pull.base, job.location)
+        warnings = (*plan.warnings, *pause_warnings(base.repo, plan.environments))
+        return cls(pull, tip, base.repo, plan._replace(warnings=warnings), True, frozenset(changed))
+
+    def changed_sources_with_samples(self) -> list[str]:
+        """Lists the folders of the sources whose samples must be run, since their results may change."""
+        changed_sources = {change.source.path for change in self.plan.changes if change.source}
+        return [
+            source.path
+            for environment in self.plan.environments
+            for source in environment.sources
+            if "samples" in source.entries
+            and (
+                source.path in changed_sources
+                or any(is_within(path, source.path) for path in self.changed_paths)
+            )
+        ]
 
     def needs_terraform(self, environment: Environment) -> bool:
         return any(

@@ -1,11 +1,14 @@
 """Whether the default branch is protected. Whoever can change a workflow there gets its credentials."""
 
+from typing import Any
 from urllib.parse import quote
 
+from inndata.checks.github_files import check_github_files
 from inndata.contract import names
 from inndata.contract.errors import InndataError
-from inndata.github.client import GitHub
-from inndata.repo.model import GitHubSettings
+from inndata.github.client import GitHub, GitHubError
+from inndata.repo.github_files import GitHubFiles
+from inndata.repo.model import GitHubSettings, Repo
 
 
 def require_protection(settings: GitHubSettings, commit: str) -> None:
@@ -24,7 +27,7 @@ def require_protection(settings: GitHubSettings, commit: str) -> None:
 
     # GitHub has two ways to protect a branch, and they add up.
     classic = github.find(f"branches/{quote(branch)}/protection") or {}
-    rules = [rule.get("parameters", {}) for rule in github.every(f"rules/branches/{quote(branch)}")]
+    rules = _rule_parameters(github, branch)
     reviews = [classic.get("required_pull_request_reviews") or {}, *rules]
     statuses = {
         *(classic.get("required_status_checks") or {}).get("contexts", ()),
@@ -44,3 +47,27 @@ def require_protection(settings: GitHubSettings, commit: str) -> None:
             f"{branch} is not protected, as far as your token can see. It must: {'; '.join(lacking)}.",
             "Add a ruleset under Settings, Rules in the repo: see 'Setting up' in docs/github.md.",
         )
+
+
+def _rule_parameters(github: GitHub, branch: str) -> list[dict[str, Any]]:
+    try:
+        rules = list(github.every(f"rules/branches/{quote(branch)}"))
+    except GitHubError as error:
+        if error.status != 403 or "Upgrade to GitHub" not in error.problem:
+            raise
+        raise InndataError(
+            f"{github.repository} is private and on GitHub's free plan, which cannot protect a branch.",
+            "Ask the organisation's owner for the plan Team or Enterprise.",
+        ) from error
+    if any(rule["type"] == "merge_queue" for rule in rules):
+        raise InndataError(
+            f"{branch} requires a merge queue, in which atlantis/apply is never set.",
+            "Take that rule out of the ruleset. Inndata's locks put pull requests in order.",
+        )
+    return [rule.get("parameters", {}) for rule in rules]
+
+
+def require_sound_files(repo: Repo, files: GitHubFiles) -> None:
+    """`check` only warns of these. But a bootstrap gives the workflows their credentials."""
+    for finding in check_github_files(repo, files):
+        raise InndataError(f"{finding.path}: {finding.message}", finding.remedy)

@@ -3,41 +3,21 @@
 It trusts nothing that started it, and no status or comment: each run works everything out afresh.
 """
 
-import hashlib
-from dataclasses import dataclass, field
+from contextlib import suppress
 
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
-from inndata.deploy.shipping import replay_after_apply
 from inndata.github import comments
-from inndata.github.approval import Approval, DataAdmins
+from inndata.github.approval import Approval, DataAdmins, all_approvals
 from inndata.github.client import Pull
 from inndata.github.comment_grammar import Command
-from inndata.github.job import Job
-from inndata.github.locks import Lock
-from inndata.github.login import LoginError, logged_in
+from inndata.github.deploys import deploy_warnings
+from inndata.github.environment_review import EnvironmentReview
+from inndata.github.job import Job, Status
+from inndata.github.locks import plan_again, report_abandoned
 from inndata.github.proposal import Proposal
-from inndata.repo.model import Environment
-from inndata.terraform.plan_summary import TerraformPlan
-from inndata.terraform.program import find_program
-from inndata.terraform.saved_plan import SavedPlan
-
-PLAN, APPLY = "atlantis/plan", "atlantis/apply"
-
-
-@dataclass
-class _Progress:
-    plans: list[TerraformPlan] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    locked: list[str] = field(default_factory=list)  # a sentence for each environment that another holds
-    pending: set[str] = field(default_factory=set)
-    unseen: dict[str, tuple[Environment, str]] = field(default_factory=dict)  # with the plan's digest
-    applied: list[str] = field(default_factory=list)
-
-
-def set_statuses(job: Job, pull: Pull, plan: tuple[str, str], apply: tuple[str, str]) -> None:
-    for context, (state, description) in ((PLAN, plan), (APPLY, apply)):
-        job.github.set_status(pull.head, context, state, description.replace("`", ""), job.link)
+from inndata.plan.model import Plan
+from inndata.repo.model import prod_last
 
 
 class Review:
@@ -45,18 +25,33 @@ class Review:
         self._job = job
         self._pull = pull
         self._proposal = Proposal.of(job, pull)
-        self._progress = _Progress()
+        self._environments: list[EnvironmentReview] = []
+        self._notes: list[str] = []
+        for environment in prod_last(self._proposal.plan.environments):
+            if trusted := self._proposal.trusted_environment(environment):
+                self._environments.append(EnvironmentReview(job, self._proposal, environment, trusted))
+            elif self._proposal.needs_terraform(environment):
+                self._notes.append(comments.by_hand(environment.name))
         self._approval = self._current_approval()
 
+    @property
+    def has_failed(self) -> bool:
+        return any(each.error for each in self._environments)
+
+    @property
+    def _needs_approval(self) -> bool:
+        """With no change left in the repo, a pull request may still have to undo what it has applied."""
+        return self._proposal.needs_approval or any(each.plan or each.error for each in self._environments)
+
     def _current_approval(self) -> Approval:
-        if not (self._proposal.needs_approval or self._progress.plans):
+        if not self._needs_approval:
             return Approval(True, "It changes nothing that Inndata deploys.")
         return DataAdmins(self._job.github, self._proposal.base.data_admins).approval_of(self._pull)
 
     def _reason_not_to_apply(self) -> str | None:
         if self._proposal.plan.has_errors:
             return "The checks fail. Fix the errors, and push."
-        if self._pull.is_draft and self._proposal.needs_approval:
+        if self._pull.is_draft and self._needs_approval:
             return "This is a draft. Mark it ready for review."
         return None if self._approval.is_given else self._approval.reason
 
@@ -65,127 +60,162 @@ class Review:
 
         Only the apply workflow has the account that can apply. The plan workflow starts it.
         """
-        try:
-            targets = (
-                set() if self._proposal.plan.has_errors else self._proposal.targets(command, self._job.folder)
-            )
-        except InndataError as error:
-            return comments.refusal(command.verb, error)
-        is_applying = (
-            command.verb == "apply" and self._job.is_apply_workflow and not self._reason_not_to_apply()
-        )
-        for environment in self._proposal.plan.environments:
-            self._review_environment(environment, is_applying and environment.name in targets)
-        progress = self._progress
-        wants_apply = command.verb == "apply" or (
-            not is_from_comment and self._proposal.base.github.apply == "on-approval"
-        )
-        due = progress.pending & targets
-        starts_apply = (
-            wants_apply
-            and bool(due)
-            and not (is_applying or self._reason_not_to_apply() or due & set(progress.unseen))
-        )
-        step = self._publish("The apply is starting." if starts_apply else None)
+        job, targets = self._job, set()
+        if not self._proposal.plan.has_errors:
+            try:
+                targets = self._proposal.targets(command, job.folder)
+            except InndataError as error:
+                return comments.refusal(command.verb, error)
+        is_applying = command.verb == "apply" and job.is_apply_workflow
+        self._plan(targets if is_applying and not self._reason_not_to_apply() else set())
+        if command.verb == "waive":
+            self._waive_errors()
+        is_automatic = not is_from_comment and self._proposal.base.github.apply == "on-approval"
+        due = self._due(targets) if command.verb == "apply" or is_automatic else []
+        if is_applying:
+            self._apply(due)
+        starts_apply = bool(due) and not is_applying
+        step = self._publish(starts_apply)
+        self._give_up_locks()
         if starts_apply:
-            self._job.dispatch(
-                "apply", command="apply", pull_request=str(self._pull.number), target=",".join(sorted(due))
-            )
-        if progress.applied:
-            return comments.answer(
-                f"Applied to {', '.join(f'`{name}`' for name in progress.applied)}. {step}"
-            )
+            chosen = ",".join(each.name for each in due)
+            job.dispatch("apply", command="apply", pull_request=str(self._pull.number), target=chosen)
+        if attempted := [each for each in self._environments if each.was_attempted]:
+            return comments.apply_report({each.name: each.error for each in attempted}, step, job.link)
         if command.verb == "apply" and not starts_apply:
             return comments.answer(f"Nothing was applied. {step}")
         return comments.answer(f"The plan comment is up to date. {step}") if is_from_comment else None
 
-    def _review_environment(self, environment: Environment, to_apply: bool) -> None:
-        base_environment, needed = (
-            self._proposal.trusted_environment(environment),
-            self._proposal.needs_terraform(environment),
-        )
-        if base_environment is None:
-            if needed:
-                self._progress.notes.append(comments.by_hand(environment.name))
-            return
-        try:
-            with logged_in(base_environment, self._job.account):
-                lock = Lock(self._job.github, base_environment, self._pull.number)
-                # If it has been applied before, a reverted change must be undone in the cloud too.
-                if needed or lock.is_ours:
-                    self._plan_and_apply(environment, base_environment, lock, to_apply)
-        except LoginError:
-            if needed:
-                raise
-
-    def _plan_and_apply(
-        self, environment: Environment, base_environment: Environment, lock: Lock, to_apply: bool
-    ) -> None:
-        progress, name = self._progress, environment.name
-        if other_holder := lock.other_holder():
-            progress.locked.append(comments.locked(name, other_holder))
-            return
-        saved = SavedPlan(self._job.location, environment, find_program())
-        # The plan workflow's account cannot write to the state bucket, so it cannot take Terraform's lock.
-        plan = saved.make() if to_apply else saved.make("-lock=false")
-        progress.plans.append(plan)
-        if not self._proposal.needs_approval:  # all that it changes is what it applied before
+    def _plan(self, to_apply: set[str]) -> None:
+        abandoned: dict[Pull, list[str]] = {}
+        for each in self._environments:
+            each.make_plan(will_apply=each.name in to_apply)
+            if each.abandoned_by:
+                abandoned.setdefault(each.abandoned_by, []).append(each.name)
+        for pull, environments in abandoned.items():
+            report_abandoned(self._job, pull, environments)
+        if self._needs_approval and not self._proposal.needs_approval:
             self._approval = self._current_approval()
-        if not plan.resources:
-            return
-        digest = hashlib.sha256(f"{self._pull.head} {plan.digest}".encode()).hexdigest()
-        if not lock.was_shown(digest):
-            progress.unseen[name] = (base_environment, digest)
-        elif to_apply and self._still_approved():
-            if other_holder := lock.take():
-                progress.locked.append(comments.locked(name, other_holder))
+
+    def _waive_errors(self) -> None:
+        for each in [each for each in self._environments if each.error]:
+            self._environments.remove(each)
+            self._notes.append(comments.waived(each.name, self._job.actor))
+
+    def _due(self, targets: set[str]) -> list[EnvironmentReview]:
+        """Lists the environments to apply now. One that cannot be applied holds back those after it."""
+        if self._reason_not_to_apply() or any(each.waits_for for each in self._environments):
+            return []
+        due = []
+        for each in (each for each in self._environments if each.name in targets):
+            if each.error or (each.needs_apply and not each.is_covered_by(self._approval.reviews)):
+                break
+            if each.needs_apply:
+                due.append(each)
+        return due
+
+    def _apply(self, due: list[EnvironmentReview]) -> None:
+        for each in due:
+            if not (self._is_still_approved(each) and self._take_all_locks()):
                 return
-            saved.apply()
-            progress.applied.append(name)
-            replay_after_apply(environment, plan, progress.notes.append)
-            return
-        progress.pending.add(name)
+            status = ("pending", f"Applying {each.name}.")
+            self._job.set_statuses(self._pull, plan=("success", "Planned."), apply=status)
+            try:
+                each.apply()
+            except KeyboardInterrupt:  # which is how GitHub cancels a run
+                each.error = comments.CANCELLED
+            if each.error:
+                return
 
-    def _still_approved(self) -> bool:
-        """Checks the approval again, since a push, a dismissal or a close may have come during the plan."""
+    def _is_still_approved(self, environment: EnvironmentReview) -> bool:
+        """Checks the approval again, since a push, a dismissal or a close may have come in the meantime."""
         if self._job.github.pull(self._pull.number) != self._pull:
-            raise InndataError(
-                "The pull request changed while it was being planned.", "Wait for its new plan."
-            )
-        self._approval = self._current_approval()
-        return self._approval.is_given
-
-    def _publish(self, underway: str | None) -> str:
-        """Writes the summary, the plan comment and the statuses. Returns the sentence on what to do next."""
-        progress, gate = self._progress, self._reason_not_to_apply()
-        plan = self._proposal.plan._replace(
-            terraform=tuple(progress.plans), notes=(*self._proposal.plan.notes, *progress.notes)
-        )
-        planned = ("success", "Planned.")
-        if plan.has_errors:
-            step = gate or ""
-            planned = applied = ("failure", step)
-        elif progress.locked:
-            step = " ".join(progress.locked)
-            planned = applied = ("pending", step)
-        elif gate or progress.pending:
-            new = "This plan had not been shown before. " if progress.unseen else ""
-            step = gate or underway or f"{new}To apply it, comment `atlantis apply`."
-            applied = ("pending", step)
+            self._approval = Approval(False, "The pull request has just changed. Wait for its new plan.")
         else:
-            step = f"{self._approval.reason} Nothing is left to apply, so it can be merged."
-            applied = ("success", step)
-        job, head = self._job, self._pull.head
-        job.summarise(comments.plan_comment(plan, step, head, job.link, limits.SUMMARY_CHARACTERS))
-        if job.github.pull(self._pull.number).head == head and (
-            self._proposal.needs_approval or progress.plans
-        ):
-            text = comments.plan_comment(
-                plan, step, head, job.link, limits.COMMENT_CHARACTERS - len(comments.MARKER)
-            )
-            job.github.keep_comment(self._pull.number, comments.MARKER, text)
-            for base_environment, digest in progress.unseen.values():
-                with logged_in(base_environment, job.account):
-                    Lock(job.github, base_environment, self._pull.number).record_shown(digest)
-        set_statuses(job, self._pull, planned, applied)
+            self._approval = self._current_approval()
+        return self._approval.is_given and environment.is_covered_by(self._approval.reviews)
+
+    def _take_all_locks(self) -> bool:
+        """Takes the lock of every environment with a plan, also of those that are applied later."""
+        missing = [each for each in self._environments if each.plan and not each.holds_lock]
+        if all(each.take_lock() for each in missing):
+            return True
+        plan_again(self._job, [pull for each in missing if each.holds_lock for pull in each.release_lock()])
+        return False
+
+    def _give_up_locks(self) -> None:
+        """A pull request that waits for one lock keeps no other, or two could wait for each other."""
+        if any(each.waits_for for each in self._environments):
+            if any(each.holds_lock for each in self._environments):
+                self._job.dispatch("apply", command="unlock", pull_request=str(self._pull.number))
+        elif self._job.is_apply_workflow:
+            done = [each for each in self._environments if each.is_done_with_lock]
+            plan_again(self._job, [pull for each in done for pull in each.release_lock()])
+
+    def _next_step(self, starts_apply: bool) -> tuple[str, str, str]:
+        """Returns the sentence on what to do next, and the states of atlantis/plan and atlantis/apply."""
+        gate = self._reason_not_to_apply()
+        if self._proposal.plan.has_errors:
+            return gate or "", "failure", "failure"
+        pending = [each for each in self._environments if each.needs_apply and not each.error]
+        unseen = [] if gate else [e.name for e in pending if not e.is_covered_by(self._approval.reviews)]
+        if failed := [each for each in self._environments if each.error]:
+            step = comments.after_failure([each.name for each in failed], [each.name for each in pending])
+            return step, "success" if all(each.plan for each in failed) else "failure", "failure"
+        if locked := [comments.locked(e.name, e.waits_for) for e in self._environments if e.waits_for]:
+            return " ".join(locked), "pending", "pending"
+        if gate:
+            return gate, "success", "pending"
+        if unseen:
+            return comments.approve_again(unseen), "success", "pending"
+        if pending:
+            step = "The apply is starting." if starts_apply else "To apply it, comment `atlantis apply`."
+            return step, "success", "pending"
+        return f"{self._approval.reason} Nothing is left to apply, so it can be merged.", "success", "success"
+
+    def _whole_plan(self) -> Plan:
+        plan = self._proposal.plan
+        if self._needs_approval:
+            failed_deploys = deploy_warnings(self._job, self._proposal.tip)
+            plan = plan._replace(warnings=(*failed_deploys, *plan.warnings))
+        return plan._replace(
+            terraform=tuple(each.plan for each in self._environments if each.plan),
+            notes=(*plan.notes, *self._notes, *(note for each in self._environments for note in each.notes)),
+            last_approved_commit=self._fetch_last_approved_commit(),
+        )
+
+    def _fetch_last_approved_commit(self) -> str | None:
+        """A force push takes that commit out of the branch, and GitHub may in time forget it."""
+        commit = self._approval.last_approved_commit
+        if commit is None or self._job.git.is_ancestor(commit, self._pull.head):
+            return commit
+        with suppress(InndataError):
+            return self._job.fetch(commit)
+        return None
+
+    def _publish(self, starts_apply: bool) -> str:
+        """Writes the summary, the plan comment and the statuses. Returns the sentence on what to do next."""
+        job, pull, plan = self._job, self._pull, self._whole_plan()
+        step, plan_state, apply_state = self._next_step(starts_apply)
+        errors = {each.name: each.error for each in self._environments if each.error}
+
+        def text(most: int) -> str:
+            return comments.plan_comment(plan, step, pull.head, job.link, most, errors)
+
+        job.summarise(text(limits.SUMMARY_CHARACTERS))
+        if job.github.pull(pull.number).head == pull.head:
+            self._write_comment(text(limits.COMMENT_CHARACTERS - len(comments.MARKER)))
+        planned: Status = (plan_state, "Planned." if plan_state == "success" else step)
+        job.set_statuses(pull, planned, (apply_state, step))
         return step
+
+    def _write_comment(self, text: str) -> None:
+        github, pull = self._job.github, self._pull
+        uses_terraform = any(each.plan or each.waits_for or each.error for each in self._environments)
+        approvals_before = all_approvals(github, pull) if uses_terraform else set()
+        # An unrelated pull request gets no comment, but one whose change is withdrawn has its own updated.
+        github.keep_comment(pull.number, comments.MARKER, text, may_post=self._needs_approval)
+        if uses_terraform:
+            approvals_after = all_approvals(github, pull)
+            for each in self._environments:
+                each.record_comment(approvals_before, approvals_after)

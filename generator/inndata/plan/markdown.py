@@ -18,7 +18,7 @@ _COLOURS = {"add": "#1a7f37", "change": "#bf8700", "remove": "#cf222e", "script"
 
 
 def as_markdown(plan: Plan, ending: str = "") -> str:
-    blocks = ["## Inndata plan", markdown_sentence(heading(plan))]
+    blocks = ["## Inndata plan", *warning_blocks(plan), markdown_sentence(heading(plan))]
     if plan.findings:
         text = "\n\n".join(unstyle(finding_text(finding)) for finding in plan.findings)
         blocks += [f"### Checks: {tally(plan.findings)}", code_block(text)]
@@ -34,9 +34,13 @@ def as_markdown(plan: Plan, ending: str = "") -> str:
                 "#### Removals",
                 "\n".join(line for change in removed for line in _change_lines(change)),
             ]
-    blocks += (block for terraform_plan in plan.terraform for block in _terraform_blocks(terraform_plan))
+    blocks += (block for terraform_plan in plan.terraform for block in terraform_blocks(terraform_plan))
     blocks += (f"> {markdown_sentence(note)}" for note in plan.notes)
     return "\n\n".join([*blocks, markdown_sentence(ending or conclusion(plan))])
+
+
+def warning_blocks(plan: Plan) -> list[str]:
+    return [f"**Warning:** {markdown_sentence(warning)}" for warning in plan.warnings]
 
 
 def _format_value(detail: Detail, value: object) -> str:
@@ -89,7 +93,7 @@ def _flowchart_line(environment: Environment, source: SourceFolder, action: str 
     return f"  source {arrow}|{mermaid_label(prefix or 'the whole bucket')}| {node} {arrow} product"
 
 
-def _terraform_blocks(plan: TerraformPlan) -> Iterator[str]:
+def terraform_blocks(plan: TerraformPlan) -> Iterator[str]:
     yield f"### Terraform's plan for {code_span(plan.environment)}"
     lines = []
     for group, resources in plan.by_source():

@@ -17,6 +17,8 @@ class Plan(NamedTuple):
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
     terraform: tuple[TerraformPlan, ...] = ()
+    warnings: tuple[str, ...] = ()  # about the plan as a whole, and shown before all else
+    last_approved_commit: str | None = None  # on GitHub: what a data-admin approved last. It is fetched
 
     @property
     def has_errors(self) -> bool:

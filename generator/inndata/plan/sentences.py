@@ -7,6 +7,7 @@ from inndata.checks.output import tally
 from inndata.contract.escape import counted
 from inndata.plan.changes import Change, Detail
 from inndata.plan.model import Plan
+from inndata.terraform.plan_summary import counts as resource_counts
 
 _UNITS = {"memory_size": " GiB", "timeout_seconds": " s"}
 _NOTHING_DELETED = "No bucket, file or ledger is deleted."
@@ -62,7 +63,10 @@ def totals(plan: Plan) -> str:
     counts = ", ".join(
         f"{actions.count(action):,} {phrase}" for action, phrase in phrases.items() if action in actions
     )
-    return f"Plan: {counts or 'nothing to change'}."
+    sentence = f"Plan: {counts or 'nothing to change'}."
+    if resources := [resource for each in plan.terraform for resource in each.resources]:
+        return f"{sentence} Terraform's resources: {resource_counts(resources)}."
+    return sentence
 
 
 def conclusion(plan: Plan) -> str:

@@ -1,9 +1,10 @@
 """What the approver must know about a change: what it costs, what it drops, and what Terraform refuses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from inndata.contract import names
-from inndata.repo.model import Environment, Source
+from inndata.repo.model import Environment, Repo, Source
+from inndata.state.releases import Release
 
 _CATCH_UP = "The files stay in the bucket: run them afterwards with `generate trigger --missing`."
 IMPORT_BUCKET_CHANGED = (
@@ -70,3 +71,20 @@ def source_warnings(old: Source | None, new: Source) -> Iterator[str]:
         yield "The replay topic gets a new name, which drops the re-triggers that are waiting."
     if old.config.needs_job and not new.config.needs_job:
         yield f"The job is deleted, which stops the files that it is running. {_CATCH_UP}"
+
+
+def pause_warnings(base: Repo, environments: Iterable[Environment]) -> Iterator[str]:
+    """Warn of the sources that stop at the apply, because their deployed script loses a folder."""
+    deployed = {(old.name, source.slug): source.config for old in base.environments for source in old.sources}
+    for environment in environments:
+        paused = [
+            f"`{source.folder_name}`"
+            for source in environment.sources
+            if (old := deployed.get((environment.name, source.slug)))
+            and not Release("", "", old.folder_prefix, old.read_prefixes).can_run_on(source.config)
+        ]
+        if paused:
+            yield (
+                f"Approving pauses {', '.join(paused)} in `{environment.name}` until the merge, because the "
+                "prefixes change. Files that arrive in the meantime wait, and are processed after it."
+            )

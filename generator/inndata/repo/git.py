@@ -85,6 +85,9 @@ class Git:
         """Return the current commit, or an empty string before the first commit."""
         return self._run("rev-parse", "--verify", "--quiet", "HEAD", may_fail=True)
 
+    def origin_url(self) -> str:
+        return self._run("config", "--get", "remote.origin.url", may_fail=True)
+
     def commit_of(self, ref: str) -> str:
         commit = self._run(
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}", may_fail=True
@@ -118,6 +121,18 @@ class Git:
         return bool(
             self._run("diff", "--name-only", "--no-renames", since, until, *_DEPLOYED_PATHS, *_POLICY_PATHS)
         )
+
+    def last_needing_approval(self, commit: str) -> str:
+        """Return the newest commit up to this one that needed approval, or the commit itself if none did."""
+        paths = (*_DEPLOYED_PATHS, *_POLICY_PATHS)
+        return self._run("rev-list", "--first-parent", "--max-count=1", commit, *paths) or commit
+
+    def read_from_top(self, commit: str, path: str) -> str | None:
+        """Return the text of a file in a commit, or None. `path` starts at the top of the git repo."""
+        try:
+            return self._git.get_object_data(f"{commit}:{path}")[3].decode("utf-8-sig", "replace")
+        except ValueError:
+            return None
 
     def merged(self, ours: str, theirs: str) -> str | None:
         """Return the tree that a merge would give, or None if it has conflicts. This needs git 2.38."""

@@ -1,6 +1,6 @@
 """A repo as frozen data, with every default filled in. `loading.py` builds it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -149,3 +149,8 @@ class Repo:
     data_admins: tuple[str, ...] = ()
     packages: tuple[Package, ...] = ()
     github: GitHubSettings = GitHubSettings()  # noqa: RUF009 (a tuple cannot be changed)
+
+
+def prod_last(environments: Iterable[Environment]) -> list[Environment]:
+    """Put environments in the order in which they are changed, so that a fault shows in test first."""
+    return sorted(environments, key=lambda environment: (environment.is_prod, environment.name))

@@ -10,15 +10,16 @@ from inndata.contract.resources import SCHEMAS, TEMPLATES
 
 # Editors find the schemas here through the first line of each YAML file.
 SCHEMA_FOLDER = ".schemas"
-PLACEHOLDER = "example-org/inndata@v0.1.0"
 
 
 def _render(template: str, **values: object) -> bytes:
-    text = (TEMPLATES / "scaffold" / f"{template}.j2").read_text("utf-8")
-    parsed: jinja2.Template = jinja2.Template(
-        text, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    jinja = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES / "scaffold"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
     )
-    return parsed.render(values, schemas=SCHEMA_FOLDER).encode()
+    return jinja.get_template(f"{template}.j2").render(values, schemas=SCHEMA_FOLDER).encode()
 
 
 def schema_files() -> dict[str, bytes]:
@@ -35,9 +36,8 @@ def settings_file(team: str, stages: Sequence[str], data_admins: Sequence[str]) 
 
 def github_files(action: str, data_admins: Sequence[str], folder: str) -> dict[str, bytes]:
     """Render the workflows and CODEOWNERS. `folder` is the path of the team's repo within the git repo."""
-    repository, _, ref = action.partition("@")
     inside = "" if folder == "." else f"{folder}/"
-    values = {"repository": repository, "ref": ref, "path": json.dumps(folder), "inside": inside}
+    values = {"action": action, "path": json.dumps(folder), "inside": inside}
     files = {f".github/workflows/{name}": _render(name, **values) for name in names.WORKFLOWS.values()}
     owners = " ".join(f"@{admin}" for admin in data_admins)
     return files | {".github/CODEOWNERS": _render("CODEOWNERS", owners=owners, inside=inside)}

@@ -19,7 +19,10 @@ _REMEDIES = {
         "Log in with `gcloud auth application-default login`."
     ),
     r"bucket doesn't exist": "Run `generate bootstrap` first, which creates the state bucket.",
-    r"state lock": "Wait for the other run. If none is running, use `terraform force-unlock` in that folder.",
+    r"state lock": (
+        "Wait for the other run. If that was cancelled, its lock is left behind: ask the project's owner to "
+        "delete the file that `Path` names, with `gcloud storage rm`."
+    ),
     r"Saved plan is stale": "Somebody has applied a change since. Plan again.",
     r"prevent_destroy": (
         "Undo the change of a bucket's name, region or project. See 'Buckets' in docs/terraform.md."

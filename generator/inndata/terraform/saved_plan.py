@@ -4,12 +4,12 @@ import hashlib
 import json
 
 from inndata.contract import names
-from inndata.contract.errors import InndataError
+from inndata.contract.errors import InndataError, NewerFormatError
 from inndata.repo.location import Location
 from inndata.repo.model import Environment
 from inndata.terraform.plan_summary import TerraformPlan, summarise
 from inndata.terraform.program import Terraform
-from inndata.terraform.render import render_root
+from inndata.terraform.render import STATE_FORMAT, render_root
 from inndata.terraform.root_folder import write_root
 
 _PLAN = "saved.tfplan"
@@ -50,7 +50,12 @@ class SavedPlan:
         return summary
 
     def read(self) -> TerraformPlan:
-        return summarise(self.environment, *self._terraform.show(_PLAN))
+        plan, output = self._terraform.show(_PLAN)
+        stored_format = plan.get("output_changes", {}).get("state_format", {}).get("before") or 0
+        if stored_format > STATE_FORMAT:  # this release would destroy what a newer one has moved
+            self._discard()
+            raise NewerFormatError(f"Terraform's state of {self.environment}", stored_format)
+        return summarise(self.environment, plan, output)
 
     def apply(self) -> None:
         try:

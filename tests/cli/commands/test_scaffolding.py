@@ -23,7 +23,7 @@ def test_editors_find_the_schemas(repo):
 
 
 def test_the_commented_settings_are_valid_once_switched_on(repo):
-    generate("init", repo.root)
+    generate("init", repo.root, "--data-admin", "kari", "--action", f"org/inndata@{'0' * 40}")
     generate("new", "a", repo.root)
     for path in ("inndata.yaml", f"{TEST}/a/config.yaml"):
         repo.write(path, re.sub(r"(?m)^# (?= *[a-z_-]+:)(?!yaml-)", "", (repo / path).read_text()))

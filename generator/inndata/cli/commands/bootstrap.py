@@ -25,7 +25,8 @@ def bootstrap(path: Path, program: str | None, yes: bool, without_github: bool) 
     """
     from inndata.cli.deploy_target import find_deploy_target, require_github
     from inndata.deploy import bootstrap as steps
-    from inndata.github.protection import require_protection
+    from inndata.github.protection import require_protection, require_sound_files
+    from inndata.repo.github_files import GitHubFiles
     from inndata.terraform.program import find_program
     from inndata.terraform.saved_plan import SavedPlan
 
@@ -40,6 +41,9 @@ def bootstrap(path: Path, program: str | None, yes: bool, without_github: bool) 
     if not without_github or version.repo.github.repository:
         require_github(version, "--without-github")
         require_protection(version.repo.github, version.commit)
+        require_sound_files(
+            version.repo, GitHubFiles.on_disk(location.git_root or location.root, location.root)
+        )
     for environment in environments:
         click.secho(f"Setting up {environment.name} in {environment.project_id}", bold=True)
         steps.bootstrap(

@@ -4,7 +4,9 @@ import click
 
 from inndata.checks import output as report
 from inndata.checks.engine import check_repo
+from inndata.checks.github_files import check_github_files
 from inndata.cli.options import format_option, path_argument, strict_option
+from inndata.repo.github_files import GitHubFiles
 from inndata.repo.loading import load_repo
 from inndata.repo.location import locate
 from inndata.repo.tree import is_within
@@ -26,6 +28,10 @@ def check(ctx: click.Context, path: Path, form: str, strict: bool) -> None:
     """
     location = locate(path)
     checked = check_repo(load_repo(location.tree, location.root.name), [location.scope])
+    top = location.root if (location.root / ".github").is_dir() else location.git_root
+    if top and not location.scope and (location.git_root or checked.repo.github.repository):
+        about_github = check_github_files(checked.repo, GitHubFiles.on_disk(top, location.root))
+        checked = checked._replace(findings=(*checked.findings, *about_github))
     if form == "json":
         click.echo(report.as_json(checked.findings))
     elif form == "text":

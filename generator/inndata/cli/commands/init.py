@@ -7,10 +7,11 @@ from inndata.cli.new_files import add_files, installed_from, write_and_list
 from inndata.cli.options import path_argument
 from inndata.contract import names
 from inndata.contract.errors import UsageError
+from inndata.repo.github_files import ACTION_STEP, PLACEHOLDER, calls_reusable_workflow
 from inndata.repo.layout import team_of_repo
 from inndata.repo.loading import load_repo
 from inndata.repo.location import Location, has_automation
-from inndata.repo.scaffold import PLACEHOLDER, environment_files, github_files, settings_file
+from inndata.repo.scaffold import environment_files, github_files, settings_file
 from inndata.repo.settings import load_settings
 from inndata.repo.tree import FolderTree
 
@@ -26,7 +27,7 @@ from inndata.repo.tree import FolderTree
 )
 @click.option(
     "--action",
-    metavar="OWNER/REPO@REF",
+    metavar="OWNER/REPO@COMMIT",
     help="Inndata on GitHub, for the workflows.  [default: where it was installed from]",
 )
 def init(
@@ -35,7 +36,7 @@ def init(
     """Set up a team's repo in PATH.
 
     It adds what is missing and overwrites nothing of yours. Run it again after an upgrade, to renew
-    the schemas that editors use.
+    the schemas that editors use. With --action, it also moves the workflows to that commit.
 
     \b
     Example:
@@ -67,25 +68,37 @@ def init(
         raise UsageError(f"`{action}` does not name a repo and a commit.", "Write it as OWNER/REPO@COMMIT.")
     admins = data_admins or (load_settings(FolderTree(root), root.name).data_admins if root.is_dir() else ())
     add_files(root, files)
-    _add_github_files(root, action or installed_from() or PLACEHOLDER, admins)
+    _add_github_files(root, action, admins)
     click.echo(f"Next, add a source: generate new <name> {path} --prefix <folder in the source bucket>")
 
 
-def _add_github_files(root: Path, action: str, data_admins: tuple[str, ...]) -> None:
+def _add_github_files(root: Path, action: str | None, data_admins: tuple[str, ...]) -> None:
     """Write the workflows and CODEOWNERS at the top of the git repo, unless they are there already."""
     git_root = Location(root).git_root or root
-    files = github_files(action, data_admins, root.relative_to(git_root).as_posix())
+    files = github_files(
+        action or installed_from() or PLACEHOLDER, data_admins, root.relative_to(git_root).as_posix()
+    )
     # One in .github/ would take the place of a CODEOWNERS in either of these folders.
     has_other_codeowners = any((git_root / folder / "CODEOWNERS").exists() for folder in ("", "docs"))
     if has_other_codeowners:
         del files[".github/CODEOWNERS"]
     missing = {name: content for name, content in files.items() if not (git_root / name).exists()}
     write_and_list(git_root, missing)
+    if action:
+        for name in files.keys() - missing.keys():
+            _move_to_action(git_root, name, action, files[name])
     if any(PLACEHOLDER.encode() in content for content in missing.values()):
-        click.echo(
-            f"In .github/workflows/, replace {PLACEHOLDER.partition('@')[0]} with where Inndata is on GitHub."
-        )
+        click.echo("The workflows do not yet name Inndata. Run: generate init --action OWNER/inndata@COMMIT")
     if has_other_codeowners:
         click.echo(
             "Add the data-admins to your CODEOWNERS for automation/, inndata.yaml, infra/ and .github/."
         )
+
+
+def _move_to_action(git_root: Path, name: str, action: str, new_content: bytes) -> None:
+    """Change the commit of Inndata that a workflow runs, and keep whatever else the team has changed."""
+    old_text = (git_root / name).read_text("utf-8")
+    if calls_reusable_workflow(old_text):
+        write_and_list(git_root, {name: new_content})
+    elif (text := ACTION_STEP.sub(lambda step: step["before"] + action, old_text)) != old_text:
+        write_and_list(git_root, {name: text.encode()})

@@ -1,0 +1,76 @@
+"""Which Terraform plan was shown, and which approvals were given while it was.
+
+This is kept in the state bucket, because anybody who can push can edit a comment.
+"""
+
+from collections.abc import Set
+from typing import Any
+
+from inndata.cloud.storage import CloudStorage
+from inndata.contract import names
+from inndata.contract.records import Record
+from inndata.repo.model import Environment
+
+FORMAT = 2  # format 1 has only `digest`, so no approval is known to have come after its plan
+
+
+def _record(environment: Environment, name: object) -> Record:
+    path = f"{names.FEDERATION['shown_folder']}{environment.name}/{name}.json"
+    return Record(CloudStorage(), environment.buckets["state"], path, FORMAT)
+
+
+class ShownOnPull:
+    """The plan of one environment in a pull request's comment. An approval goes by the id of its review.
+
+    While the comment shows the plan, the record lists the approvals that do not cover it: `earlier`.
+    Once the comment has stopped showing it, the record lists those that do: `covering`.
+    """
+
+    def __init__(self, environment: Environment, pull: int) -> None:
+        self._record = _record(environment, pull)
+
+    def is_covered(self, digest: str, approvals: Set[int]) -> bool:
+        stored = self._record.read()
+        return stored.get("digest") == digest and bool(_covering(stored, approvals))
+
+    def record_shown(self, digest: str, approvals: Set[int]) -> None:
+        """`approvals` are all that the pull request has, read after the comment was written."""
+
+        def change(stored: dict[str, Any]) -> dict[str, Any]:
+            covering = _covering(stored, approvals) if stored.get("digest") == digest else set()
+            return {"digest": digest, "earlier": sorted(approvals - covering)}
+
+        self._record.update(change)
+
+    def record_hidden(self, approvals: Set[int]) -> None:
+        """`approvals` are all that the pull request has, read before the comment was written."""
+
+        def change(stored: dict[str, Any]) -> dict[str, Any]:
+            if "earlier" not in stored:
+                return stored
+            return {"digest": stored["digest"], "covering": sorted(_covering(stored, approvals))}
+
+        self._record.update(change)
+
+
+def _covering(stored: dict[str, Any], approvals: Set[int]) -> set[int]:
+    if "earlier" in stored:
+        return set(approvals).difference(stored["earlier"])
+    return set(approvals).intersection(stored.get("covering", ()))
+
+
+class ShownInRun:
+    """The plan that brings one environment up to the default branch, as a deploy has shown it."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._record = _record(environment, "default-branch")
+
+    def was_shown_before(self, digest: str, run: int) -> bool:
+        """A re-run keeps its run's id, so it cannot apply a plan that was shown after the run began."""
+        stored = self._record.read()
+        return stored.get("digest") == digest and bool(stored["run"] < run)
+
+    def record_shown(self, digest: str, run: int) -> None:
+        self._record.update(
+            lambda stored: stored if stored.get("digest") == digest else {"digest": digest, "run": run}
+        )
