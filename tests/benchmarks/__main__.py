@@ -11,6 +11,7 @@ BENCHMARKS = [
     "status",
     "faults",
     "deploy",
+    "github",
     "fixed_width",
     "guard",
     "file_import",

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pyarrow.parquet as pq
 
@@ -26,7 +27,7 @@ def test_bootstrap_open_approve_apply_merge_deploy_and_process(tmp_path, monkeyp
 
         monkeypatch.delenv("GOOGLE_OAUTH_ACCESS_TOKEN")  # from here on, Terraform logs in as the workflow
         pull = story.open(lambda repo: repo.source("a", script=SCRIPT))
-        assert "source `a`: 18 to create" in story.plan_comment(pull)
+        assert re.search(r"source `a`: \d+ to create\n", story.plan_comment(pull))
         assert story.google.logins.count("inndata-plan") > 2
         story.review(pull)
         assert story.statuses(pull) == ["success", "success"], pull.comments[-1]

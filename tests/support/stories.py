@@ -27,7 +27,7 @@ from tests.support.github import REPOSITORY, REPOSITORY_ID, FakeGitHub, PullRequ
 from tests.support.github_schemas import made
 from tests.support.google import FakeGoogle
 from tests.support.pubsub import FakePubSub
-from tests.support.repos import SETTINGS, TeamRepo, generate
+from tests.support.repos import SETTINGS, TEST, TeamRepo, generate
 from tests.support.terraform import offline_variables
 
 STATE = "obr-inndata-state-prod"
@@ -126,6 +126,11 @@ class Story(ExitStack):
         self.hub.protect()
         return generate("bootstrap", self.repo.root, "--yes")
 
+    def with_two_environments(self):
+        self.repo.write("inndata.yaml", TWO_ENVIRONMENTS).source("a").source("b").source("a", env=TEST)
+        self.bootstrap()
+        return self
+
     def deployed(self, source="a", stage="prod"):
         releases = ReleaseStore(self.cloud.store, SCRIPTS.replace("-prod", f"-{stage}"), source)
         return releases.fetch(release.script).code().decode() if (release := releases.current()) else None
@@ -185,6 +190,7 @@ class Story(ExitStack):
             != REPOSITORY_ID
         ):
             permissions = {"contents": "read"}  # for a fork
+        self.running = run
         files = {name: self.folder / name for name in ("EVENT_PATH", "STEP_SUMMARY", "OUTPUT")}
         for name, file in files.items():
             file.write_text(json.dumps(run.payload) if name == "EVENT_PATH" else "")

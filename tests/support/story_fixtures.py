@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.support.repos import TEST
-from tests.support.stories import TWO_ENVIRONMENTS, Story, quick_terraform
+from tests.support.stories import Story, quick_terraform
 
 
 @pytest.fixture
@@ -25,8 +24,7 @@ def story(tmp_path, terraform):
 def team(tmp_path, terraform):
     """A story with two environments. Prod has the sources a and b, and test has a."""
     with Story(tmp_path, terraform) as story:
-        story.repo.write("inndata.yaml", TWO_ENVIRONMENTS).source("a").source("b").source("a", env=TEST)
-        story.bootstrap()
+        story.with_two_environments()
         terraform.calls.clear()
         terraform.applied.clear()
         yield story
