@@ -153,3 +153,15 @@ def test_a_declared_file_loads_no_dataframe_library(deliveries):
         "assert not {'pandas', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_processor_tries_a_file_that_breaks_a_rule_only_once(repo):
+    script = "from inndata import to_inndata\n\n\ndef main(source_file):\n"
+    repo.source(script=script + '    to_inndata(source_file, columns={"b": "integer"})\n')
+    repo.write("buckets/ssb-obr-data-kilde-prod/a/bad.csv", "a;b\n1;hemmelig\n")
+    repo.write("buckets/ssb-obr-data-kilde-prod/a/good.csv", "a;b\n1;2\n")
+    output = repo.local("run", code=1).output
+    files = repo.files()
+    assert (files["a/good.csv"]["state"], files["a/bad.csv"]["state"]) == ("done", "failed")
+    assert files["a/bad.csv"]["attempts"] == 1
+    assert "row 1, column b, rule `type`" in files["a/bad.csv"]["error"] and "hemmelig" not in output

@@ -1,6 +1,7 @@
 """Opens a file for one declared table, and finds the cells of each of its columns."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,7 +12,6 @@ import pyarrow.compute as pc
 from inndata.contract.declaration.keys import FIXED_WIDTH_KEYS, READ_KEYS
 from inndata.contract.declaration.model import NUMBER_TYPES, DeclaredColumn, DeclaredTable
 from inndata.contract.errors import DataError
-from inndata.contract.identity import mask
 from inndata.contract.reading import ReadingOptions, unknown_option
 from inndata.data.arrays import Vector, flags_of
 from inndata.data.columns import NamedColumns, folded, no_column
@@ -21,13 +21,11 @@ from inndata.data.files import is_url
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.grid import data_rows
 from inndata.data.readers.missing import declared_marks
-from inndata.data.readers.nested.documents import Document
-from inndata.data.readers.nested.paths import AS_LIST, ATTRIBUTE, WrittenPath, is_below, key_of
+from inndata.data.readers.nested.documents import ABSENT_FIELDS, Document
+from inndata.data.readers.nested.paths import WrittenPath
 from inndata.data.readers.raw import RawTable, Wanted, tidy_name
 from inndata.data.readers.spellings import as_written
 from inndata.data.trimming import trimmed
-
-_ABSENT_FIELDS = "fields that the file lacks, which are null"
 
 
 class Cells(NamedTuple):
@@ -43,8 +41,8 @@ class CellSource:
 
     def __init__(self, source: Any, table: DeclaredTable, folder: str) -> None:
         self._table = table
-        for option in table.read.keys() - READ_KEYS.keys():
-            raise unknown_option(option, list(READ_KEYS))
+        if unknown := table.read.keys() - READ_KEYS.keys():
+            raise unknown_option(min(unknown), list(READ_KEYS))
         read = dict(table.read)
         if "layout" not in read and (others := read.keys() & FIXED_WIDTH_KEYS.keys()):
             raise DataError(
@@ -71,6 +69,7 @@ class CellSource:
     def _wanted(self) -> Wanted:
         pairs = list(zip(self._table.columns, self._names, strict=True))
         every = tuple(name for names in self._names for name in names)
+        uses = Counter(map(folded, every))
         return Wanted(
             keep=NamedColumns(every),
             choices=tuple(names for column, names in pairs if not column.optional) or (every,),
@@ -79,7 +78,7 @@ class CellSource:
                 for (column, names), marks in zip(pairs, self.marks, strict=True)
                 if column.type == "number" and not depends_on_spelling(column, marks)
                 for name in names
-                if every.count(name) == 1
+                if uses[folded(name)] == 1
             ),
             numbers=NamedColumns(
                 name for column, names in pairs if column.type in NUMBER_TYPES for name in names
@@ -109,15 +108,12 @@ class CellSource:
         rows = document.rows
         above = "".join(f"/{step}" for step in rows)
         spellings: dict[str, str] = {}  # the reader wants one for each field
-        self._names = [
-            tuple(
-                spellings.setdefault(WrittenPath(path).key, path)
-                for path in (
-                    name if name.startswith("/") else f"{above}/{name}".removesuffix("/.") for name in names
-                )
-            )
-            for names in self._names
-        ]
+
+        def full_path(name: str) -> str:
+            path = name if name.startswith("/") else f"{above}/{name}".removesuffix("/.")
+            return spellings.setdefault(WrittenPath(path).key, path)
+
+        self._names = [tuple(map(full_path, names)) for names in self._names]
         document = replace(document, wanted=self._wanted())
         document.rows = rows
         return document
@@ -189,8 +185,8 @@ class CellSource:
     def _lacks(self, columns: Sequence[DeclaredColumn]) -> DataError:
         listed = ", ".join(" or ".join(map(repr, column.names_in_file)) for column in columns[:20])
         more = f" and {len(columns) - 20:,} more" if len(columns) > 20 else ""
-        unused = [name for name in self._met if not any(name in NamedColumns(names) for names in self._names)]
-        hint = no_column(columns[0].names_in_file[0], unused or list(self._met), self.raw.path).remedy
+        present = self.unread_columns() or list(self._met)
+        hint = no_column(columns[0].names_in_file[0], present, self.raw.path).remedy
         return DataError(
             f"{self.raw.path} has no column {listed}{more}.",
             f"{hint} If the file calls it something else, add that name to the column's `from`. If a file "
@@ -202,7 +198,12 @@ class CellSource:
         arrays = [array for array in arrays if array.null_count < rows]
         if len(arrays) < 2:
             return arrays[0] if arrays else pa.nulls(rows, pa.string())
-        joined, *others = (trimmed(array.cast(pa.string())) for array in arrays)
+        if len({array.type for array in arrays}) > 1:
+            raise DataError(
+                f"{self.raw.path} has the column {column.name} under two of its names, with different types.",
+                "Keep only one of those names in its `from`.",
+            )
+        joined, *others = (trimmed(array) if array.type == pa.string() else array for array in arrays)
         for other in others:
             if (differs := flags_of(pc.not_equal(joined, other))).any():
                 raise DataError(
@@ -216,47 +217,19 @@ class CellSource:
     def _count_absent_columns(self, sources: list[list[str]]) -> None:
         """Counts them by their declared names. In XML and JSON, the reader has counted each absent path."""
         counts = self.raw.counts
-        absent_paths = {
-            folded(name) for what, name in list(counts) if what == _ABSENT_FIELDS and counts.pop((what, name))
-        }
+        absent_paths = set()
+        for what, name in list(counts):
+            if what == ABSENT_FIELDS:
+                absent_paths.add(folded(name))
+                del counts[what, name]
         for column, found in zip(self._table.columns, sources, strict=True):
             if absent_paths.issuperset(map(folded, found)):
                 counts.add("columns that the file lacks, which are null", 1, column.name)
 
-    def new_columns(self, tables: Sequence[DeclaredTable]) -> list[str]:
-        """Lists what the file has, and none of its tables reads or ignores. Call it after a pass."""
-        written = [
-            name
-            for table in tables
-            for names in (
-                table.ignore,
-                [table.read.get("rows", "")],
-                *(column.names_in_file for column in table.columns),
-            )
-            for name in names
-        ]
-        if not isinstance(self.raw, Document):
-            known = NamedColumns(
-                [*map(tidy_name, written), *(name for names in self._names for name in names)]
-            )
-            return (
-                []
-                if "layout" in self._table.read
-                else [mask(name) for name in self._met if name not in known]
-            )
-        steps = {_bare_step(step) for name in written for step in WrittenPath(name).key.split(".")}
-        document = self.raw
-        return [
-            document.show(path)
-            for path in document.selection.left_out
-            if is_below(path, document.rows)
-            and path != document.rows
-            and not steps.issuperset(map(_bare_step, key_of(path[-1:]).split(".")))
-        ]
-
-
-def _bare_step(step: str) -> str:
-    return step.removeprefix(ATTRIBUTE).removesuffix(AS_LIST)
+    def unread_columns(self) -> list[str]:
+        """Lists the columns that the file has shown, and this table does not take."""
+        taken = NamedColumns(name for names in self._names for name in names)
+        return [name for name in self._met if name not in taken]
 
 
 def _marks_of(column: DeclaredColumn, options: ReadingOptions) -> list[str]:

@@ -14,6 +14,7 @@ from inndata.contract.settings import variable_name
 from inndata.data.counts import Counts, log_counts
 from inndata.data.declared.digest import ContentDigest
 from inndata.data.declared.faults import Breach, BrokenRulesError, Faults, RefusedFileError
+from inndata.data.declared.new_columns import new_columns
 from inndata.data.declared.protection import Protection
 from inndata.data.declared.rows import GoodRows
 from inndata.data.files import Place, writing
@@ -151,11 +152,12 @@ class _TableWriter:
         skipped = sum(
             count for (what, column), count in counts.items() if what.endswith(" skipped") and not column
         )
-        new_columns = tuple(self._rows.source.new_columns(self._tables_of_file))
+        unread = tuple(self._new_columns())
         good_rows = self._rows.rows - faults.bad_rows
-        return WrittenTable(
-            good_rows, faults.bad_rows, skipped, faults, self._digest.text(), new_columns, counts
-        )
+        return WrittenTable(good_rows, faults.bad_rows, skipped, faults, self._digest.text(), unread, counts)
+
+    def _new_columns(self) -> list[str]:
+        return new_columns(self._rows.source, self._rows.table, self._tables_of_file)
 
     def _facts(self) -> dict[str, Any]:
         table, result = self._rows.table, self._result()
@@ -180,13 +182,13 @@ class _TableWriter:
     def log(self) -> None:
         rows = self._rows
         log_counts(self._place, rows.counts)
-        if new_columns := list(dict.fromkeys(rows.source.new_columns(self._tables_of_file))):
-            more = len(new_columns) - _MOST_NEW_COLUMNS
+        if names := list(dict.fromkeys(self._new_columns())):
+            more = len(names) - _MOST_NEW_COLUMNS
             _log.warning(
                 "%s has new columns, which are left out of %s: %s%s. Declare them, or list them in `ignore`.",
                 self._place,
                 rows.table.name,
-                ", ".join(new_columns[:_MOST_NEW_COLUMNS]),
+                ", ".join(names[:_MOST_NEW_COLUMNS]),
                 f" and {more:,} more" if more > 0 else "",
             )
         for line in rows.faults.in_words(_RANGES_IN_THE_LOG):

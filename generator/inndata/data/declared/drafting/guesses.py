@@ -41,6 +41,8 @@ def guess_options(sample: Sample, given: Mapping[str, Any]) -> dict[str, Guess]:
         options["encoding"] = Guess(raw.encoding, reason, is_in_use=False)
     if isinstance(raw, Document) and (raw.rows or raw.has_attributes or "rows" in sample.options):
         reason = "Each of these is a row." if raw.rows else "The whole file is one row."
+        if raw.has_attributes and not raw.rows:
+            reason += " A group that stands once here, but can repeat, needs a table of its own."
         options["rows"] = Guess(rows_option(raw.rows), reason)
     spellings = {(field.metadata or {}).get(b"spelling", b"").decode() for field in sample.top.schema}
     marks = [mark for mark, pair in NUMBERS.items() if spellings & {spelling.name for spelling in pair}]

@@ -27,6 +27,8 @@ from inndata.data.readers.nested.paths import Path, PathNames, Selection, Writte
 from inndata.data.readers.nested.queries import looks_like_query, plain_paths_for
 from inndata.data.readers.raw import WHOLE, RawTable
 
+ABSENT_FIELDS = "fields that the file lacks, which are null"
+
 _PATHS_FOR_HINTS = 20_000
 
 
@@ -272,7 +274,7 @@ class Document(RawTable):
             if self.options.rows is None:
                 self.check_absent_group(name, paths)
             if has_rows:
-                self.counts.add("fields that the file lacks, which are null", 1, name.text)
+                self.counts.add(ABSENT_FIELDS, 1, name.text)
 
     def check_absent_group(self, name: WrittenPath, paths: Collection[Path]) -> None:
         """Lets a format refuse a file that is one row only because the group of a kept field is absent."""
