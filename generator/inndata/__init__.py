@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inndata.contract.paths import product_path
+    from inndata.data.declared.current import read_inndata
     from inndata.data.fixedwidth.api import read_fixed_width
     from inndata.data.fixedwidth.archive import convert_fixed_width
     from inndata.data.job import to_inndata
@@ -19,6 +20,7 @@ __all__ = [
     "product_path",
     "pseudonymise",
     "read_fixed_width",
+    "read_inndata",
     "to_inndata",
     "trigger_source_data_processing",
 ]
@@ -30,6 +32,7 @@ _HOMES = {
     "product_path": "inndata.contract.paths",
     "pseudonymise": "inndata.data.privacy.pseudonyms",
     "read_fixed_width": "inndata.data.fixedwidth.api",
+    "read_inndata": "inndata.data.declared.current",
     "to_inndata": "inndata.data.job",
     "trigger_source_data_processing": "inndata.state.trigger",
 }

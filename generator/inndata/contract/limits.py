@@ -55,6 +55,8 @@ RUNTIME_MEMORY_MIB = 64  # the part of memory_size that the runtime keeps for it
 LOG_LINES = 10_000
 LOG_CHARACTERS = 32_000
 LEDGER_ERROR_CHARACTERS = 500
+SMALL_INPUT_BYTES = 1 * MIB  # a declared source's child gets a copy of such a file
+WARM_CHILD_BYTES = 160 * MIB  # a child that holds more after a file is not given the next
 OBJECT_NAME_BYTES = 1024
 LISTING_PAGE = 1000
 

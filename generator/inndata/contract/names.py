@@ -78,6 +78,10 @@ LINEAGE = {
 }
 # Marks a held-back output that passed the guard while it was written, and need not be read again.
 GUARDED_KEY = "inndata-guarded"
+# The digest of the content of a declared table's version, in its object's metadata.
+DIGEST_KEY = "inndata-digest"
+# In the product bucket: the record of each delivery of a declared source.
+DELIVERIES_FOLDER = ".inndata_deliveries"
 # Where the child tells the gateway that the script has ended. No bucket's name starts with an underscore.
 SEAL_PATH = "_inndata/seal"
 

@@ -23,6 +23,8 @@ Place = str | os.PathLike[str]
 _BLOCK_BYTES = 8 * limits.MIB
 _BUFFER_BYTES = 64 * limits.KIB
 
+_copies: dict[str, str] = {}  # the path of a local copy, by its object's URL
+
 
 class Listed(NamedTuple):
     name: str  # below the folder, with slashes
@@ -129,8 +131,19 @@ def _downloading(remote: IO[bytes]) -> Iterator[IO[bytes]]:
             raise download.failure
 
 
+@contextmanager
+def reading_from_copy(url: str, copy: str | None) -> Iterator[None]:
+    """Within the block, an object is read from its local copy, if it has one. Messages still name the URL."""
+    _copies[url] = copy or url
+    try:
+        yield
+    finally:
+        del _copies[url]
+
+
 def reading_stored(path: str) -> AbstractContextManager[IO[bytes]]:
     """Opens a file as it is stored, without unpacking it."""
+    path = _copies.get(path, path)
     try:
         if not is_url(path):
             return open(path, "rb")

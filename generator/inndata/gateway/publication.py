@@ -93,16 +93,18 @@ class Publication:
                 is_made = False
             else:
                 is_ours = live.metadata.get(names.LINEAGE["attempt"]) == self.work.attempt_id
-                is_made = is_ours or live.size == size_of(content) == 0
+                digest = properties.get("metadata", {}).get(names.DIGEST_KEY)
+                is_same_version = digest is not None and digest == live.metadata.get(names.DIGEST_KEY)
+                is_made = is_ours or is_same_version or live.size == size_of(content) == 0
             if not is_made:
                 raise changed_error(self.bucket, name) from None
 
 
-def plan_publication(transaction: Transaction, commit: str) -> Publication:
-    """Checks that the attempt may make each of its changes, and gives each a precondition."""
-    settings, storage = transaction.settings, transaction.storage
+def lineage_of(transaction: Transaction, commit: str) -> dict[str, str]:
+    """The metadata that says where each of the attempt's outputs came from."""
+    settings = transaction.settings
     input_url = transaction.input_url
-    lineage = {
+    return {
         names.LINEAGE["source"]: settings.source,
         names.LINEAGE["input"]: mask(input_url),
         # Two names may look alike when they are masked.
@@ -113,6 +115,10 @@ def plan_publication(transaction: Transaction, commit: str) -> Publication:
         names.LINEAGE["attempt"]: transaction.work.attempt_id,
     }
 
+
+def plan_publication(transaction: Transaction, commit: str) -> Publication:
+    """Checks that the attempt may make each of its changes, and gives each a precondition."""
+    settings, storage, lineage = transaction.settings, transaction.storage, lineage_of(transaction, commit)
     outdated: set[str] = set()
 
     def plan_change(name: str) -> Change | None:

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inndata.contract import limits, names
 from inndata.contract.behaviour import Behaviour
@@ -33,6 +33,11 @@ _PAGE_OF_A_PROBE = 2
 class Held(NamedTuple):
     object: StoredObject
     content: Content
+
+
+class WrittenTable(NamedTuple):
+    rows: int
+    digest: str
 
 
 @dataclass
@@ -64,6 +69,8 @@ class Transaction(Buckets):
         self.written_at_once: set[str] = set()  # the names in the product bucket that were not held back
         self.read_outputs: set[str] = set()  # the stored objects in the product bucket that it has read
         self.has_seen_other_results = False  # whether it has read or listed an output of another input
+        self.written_tables: dict[str, WrittenTable] = {}  # of a declared source, by name
+        self.faults: dict[str, Any] = {}  # of the declared tables that have bad rows, by name
         self.error: InndataError | None = None  # fails the attempt, even if the script has caught it
         self._is_sealed = False
         self._pinned = {(settings.source_bucket, input_object.name): input_object}

@@ -87,16 +87,19 @@ class _Instance:
                 event = Event(event.bucket, event.name, live.generation)
             elif verdict is Verdict.SETTLED and not (step and step.state == "running"):
                 is_done = step is not None and step.state == "done"
-                return FileResult(self.source, event.name, step, self._written() if is_done else {})
+                return FileResult(
+                    self.source, event.name, step, self._written(step) if step and is_done else {}
+                )
             elif verdict is not Verdict.RETRY:
                 time.sleep(0.1)  # another `generate run` has the file
         return None
 
-    def _written(self) -> Outputs:
+    def _written(self, step: Step) -> Outputs:
         if (transaction := self.runner.transaction) is None:
             return {}
         bucket = self.source.settings.product_bucket
-        written = sorted({*transaction.held, *transaction.written_at_once})
+        published = [output.url.removeprefix(f"gs://{bucket}/") for output in step.outputs]
+        written = sorted({*transaction.held, *transaction.written_at_once, *published})
         return {(bucket, name): found for name in written if (found := self._store.find(bucket, name))}
 
     def close(self) -> None:

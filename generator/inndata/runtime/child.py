@@ -1,4 +1,4 @@
-"""What runs in the child: it calls a script's `main` once, and reports how that went."""
+"""What runs in the child: it calls a script's `main` or writes the declared tables, and reports back."""
 
 import faulthandler
 import io
@@ -16,6 +16,7 @@ from inndata.contract.errors import ConflictError, FinalError
 from inndata.contract.settings import variable_name
 from inndata.runtime import finishing, libraries
 from inndata.runtime.debugger import start_debugger
+from inndata.runtime.declared import TABLE_WRITER
 from inndata.runtime.failures import Explainer
 from inndata.runtime.redaction import Redactor
 from inndata.state.logs import SEVERITIES
@@ -72,18 +73,10 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
     child = os.getpid()
     failure: BaseException | None = None
     try:
-        libraries.adapt()
-        module = import_module(_MODULE)
-        finishing.require_finished(module.main(task["url"]))
-        if os.getpid() != child:
-            raise FinalError(
-                "A process that the script forked returned from main.",
-                "End it with os._exit(0), or use multiprocessing.",
-            )
-        finishing.wait_for_background_work()
-        finishing.close_open_files(vars(module))
-        if task["gateway"]:
-            result["rows"] = finishing.check_outputs(task["gateway"], task["url"])
+        if task["has_script"]:
+            result["rows"] = _call_main(task, child)
+        else:
+            _write_tables(task["url"], task)
     except FinalError as error:
         result |= {"cause": explainer.message(error), "is_final": True}
         failure = error
@@ -101,11 +94,35 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
         os._exit(1)
 
 
+def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
+    """Returns the rows of each output."""
+    sys.path.insert(0, task["folder"])
+    libraries.adapt()
+    module = import_module(_MODULE)
+    returned = module.main(task["url"])
+    finishing.require_finished(returned)
+    if os.getpid() != child:
+        raise FinalError(
+            "A process that the script forked returned from main.",
+            "End it with os._exit(0), or use multiprocessing.",
+        )
+    if task["tables"]:
+        _write_tables(returned, task)
+    del returned  # it may be a file, which is closed when nothing refers to it
+    finishing.wait_for_background_work()
+    finishing.close_open_files(vars(module))
+    return finishing.check_outputs(task["gateway"], task["url"]) if task["gateway"] else []
+
+
+def _write_tables(source: object, task: dict[str, Any]) -> None:
+    writer = import_module(TABLE_WRITER)
+    writer.write_declared_tables(source, task["url"], folder=task["folder"], **task["tables"])
+
+
 def _set_up(task: dict[str, Any], reporter: Reporter) -> None:
     os.environ.update(task["variables"])
     tempfile.tempdir = None
     os.chdir(task["folder"])
-    sys.path.insert(0, task["folder"])
     sys.dont_write_bytecode = True
     reporter.paths = (task["folder"] + os.sep, task["shown_as"])
     for stream in (sys.stdout, sys.stderr):

@@ -116,7 +116,7 @@ def step_after_attempt(claim: Step, failure: Failure | None, max_attempts: int) 
     step = claim._replace(lease_until=0)
     if failure is None:
         return step._replace(state="done")
-    step = step._replace(error=shortened(mask(failure.cause), limits.LEDGER_ERROR_CHARACTERS))
+    step = step._replace(error=shortened(mask(failure.cause), limits.LEDGER_ERROR_CHARACTERS), remark="")
     if not failure.uses_attempt:
         step = step._replace(attempts=claim.attempts - 1)
     if failure.is_final or (failure.uses_attempt and claim.attempts >= max_attempts):

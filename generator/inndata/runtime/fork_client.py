@@ -44,6 +44,10 @@ class ForkClient:
             threading.Thread(target=self._read, args=(stream, severity, marker.encode()), daemon=True).start()
 
     @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
     def is_alive(self) -> bool:
         return self._process.poll() is None
 

@@ -1,4 +1,7 @@
-"""The fork server's process. It imports libraries but never uses them, which is what makes a fork safe."""
+"""The fork server's process. It imports libraries but never uses them, which is what makes a fork safe.
+
+A declared source with no script runs no user code. Its files run in this process, which then never forks.
+"""
 
 import gc
 import json
@@ -29,11 +32,24 @@ def _preload(modules: Iterable[str]) -> None:
     gc.freeze()  # or each child's collector would touch, and so copy, every page
 
 
+def _seconds_to_live(task: dict[str, Any]) -> int:
+    """Even if the processor and the fork server are killed, the child must end before its lease does."""
+    return max(int(task["deadline"] - time.time()), 0) + 3
+
+
+def _run_here(task: dict[str, Any], reporter: Reporter) -> None:
+    set_alarm = getattr(signal, "alarm", lambda seconds: 0)  # Windows has none
+    set_alarm(_seconds_to_live(task))
+    reporter.send("started", pid=os.getpid())
+    gc.enable()
+    run_script(task, reporter)
+    set_alarm(0)
+
+
 def _in_child(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes], sender: Connection) -> None:
     os.setpgid(0, 0)
     tasks.close()
-    # Even if the processor and the fork server are killed, the child must end before its lease does.
-    signal.alarm(max(int(task["deadline"] - time.time()), 0) + 3)
+    signal.alarm(_seconds_to_live(task))
     reporter.send("started", pid=os.getpid())
     preloaded = set(sys.modules)
     gc.enable()
@@ -78,14 +94,17 @@ def main() -> None:
     reporter.send("ready")
     missed_modules: list[str] = []
     for line in tasks:
+        task = json.loads(line)
+        if not task["has_script"]:
+            _run_here(task, reporter)
+            reporter.send_on_both("ended", code=0)
+            continue
         if not hasattr(os, "fork"):
-            reporter.send("started", pid=os.getpid())
-            gc.enable()
-            run_script(json.loads(line), reporter)
+            _run_here(task, reporter)
             return
         if missed_modules:
             _preload(missed_modules)
-        missed_modules = _fork(json.loads(line), reporter, tasks)
+        missed_modules = _fork(task, reporter, tasks)
         gc.collect()
 
 

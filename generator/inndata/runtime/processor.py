@@ -9,12 +9,14 @@ from typing import NamedTuple, Protocol
 
 from inndata.contract import limits, names
 from inndata.contract.behaviour import Behaviour
+from inndata.contract.deliveries import delivery_of
 from inndata.contract.errors import ConflictError, InndataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
 from inndata.contract.store import Storage, StoredObject
 from inndata.gateway.publication import Publication, plan_publication
 from inndata.gateway.transaction import Transaction
+from inndata.gateway.versions import VersionPlanner
 from inndata.runtime.decision import (
     Action,
     Situation,
@@ -28,6 +30,7 @@ from inndata.runtime.publishing import apply_journal, publish, work_area
 from inndata.runtime.runner import Attempt, Failure
 from inndata.state.companions import Companions
 from inndata.state.events import Event
+from inndata.state.fault_reports import save_fault_report
 from inndata.state.import_log import ImportLog
 from inndata.state.ledger import History, Ledger, Output, OvertakenError, Step
 from inndata.state.logs import Log
@@ -163,6 +166,9 @@ class Processor:
         self.runner.prepare(bundle)
         started = round(time.time(), 3)
         lease_until = started + self.settings.config.timeout_seconds + limits.LEASE_MARGIN_SECONDS
+        parts = behaviour.parts_of(file.name, release.folder_prefix)
+        if behaviour.tables:
+            claim = claim._replace(delivery=delivery_of(file.name, parts).key, arrived=file.created)
         claim = self._record(
             history,
             claim._replace(
@@ -180,9 +186,9 @@ class Processor:
             run_started = time.time()
             transaction = Transaction(work_area(self.store, self.settings), self.settings, behaviour, file)
             attempt = Attempt(
-                bundle, self.settings.source_bucket, file.name, variables, deadline, transaction
+                bundle, self.settings.source_bucket, file.name, variables, deadline, transaction, parts
             )
-            live, ending = self._run_and_publish(attempt, history, claim, log)
+            live, ending, claim = self._run_and_publish(attempt, release.folder_prefix, history, claim, log)
             is_live = live is not None and live.generation == claim.generation
             # Running again at once spares the subscription a refused push, which slows all its files.
             has_time = deadline - time.time() > 3 * (time.time() - run_started) + 1
@@ -203,21 +209,37 @@ class Processor:
         return Outcome(Verdict.SETTLED if step.is_final else Verdict.RETRY, step)
 
     def _run_and_publish(
-        self, attempt: Attempt, history: History, claim: Step, log: Log
-    ) -> tuple[StoredObject | None, Ending]:
-        """Returns the file as it is after the script. Nothing is published if that is another generation."""
+        self, attempt: Attempt, folder_prefix: str, history: History, claim: Step, log: Log
+    ) -> tuple[StoredObject | None, Ending, Step]:
+        """Returns the file as it is after the script, how the attempt ended, and the claim with its findings.
+
+        Nothing is published if the file is then another generation.
+        """
         planned: Publication | Failure
+        transaction, remark, faults = attempt.transaction, "", ""
         try:
-            planned = self.runner.run(attempt, log) or plan_publication(attempt.transaction, claim.commit)
+            failure = self.runner.run(attempt, log)
+            if transaction.faults:
+                attempt_id = transaction.work.attempt_id
+                faults = save_fault_report(self.store, self.settings, claim, attempt_id, transaction.faults)
+            if failure is None and transaction.behaviour.tables:
+                earlier_deliveries = {step.delivery for step in history.steps if step.delivery}
+                planned, remark = VersionPlanner(transaction, folder_prefix, claim.commit).plan(
+                    earlier_deliveries
+                )
+            else:
+                planned = failure or plan_publication(transaction, claim.commit)
         except InndataError as error:
             planned = Failure.from_error(error)
+        claim = claim._replace(remark=remark, faults=faults)
         # After the preconditions are read: a newer generation's outputs then cannot be overwritten.
         live = self.store.stat(attempt.bucket, attempt.name)
         if isinstance(planned, Failure):
-            return live, planned
+            return live, planned, claim
         if live is None or live.generation != claim.generation:
-            return live, ()
-        return live, publish(planned, claim, lambda step: self._record(history, step)) or planned.outputs
+            return live, (), claim
+        failure = publish(planned, claim, lambda step: self._record(history, step))
+        return live, failure or planned.outputs, claim
 
     def _finish_publication(self, history: History, max_attempts: int, log: Log) -> None:
         """Takes over from a processor that stopped after its script had succeeded."""
@@ -241,7 +263,7 @@ class Processor:
             step = step_after_attempt(claim, ending, max_attempts)
             return self._record_failure(history, step, ending, max_attempts, log)
         step = self._record(history, step_after_attempt(claim, None, max_attempts)._replace(outputs=ending))
-        log.write("INFO", f"Done in {step.seconds:.2f} s.")
+        log.write("INFO", f"Done in {step.seconds:.2f} s. {step.remark}".rstrip())
         return step
 
     def _record(self, history: History, step: Step) -> Step:

@@ -22,6 +22,7 @@ from inndata.contract.settings import ProcessorSettings
 from inndata.gateway import misread_names
 from inndata.gateway.server import StorageServer, storage_variables
 from inndata.gateway.transaction import Transaction
+from inndata.runtime.declared import TABLE_WRITER, TableExchange
 from inndata.runtime.fork_client import ForkClient
 from inndata.runtime.libraries import LIBRARY_VARIABLES, modules_to_preload
 from inndata.state.logs import Log
@@ -39,6 +40,7 @@ class Attempt(NamedTuple):
     variables: Mapping[str, str]
     deadline: float
     transaction: Transaction  # the buckets as the script sees them
+    parts: Mapping[str, str] = {}  # the named parts of the file's name
 
 
 class Failure(NamedTuple):
@@ -85,6 +87,7 @@ class ScriptRunner:
         self._shown_as = shown_as
         self._fork_server: ForkClient | None = None
         self._prepared_digest = ""
+        self._needs_fresh_process = False
         self._preparing = threading.Lock()
         self._stop_at = float("inf")
 
@@ -94,11 +97,12 @@ class ScriptRunner:
                 self._fork_server is None
                 or not self._fork_server.is_alive
                 or self._prepared_digest != bundle.digest
+                or self._needs_fresh_process
             ):
                 self._close_fork_server()
                 environment = {**self._environment, **bundle.behaviour.environment_variables()}
-                self._fork_server = ForkClient(modules_to_preload(bundle.code()), environment)
-                self._prepared_digest = bundle.digest
+                self._fork_server = ForkClient(_modules_for(bundle), environment)
+                self._prepared_digest, self._needs_fresh_process = bundle.digest, False
                 self._fork_server.wait_until_ready()
 
     def stop(self, grace_seconds: float = 0) -> None:
@@ -148,7 +152,12 @@ class ScriptRunner:
             behaviour_file = Path(scratch, ".behaviour.json")
             behaviour_file.write_bytes(attempt.transaction.behaviour.to_json())
             temporary_folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
+            has_script, tables = attempt.bundle.has_script, None
+            if attempt.transaction.behaviour.tables:
+                tables = TableExchange(attempt.transaction, Path(scratch), has_script)
             task = {
+                "has_script": has_script,
+                "tables": tables.task(attempt.parts) if tables else None,
                 "url": f"gs://{attempt.bucket}/{attempt.name}",
                 "folder": folder,
                 "shown_as": self._shown_as,
@@ -163,10 +172,23 @@ class ScriptRunner:
             }
             self._fork_server.start_task(task)
             ending = self._watch(self._fork_server, deadline, Path(scratch), log.about(origin="script"))
+            if tables:
+                tables.collect()
+        if not has_script:
+            self._needs_fresh_process = self._may_harm_next_file(self._fork_server, ending)
         if isinstance(ending, Failure):
             return ending
         attempt.transaction.record_rows(ending)
         return None
+
+    def _may_harm_next_file(self, process: ForkClient, ending: Failure | list[int | None]) -> bool:
+        """Whether a process that takes many files has failed unexpectedly, or still holds much memory."""
+        if isinstance(ending, Failure) and not (ending.is_final or ending.is_conflict):
+            return True
+        try:
+            return _private_bytes(psutil.Process(process.pid)) > limits.WARM_CHILD_BYTES
+        except psutil.Error:
+            return True
 
     def _watch(
         self, fork_server: ForkClient, deadline: float, scratch: Path, log: Log
@@ -216,6 +238,13 @@ class ScriptRunner:
         return None
 
 
+def _modules_for(bundle: Bundle) -> list[str]:
+    modules = modules_to_preload(bundle.code())
+    if bundle.behaviour.tables:
+        modules += [TABLE_WRITER, "gcsfs"] if bundle.has_script else [TABLE_WRITER]
+    return modules
+
+
 def _with_note(failure: Failure, note: str) -> Failure:
     details = failure.details or failure.cause
     return failure._replace(cause=f"{failure.cause}\n{note}", details=f"{details}\n{note}")
@@ -229,13 +258,17 @@ def _with_denial(failure: Failure, denial: str) -> Failure:
     return failure._replace(cause=denial + (place[0] if place else ""), details="")
 
 
+def _private_bytes(process: psutil.Process) -> int:
+    memory = process.memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))
+
+
 def _memory_mib(pid: int, scratch: Path) -> float:
     """The memory that a child uses: its private pages, and its files, which Cloud Run keeps in memory."""
     used = 0
     with suppress(psutil.Error, OSError):
         child = psutil.Process(pid)
-        memory = child.memory_info()
-        used += memory.rss - getattr(memory, "shared", 0)
+        used += _private_bytes(child)
         used += sum(os.lstat(f"{top}/{file}").st_size for top, _, files in os.walk(scratch) for file in files)
         if time.time() - child.create_time() > 2:  # finding these means reading every process on the machine
             used += sum(each.memory_full_info().uss for each in child.children(recursive=True))

@@ -76,6 +76,10 @@ class Step(NamedTuple):
     alerted: bool | None = None  # True once this wait has raised its alert
     outputs: tuple[Output, ...] = ()  # of a step that is done
     journal: str = ""  # of a claim whose script has succeeded: the id under which its outputs wait
+    delivery: str = ""  # for a declared source: the key of the delivery that the file belongs to
+    arrived: float | None = None  # for a declared source: when this generation was created
+    remark: str = ""  # for people: why an attempt that succeeded made no new version
+    faults: str = ""  # the URL of the report on its bad rows
 
     @property
     def is_final(self) -> bool:

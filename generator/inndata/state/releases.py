@@ -56,6 +56,11 @@ class Bundle:
             return b"\n".join(archive.read(name) for name in archive.namelist() if name.endswith(".py"))
 
     @cached_property
+    def has_script(self) -> bool:
+        with self.open() as archive:
+            return names.SCRIPT_FILE in archive.namelist()
+
+    @cached_property
     def behaviour(self) -> Behaviour:
         with self.open() as archive:
             if BEHAVIOUR_FILE not in archive.namelist():

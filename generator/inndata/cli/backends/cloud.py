@@ -66,6 +66,9 @@ class CloudBackend(Backend):
 
         return BigQuery(_project_of(chosen), chosen.source.stored_name).query(sql)
 
+    def product_bucket(self, chosen: ChosenSource) -> str:
+        return f"gs://{chosen.settings.product_bucket}"
+
     def check_trigger(self, sources: Sequence[ChosenSource], runs_every_file: bool) -> None:
         if runs_every_file and len(sources) > 1:
             raise UsageError(

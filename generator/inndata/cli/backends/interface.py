@@ -45,6 +45,10 @@ class Backend(AbstractContextManager["Backend"]):
         """Run a query on the tables of an import."""
 
     @abstractmethod
+    def product_bucket(self, chosen: ChosenSource) -> str:
+        """Return the URL or the folder of the source's product bucket."""
+
+    @abstractmethod
     def check_trigger(self, sources: Sequence[ChosenSource], runs_every_file: bool) -> None:
         """Raise an error if these sources cannot be triggered, before any file is listed."""
 

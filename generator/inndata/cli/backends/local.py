@@ -70,8 +70,10 @@ class LocalBackend(Backend):
     def query(self, chosen: ChosenSource, sql: str) -> "pa.Table":
         from inndata.data.fileimport import embedded
 
-        work_bucket = self.store.root.resolve() / chosen.settings.product_bucket
-        return embedded.query(work_bucket, chosen.source.stored_name, sql)
+        return embedded.query(Path(self.product_bucket(chosen)), chosen.source.stored_name, sql)
+
+    def product_bucket(self, chosen: ChosenSource) -> str:
+        return str(self.store.root.resolve() / chosen.settings.product_bucket)
 
     def check_trigger(self, sources: Sequence[ChosenSource], runs_every_file: bool) -> None:
         """Anything may run here, since it costs nothing and touches no real data."""

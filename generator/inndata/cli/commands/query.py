@@ -16,12 +16,14 @@ from inndata.repo.location import locate
 @local_option
 @format_option("text", "json")
 def query(path: Path, sql: str, local: str | None, form: str) -> None:
-    """Query the import at PATH, in BigQuery or on this machine.
+    """Query the declared source or the import at PATH.
 
+    Each table of a declared source has its name, and holds the current deliveries. In an import,
     `all_files` has the rows of all its files, and `import_logs` says how each file went.
 
     \b
-    Example:
+    Examples:
+      generate query automation/source-data/dapla-example-test/loenn "SELECT * FROM loenn" --local
       generate query automation/file-import/dapla-example-test/trafikk "SELECT * FROM all_files" --local
     """
     from inndata.cli.output import rows
@@ -29,13 +31,25 @@ def query(path: Path, sql: str, local: str | None, form: str) -> None:
     if not sql.strip("; \n"):
         raise UsageError("The query is empty.", 'Give one, such as "SELECT * FROM all_files".')
     location = locate(path)
-    imports = [chosen for chosen in choose_sources(location) if chosen.source.is_import]
-    if len(imports) != 1:
+    with_tables = [
+        chosen
+        for chosen in choose_sources(location)
+        if chosen.source.is_import or chosen.source.behaviour.tables
+    ]
+    if len(with_tables) != 1:
         raise UsageError(
-            f"{path} has {len(imports) or 'no'} imports.",
-            f"Give one's folder, as {names.IMPORTS_FOLDER}/<team>-<env>/<name>.",
+            f"{path} has {len(with_tables) or 'no'} imports or declared sources.",
+            f"Give one's folder, as {names.IMPORTS_FOLDER}/<team>-<env>/<name> or "
+            f"{names.SOURCES_FOLDER}/<team>-<env>/<name>.",
         )
+    (chosen,) = with_tables
     with choose_backend(location, local) as backend:
-        result = backend.query(imports[0], sql)
+        if chosen.source.is_import:
+            result = backend.query(chosen, sql)
+        else:
+            from inndata.data.declared.query import query_tables
+
+            prefix = chosen.settings.config.folder_prefix
+            result = query_tables(backend.product_bucket(chosen), prefix, chosen.source.behaviour, sql)
     for line in rows.as_json(result) if form == "json" else rows.as_text(result):
         click.echo(line)

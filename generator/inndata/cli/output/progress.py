@@ -65,8 +65,12 @@ class Progress:
                 traceback = self._tracebacks.pop((label, step.object), "")
                 shows_traceback = traceback and self._states[state] <= _MOST_TRACEBACKS
                 lines += (traceback if shows_traceback else step.error).splitlines()
+            elif step and step.remark:
+                lines.append(step.remark)
             elif not lines:
                 lines.append("It wrote nothing.")
+            if step and step.faults:
+                lines.append(f"All its faults are in {step.faults}")
             count = f"[{self._states.total()}/{self._total}]"
             coloured_state = click.style(state, STATE_COLOURS.get(state))
             heading = f"{count} {coloured_state}  {label}: {printable(result.name)}"

@@ -198,7 +198,7 @@ class _TableWriter:
 @contextmanager
 def _opened(target: Target, attempt: ExitStack) -> Iterator[IO[bytes]]:
     if isinstance(target, str | os.PathLike):
-        yield attempt.enter_context(writing(os.fspath(target)))
+        yield attempt.enter_context(writing(os.fspath(target), is_guarded=True))
         return
     target.seek(0)
     target.truncate()

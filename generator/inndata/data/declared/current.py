@@ -1,0 +1,184 @@
+"""Reading a declared table back: the current version of each delivery, as one table."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from inndata.contract.deliveries import Delivery, parse_version
+from inndata.contract.errors import DataError, NewerFormatError
+from inndata.contract.patterns import PERIOD
+from inndata.contract.periods import parse_period
+from inndata.data.columns import Names, listed
+from inndata.data.declared.table_places import TablePlace, table_place
+from inndata.data.declared.widening import Shape, common_schema, widened
+from inndata.data.files import Place
+from inndata.data.parquet import FORMAT, METADATA_KEY
+from inndata.state.deliveries import DeliveryRecord
+
+SOURCE_FILE = "source_file"
+
+_LARGE_BYTES = 1_000_000  # a smaller file is decoded faster by one thread
+
+
+class _Version(NamedTuple):
+    delivery: Delivery
+    number: int
+    url: str
+    rows: pa.Table
+    metadata: dict[str, Any]
+
+
+def read_inndata(table: Place, *, periods: Names | None = None, columns: Names | None = None) -> pa.Table:
+    """Read the current deliveries of a declared table as one Arrow table.
+
+    `table` is the table's folder and name, as a gs:// URL or a local path. After its own columns come
+    `period`, any other named parts, and `source_file`. `periods` and `columns` choose what is read.
+
+    >>> read_inndata("gs://ssb-obr-data-produkt-prod/inntekt/inndata/loenn", periods=["2026-11"]).to_pandas()
+    """
+    found = current_deliveries(os.fspath(table), periods=periods, columns=columns)
+    if found is None:
+        what = "no delivery" if periods is None else "no delivery for these periods"
+        raise DataError(
+            f"{os.fspath(table)} has {what}.",
+            "Give the table's `folder` and its name, with no period or version, as in "
+            "gs://<bucket>/inntekt/inndata/loenn. `generate status` shows what has been delivered.",
+        )
+    return found
+
+
+def current_deliveries(
+    path: str,
+    *,
+    periods: Names | None = None,
+    columns: Names | None = None,
+    declared: pa.Schema | None = None,
+) -> pa.Table | None:
+    """Returns None if there is no delivery. With `declared`, the table has at least those columns."""
+    place = table_place(path)
+    wanted = None if columns is None else listed(columns)
+    latest = _latest_versions(place, None if periods is None else set(map(_standard_period, _each(periods))))
+    with ThreadPoolExecutor(place.parallel_reads) as pool:
+        versions = list(pool.map(lambda entry: _read_version(place, entry[0], entry[1], wanted), latest))
+    versions = list(_with_current_arrivals(place, versions))
+    if not versions:
+        return None
+    table = _joined(versions, declared)
+    origins = _origins(versions, table.column_names)
+    if absent := [name for name in wanted or () if name not in table.column_names and name not in origins]:
+        raise DataError(f"No delivery of {path} has the column {absent[0]!r}.", "Check `columns`.")
+    table = table.select([name for name in wanted or table.column_names if name in table.column_names])
+    return pa.table([*table.columns, *origins.values()], pa.schema([*table.schema, *_text_fields(origins)]))
+
+
+def no_deliveries(declared: pa.Schema, parts: Iterable[str]) -> pa.Table:
+    """The table as it is before its first delivery."""
+    names = _origin_names(parts, declared.names)
+    return pa.schema([*declared, *_text_fields(names.values())]).empty_table()
+
+
+def _text_fields(names: Iterable[str]) -> list[pa.Field]:
+    return [pa.field(name, pa.string()) for name in names]
+
+
+def _each(periods: Any) -> list[str]:
+    return [str(period) for period in ([periods] if isinstance(periods, str | int) else periods)]
+
+
+def _standard_period(text: str) -> str:
+    if (period := parse_period(text)) is None:
+        raise DataError(f"{text!r} is not a period.", "Write it as in 2026, 2026-11, 2026-Q4 or 2026-W01.")
+    return str(period)
+
+
+def _latest_versions(place: TablePlace, periods: set[str] | None) -> list[tuple[Delivery, int]]:
+    latest: dict[Delivery, int] = {}
+    for name in place.names():
+        if (version := parse_version(name, place.path)) and (periods is None or version[0].period in periods):
+            delivery, number = version
+            latest[delivery] = max(number, latest.get(delivery, 0))
+    return sorted(latest.items(), key=lambda entry: (entry[0].period, entry[0].description))
+
+
+def _read_version(place: TablePlace, delivery: Delivery, number: int, columns: list[str] | None) -> _Version:
+    name = delivery.version_name(place.path, number)
+    url, content = place.url_of(name), place.read(name)
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=False)
+        rows = file.read(columns, use_threads=len(content) > _LARGE_BYTES)
+        metadata = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(
+            f"{url} is damaged, or is not Parquet.",
+            "Delete it, and run its source file again with `generate trigger`.",
+        ) from error
+    if metadata.get("format", FORMAT) > FORMAT:
+        raise NewerFormatError(url, metadata["format"])
+    return _Version(delivery, number, url, rows, metadata)
+
+
+def _with_current_arrivals(place: TablePlace, versions: Sequence[_Version]) -> Iterator[_Version]:
+    """A later file with the same content makes no version, so only the delivery's record knows of it."""
+    sources = {version.metadata.get("source", "") for version in versions}
+    records = {source: place.records(source) if source else {} for source in sources}
+    for version in versions:
+        record = records[version.metadata.get("source", "")].get(version.delivery.key, DeliveryRecord())
+        recorded = record.versions.get(place.path)
+        if recorded and recorded.number == version.number:
+            version.metadata["input"] = record.source_file
+        if not record.is_withdrawn:
+            yield version
+
+
+def _joined(versions: Sequence[_Version], declared: pa.Schema | None) -> pa.Table:
+    """Deliveries in a row that have the same columns are cast together."""
+    runs: list[tuple[Shape, list[pa.Table]]] = []
+    for version in versions:
+        schema, pseudonymised = version.rows.schema, version.metadata.get("pseudonymised", [])
+        if not (runs and runs[-1][0].schema.equals(schema) and runs[-1][0].pseudonymised == pseudonymised):
+            runs.append((Shape(version.url, schema, pseudonymised), []))
+        runs[-1][1].append(version.rows)
+    schema = common_schema([shape for shape, _ in runs], declared)
+    return pa.concat_tables(widened(_as_one(tables), schema, shape.url) for shape, tables in runs)
+
+
+def _as_one(tables: Sequence[pa.Table]) -> pa.Table:
+    """Thousands of tiny chunks would slow down all that is later done with the table."""
+    table = pa.concat_tables(tables)
+    return table.combine_chunks() if table.num_rows < 1000 * len(tables) else table
+
+
+def _origin_names(parts: Iterable[str], taken: Sequence[str]) -> dict[str, str]:
+    """The name of each column that says where a row is from. It gives way to a column of the table."""
+    taken_names, names = {name.lower() for name in taken}, {}
+    for origin in (PERIOD, *sorted(set(parts) - {PERIOD, SOURCE_FILE}), SOURCE_FILE):
+        name = origin
+        while name in taken_names:
+            name = f"_{name}"
+        names[origin] = name
+        taken_names.add(name)
+    return names
+
+
+def _origins(versions: Sequence[_Version], taken: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+    values = [
+        version.metadata.get("parts", {})
+        | {PERIOD: version.delivery.period or None, SOURCE_FILE: version.metadata.get("input")}
+        for version in versions
+    ]
+    delivery_of_row = np.repeat(
+        np.arange(len(versions), dtype=np.int32), [len(each.rows) for each in versions]
+    )
+    # In chunks, since one array holds 2 GiB of text at most.
+    chunks = np.array_split(delivery_of_row, len(delivery_of_row) // 1_000_000 + 1)
+    columns = {}
+    for origin, name in _origin_names({part for each in values for part in each}, taken).items():
+        texts = pa.array([each.get(origin) for each in values], pa.string())
+        columns[name] = pa.chunked_array([texts.take(chunk) for chunk in chunks])
+    return columns

@@ -1,0 +1,98 @@
+"""Where a declared table's versions and the records of its deliveries lie: in a bucket, or in a folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from inndata.contract import names
+from inndata.data.files import is_url
+from inndata.state.deliveries import DeliveryRecord, read_record, records_folder
+
+
+class TablePlace(Protocol):
+    path: str  # the table's folder and name, within its bucket
+    parallel_reads: int
+
+    def names(self) -> Iterator[str]:
+        """The names in the bucket that may be versions of the table."""
+
+    def url_of(self, name: str) -> str: ...
+
+    def read(self, name: str) -> bytes: ...
+
+    def records(self, source: str) -> dict[str, DeliveryRecord]:
+        """The records of a source's deliveries, by key."""
+
+
+def table_place(path: str) -> TablePlace:
+    return _InBucket(path) if is_url(path) else _InFolder(path)
+
+
+class _InBucket:
+    parallel_reads = 32  # for small forms, the time is all spent waiting
+
+    def __init__(self, url: str) -> None:
+        from inndata.cloud.storage import CloudStorage
+
+        self._bucket, _, self.path = url.removeprefix("gs://").rstrip("/").partition("/")
+        self._storage = CloudStorage()
+
+    def names(self) -> Iterator[str]:
+        for prefix in (f"{self.path}_p", f"{self.path}/"):
+            yield from (item.name for item in self._storage.list(self._bucket, prefix))
+
+    def url_of(self, name: str) -> str:
+        return f"gs://{self._bucket}/{name}"
+
+    def read(self, name: str) -> bytes:
+        return self._storage.read(self._bucket, name) or b""
+
+    def records(self, source: str) -> dict[str, DeliveryRecord]:
+        folder = records_folder(source)
+        return {
+            item.name.removeprefix(folder).removesuffix(".json"): read_record(
+                self._storage, self._bucket, item
+            )
+            for item in self._storage.list(self._bucket, folder)
+            if item.name.endswith(".json")
+        }
+
+
+class _InFolder:
+    """The nearest folder above it that has the records is the bucket. A copy of the files has none."""
+
+    parallel_reads = 2
+
+    def __init__(self, path: str) -> None:
+        table = Path(os.path.abspath(path))
+        with_records = (folder for folder in table.parents if (folder / names.DELIVERIES_FOLDER).is_dir())
+        self._root = next(with_records, table.parent)
+        self.path = table.relative_to(self._root).as_posix()
+
+    def names(self) -> Iterator[str]:
+        for folder in (self.path[: self.path.rfind("/") + 1], f"{self.path}/"):
+            yield from (folder + name for name in self._names_in(folder))
+
+    def _names_in(self, folder: str) -> list[str]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return os.listdir(self._root / folder)
+        return []
+
+    def url_of(self, name: str) -> str:
+        return os.path.join(self._root, name)
+
+    def read(self, name: str) -> bytes:
+        with open(self.url_of(name), "rb", buffering=0) as file:
+            return file.read()
+
+    def records(self, source: str) -> dict[str, DeliveryRecord]:
+        folder = records_folder(source)
+        return {
+            name.removesuffix(".json"): DeliveryRecord.from_json(
+                self.read(folder + name), self.url_of(folder + name)
+            )
+            for name in self._names_in(folder)
+            if name.endswith(".json")
+        }
