@@ -52,9 +52,11 @@ def _would_replace_another_table(target: str, is_named_by_user: bool, reading: M
         return False
     if _attempt():
         return is_url(target)
-    # In a notebook it is usual to run a call again, with other columns or options.
+    # In a notebook it is usual to run a call again with other options, or to add the one that picks a table.
     is_still_there = is_url(target) or os.path.exists(target)
-    return is_still_there and not is_named_by_user and earlier_choice != _choice(reading)
+    pairs = zip(earlier_choice, _choice(reading), strict=True)
+    picks_another = any(None not in (earlier, now) and earlier != now for earlier, now in pairs)
+    return is_still_there and not is_named_by_user and picks_another
 
 
 def note_written(target: str, reading: Mapping[str, Any]) -> None:

@@ -74,7 +74,8 @@ def file_of(request, tmp_path, monkeypatch):
 @pytest.fixture
 def read(file_of):
     def read(content, name=None, **options):
-        return pq.read_table(to_inndata(file_of(content, name), **options)).to_pydict()
+        file = file_of(content, name)
+        return pq.read_table(to_inndata(file, out=f"{file}.parquet", **options)).to_pydict()
 
     return read
 
