@@ -166,6 +166,7 @@ def test_a_fixed_width_file_is_read_from_a_zip(tmp_path):
 
 class FailingDownload(io.BytesIO):
     def __init__(self, content, good_reads, error):
+        self.details = {}
         super().__init__(content)
         self.good_reads, self.error = good_reads, error
 
