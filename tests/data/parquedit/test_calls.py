@@ -414,9 +414,10 @@ def test_time_travel_ends_with_its_snapshots_and_the_log_stays_whole(con, t):
         str(first["snapshot_time"]),
     )
     assert [con.time_travel(t, at, where="id = 'A'")["n"].item() for at in moments] == [1, 10, 10, 10]
+    con.flush_inlined_table(t)
+    assert [con.time_travel(t, at, limit=2)["n"].tolist() for at in moments[:2]] == [[1, 2], [10, 2]]
     refused("did not exist then", con.time_travel, t, first["snapshot_id"] - 2)
     refused("Write a time like", con.time_travel, t, "i går")
-    con.flush_inlined_table(t)
     con.merge_adjacent_files(t)
     con.expire_snapshots(datetime.now(UTC))
     refused("has expired", con.time_travel, t, first["snapshot_time"])

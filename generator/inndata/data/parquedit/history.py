@@ -35,7 +35,7 @@ def table_at(connection: Connection, name: str, at_time: object) -> Version:
     for entry in entries:
         row = changed[entry["rowid"]]
         changed[entry["rowid"]] = row | entry["new_values"] if row and entry["new_values"] else None
-    return Version(table, in_lake, changed)
+    return Version(table, in_lake, changed, is_past=True)
 
 
 def _find_snapshot(connection: Connection, at_time: object) -> int:

@@ -33,15 +33,19 @@ class Version(NamedTuple):
     """A table at one moment: what DuckLake holds at a snapshot, and the rows that differ from that."""
 
     table: Table
-    snapshot_id: int | None  # None is the latest
+    snapshot_id: int
     changed: ChangedRows
+    is_past: bool = False
+
+    def source(self, connection: Connection, hint: str = "true") -> str:
+        # Naming the snapshot costs a query. It is needed if a fold could change rows beneath `changed`.
+        snapshot_id = self.snapshot_id if self.changed or self.is_past else None
+        return overlay.source(connection, self.table, snapshot_id, self.changed, hint)
 
 
 def table_now(connection: Connection, name: str) -> Version:
     state = connection.journal.read()
-    table, changed = tables.describe(connection, name, state), state.rows[name]
-    # A fold may commit before the query runs. Without waiting edits, its snapshot is as good.
-    return Version(table, state.lake_snapshot if changed else None, changed)
+    return Version(tables.describe(connection, name, state), state.lake_snapshot, state.rows[name])
 
 
 def _parse(connection: Connection, **clauses: str | None) -> tuple[dict[str, str], bool]:
@@ -62,7 +66,7 @@ def _parse(connection: Connection, **clauses: str | None) -> tuple[dict[str, str
 
 def _table_in_lake(connection: Connection, name: str) -> Version:
     """Leaves out edits made since the fold, so that the table agrees with what a subquery reads."""
-    return Version(tables.describe(connection, name), None, {})
+    return table_now(connection, name)._replace(changed={})
 
 
 def view(
@@ -108,7 +112,7 @@ def _fetch(connection: Connection, version: Version, query: Query, ending: str, 
     if query.columns:
         chosen = version.table.find(column for column in query.columns if column != "rowid")
         selection = ["rowid", *(column.sql for column in chosen)]
-    statement = f"SELECT {', '.join(selection)} FROM {overlay.source(connection, *version, hint)} {ending}"
+    statement = f"SELECT {', '.join(selection)} FROM {version.source(connection, hint)} {ending}"
     return _FORMATS[query.output_format](connection.session.execute(statement))
 
 
@@ -133,7 +137,7 @@ def count(connection: Connection, name: str, where: str | None) -> int:
     find_version = _table_in_lake if reads_tables else table_now
 
     def attempt() -> int:
-        source = overlay.source(connection, *find_version(connection, name))
+        source = find_version(connection, name).source(connection)
         query = f"SELECT count(*) FROM {source} WHERE ({clauses.get('where', 'true')})"
         return int(connection.session.execute(query).fetchall()[0][0])
 
