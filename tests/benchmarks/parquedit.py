@@ -61,6 +61,11 @@ def compare(what, rounds, editors, *task, at_least=None):
     report(what, peer / ours, "x", f"{ours * 1000:,.1f} ms against {peer * 1000:,.1f} ms", at_least=at_least)
 
 
+def compare_views(where, editors):
+    for view, rounds in (("one key", 101), ("five rows", 101), ("everything", 7)):
+        compare(f"{where}: view {view}", rounds, editors, "view", view, at_least=1)
+
+
 def mean_edit(where, editors, seconds_so_far, edits_so_far):
     """500 edits each, 25 at a time. Ours include every fold, and the flush that leaves no edit waiting."""
     peer, ours = seconds_so_far
@@ -88,12 +93,12 @@ def beside_peer(where, openers):
     with ExitStack() as stack:
         editors = [stack.enter_context(opener()) for opener in openers]
         compare(f"{where}: create and fill from pandas", 7, editors, "create", at_least=1)
-        first_edits = [editor("edits", 100) for editor in editors]  # which wait while the views are timed
-        for view, rounds in (("one key", 101), ("five rows", 101), ("everything", 7)):
-            compare(f"{where}: view {view}", rounds, editors, "view", view, at_least=1)
+        first_edits = [editor("edits", 100) for editor in editors]
+        compare_views(f"{where}, 100 edits waiting", editors)
         mean_edit(where, editors, first_edits, 100)
-        theirs, ours = ([stack.enter_context(opener()) for _ in range(4)] for opener in openers)
-        peer, ours = medians(3, partial(together, theirs, flush=False), partial(together, ours, flush=True))
+        compare_views(f"{where}, 500 edits folded", editors)
+        teams = [[stack.enter_context(opener()) for _ in range(4)] for opener in openers]
+        peer, ours = medians(3, partial(together, teams[0], False), partial(together, teams[1], True))
         detail = f"{ours:.1f} s against {peer:.1f} s"
         report(f"{where}: four editors, 25 edits each", peer / ours, "x", detail, at_least=4)
         report(f"{where}: 1,000 edits in one transaction", editors[1]("transaction", 1000), "s")

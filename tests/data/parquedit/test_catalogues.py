@@ -176,6 +176,18 @@ def test_several_can_be_the_first_to_open_a_catalogue(new_place, kind, units):
     assert (place.open().list_tables(), len(place.files("journal-keys"))) == (["a", "b", "c"], 1)
 
 
+def test_a_notebook_carries_on_after_the_database_has_dropped_its_connections(new_place, units):
+    place = new_place("postgres")
+    con = place.open()
+    con.create_table("t", units, "p", ["id"], fill=True)
+    con.edit("t", 0, {"n": 10}, *WHY)
+    sessions = f"FROM pg_stat_activity WHERE datname = '{place.database}'"
+    place.server.sql("postgres", f"SELECT pg_terminate_backend(pid, 5000) {sessions}")
+    con.edit("t", 1, {"n": 20}, *WHY)
+    con.flush_inlined_table("t")
+    assert column(con, "t") == [10, 20, 3]
+
+
 def test_a_catalogue_that_cannot_be_reached_is_explained_without_its_password(new_place):
     place = new_place("postgres")
     place.patch.setenv("INNDATA_PARQUEDIT_CATALOG", place.server.address("no_such_database"))

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import duckdb
@@ -19,7 +20,7 @@ from inndata.data.parquedit import (
     log,
     overlay,
 )
-from inndata.data.parquedit.catalogues import Lock
+from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.journal import Journal
 from tests.data.parquedit.calls import WHY, column, refused, waiting
 
@@ -80,6 +81,7 @@ def interrupt(monkeypatch):
 
 def test_a_writer_who_ignores_the_locks_causes_a_retry_that_checks_again(con, other, t, interrupt):
     raw = other._get_connection().raw
+    con.flush_inlined_table(t)
     attempts = interrupt(
         Journal,
         "append",
@@ -87,30 +89,48 @@ def test_a_writer_who_ignores_the_locks_causes_a_retry_that_checks_again(con, ot
     )
     con.edit(t, 0, {"n": 5}, *WHY)
     assert len(attempts) == 2
+    con.flush_inlined_table(t)
     with pytest.raises(DuplicateKeyError):
         con.edit(t, 0, {"id": "3"}, *WHY)
     (snapshot_id,) = con.get_edits(t)["snapshot_id"]
     assert [con.time_travel(t, at, "id = 'A'")["n"].item() for at in (snapshot_id - 1, snapshot_id)] == [1, 5]
 
 
-def test_an_editor_who_stalls_holds_up_nobody_and_is_checked_again(con, other, t, interrupt, monkeypatch):
+@contextmanager
+def ignoring_locks(con):
+    """As if the other writer's had timed out."""
+    con._get_connection().locks.update(Lock)
+    yield
+    con._get_connection().locks.clear()
+
+
+def test_an_editor_who_stalls_holds_up_nobody_and_is_checked_again(
+    con, other, place, t, interrupt, monkeypatch
+):
     monkeypatch.setattr(limits, "LOCK_SECONDS", 0.5)
     races = {1: (1, {"n": 20}), 3: (0, {"n": 6}), 4: (2, {"id": "Z"})}
-    interrupt(Journal, "append", lambda attempt: attempt in races and other.edit(t, *races[attempt], *WHY))
+
+    def race(attempt):
+        # In a local catalogue, editors do take turns.
+        with ignoring_locks(other) if place.kind == "sqlite" else nullcontext():
+            if attempt in races:
+                other.edit(t, *races[attempt], *WHY)
+
+    interrupt(Journal, "append", race)
     con.edit(t, 0, {"n": 5}, *WHY, expected={"n": 1})
     refused("but it is 6", con.edit, t, 0, {"n": 7}, *WHY, expected={"n": 5}, kind=StaleEditError)
     refused("already has", con.edit, t, 0, {"id": "Z"}, *WHY, kind=DuplicateKeyError)
     assert column(con, t) == [6, 20, 3]
 
 
-def test_an_editor_who_keeps_losing_the_race_gets_a_turn(con, other, t, interrupt):
+def test_an_editor_who_keeps_losing_the_race_gets_a_turn(con, other, place, t, interrupt):
     def race(attempt):
         if not con._get_connection().locks:
             other.edit(t, 1, {"n": attempt}, *WHY)
 
-    interrupt(Journal, "append", race)
+    attempts = interrupt(Journal, "append", race)
     con.edit(t, 0, {"n": 5}, *WHY)
-    assert column(other, t) == [5, 3, 3]
+    assert (column(other, t)[0], len(attempts)) == (5, 1 if place.kind == "sqlite" else 4)
 
 
 def test_plain_sql_cannot_write_beneath_an_edit_that_waits(con, other, t):
@@ -128,11 +148,10 @@ def test_plain_sql_cannot_write_beneath_an_edit_that_waits(con, other, t):
 def test_a_fold_that_lost_its_lock_cannot_commit_after_the_next_one(con, other, t, interrupt, monkeypatch):
     def overtake(attempt):
         if attempt == 1:
-            other._get_connection().locks.update(Lock)  # as if the first writer's had timed out
-            other.edit(t, 1, {"n": 20}, *WHY)
-            other.flush_inlined_table(t)
-            other.edit(t, 0, {"n": 30}, *WHY)
-            other._get_connection().locks.clear()
+            with ignoring_locks(other):
+                other.edit(t, 1, {"n": 20}, *WHY)
+                other.flush_inlined_table(t)
+                other.edit(t, 0, {"n": 30}, *WHY)
 
     con.edit(t, 0, {"n": 10}, *WHY)
     interrupt(log, "append", overtake)

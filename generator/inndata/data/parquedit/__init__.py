@@ -6,7 +6,16 @@ from inndata.contract.errors import InndataError
 
 _NEEDED = (
     *("duckdb", "duckdb_extension_ducklake", "duckdb_extension_httpfs", "duckdb_extension_postgres_scanner"),
-    *("duckdb_extension_sqlite_scanner", "cryptography", "filelock", "gcsfs", "pandas", "polars", "pyarrow"),
+    *(
+        "duckdb_extension_sqlite_scanner",
+        "cryptography",
+        "filelock",
+        "gcsfs",
+        "pandas",
+        "polars",
+        "psycopg",
+        "pyarrow",
+    ),
 )
 
 if _missing := [package for package in _NEEDED if not find_spec(package)]:

@@ -1,43 +1,20 @@
-"""Where a catalogue and its data files are, and what differs between SQLite and PostgreSQL."""
+"""Where a catalogue and its data files are, and how SQL differs between SQLite and PostgreSQL."""
 
-import getpass
 import os
-import subprocess
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from enum import Enum
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from zlib import crc32
 
 import duckdb
-import filelock
 
 from inndata.contract.gitignore import keep_out_of_git
-from inndata.data.parquedit import ducklake, limits, sql
-from inndata.data.parquedit.errors import ConflictError, ParqueditError
+from inndata.data.parquedit import ducklake, sql
+from inndata.data.parquedit.databases import Database, Postgres, Sqlite
+from inndata.data.parquedit.errors import ParqueditError
 
-Duck = duckdb.DuckDBPyConnection
 VARIABLE = "INNDATA_PARQUEDIT_{}"
 CLIENT_NAME = "inndata-parquedit"  # tells the database that this session knows of the journal
-
-
-class Lock(Enum):
-    """A lock ends with its process. Whoever needs both takes LAKE first.
-
-    They only save retries: the database refuses a commit that did not see the one before it.
-    """
-
-    LAKE = 0  # for writing to DuckLake
-    JOURNAL = 1  # keeps other editors from adding to the journal
-
-
-def _lock_timeout_error() -> ConflictError:
-    return ConflictError(
-        f"Another writer has kept the catalogue for {limits.LOCK_SECONDS} seconds.",
-        "Nothing was changed. Try again when it has finished.",
-    )
 
 
 def _view_for_other_clients(name: str, columns: Sequence[str], last: str, table: str, setting: str) -> str:
@@ -58,7 +35,6 @@ class Catalogue(ABC):
     remedy: str  # for when it cannot be reached
     settings: tuple[str, ...] = ()  # for DuckDB
     attach_options = ""
-    query_options = ""
     has_one_writer: bool  # a transaction cannot write if another has written since it began
 
     # SQL in the database's own dialect.
@@ -68,20 +44,7 @@ class Catalogue(ABC):
     time_type: str
 
     @abstractmethod
-    def log_in(self, duck: Duck) -> str:
-        """Gets ready for locking, and returns who is logged in."""
-
-    @abstractmethod
-    def lock(self, duck: Duck, lock: Lock, seconds: float) -> AbstractContextManager[None]:
-        """Raises ConflictError if another holds the lock for longer than `seconds`."""
-
-    @abstractmethod
-    def insert(self, duck: Duck, table: str, values: str, unless_locked: Lock | None) -> None:
-        """Adds one row durably. It waits while someone holds the lock `unless_locked`."""
-
-    @abstractmethod
-    def run_script(self, duck: Duck, statements: Iterable[str]) -> None:
-        """Runs SQL in the database's own dialect, as one transaction in the catalogue's schema."""
+    def connect(self, duck: duckdb.DuckDBPyConnection) -> Database: ...
 
     @abstractmethod
     def trigger(
@@ -100,10 +63,6 @@ class Catalogue(ABC):
     @abstractmethod
     def refusing_view(self, name: str, columns: Sequence[str], table: str, message: str) -> str:
         """SQL for an empty view. While `table` has rows, its last column fails for all but CLIENT_NAME."""
-
-    @abstractmethod
-    def erase_free_space(self) -> None:
-        """Leaves no cell value behind in the space that deleted rows had."""
 
 
 class LocalCatalogue(Catalogue):
@@ -129,7 +88,7 @@ class LocalCatalogue(Catalogue):
         self.data_path = f"{self.folder / 'data'}{os.sep}"
         self.remedy = f"Check that you may write in {self.folder}, and that its catalog.db is Parquedit's."
 
-    def log_in(self, duck: Duck) -> str:
+    def connect(self, duck: duckdb.DuckDBPyConnection) -> Database:
         # The folder may be the user's whole workspace, so only what is made here is made private.
         data = Path(self.data_path)
         for folder in (self.folder, data, data / "main", data / "edit_logs"):
@@ -137,37 +96,7 @@ class LocalCatalogue(Catalogue):
         keep_out_of_git(self.folder, ["data", "catalog.db*"])
         with suppress(FileExistsError):
             Path(self.address).touch(mode=0o600, exist_ok=False)
-        return getpass.getuser()
-
-    @contextmanager
-    def lock(self, duck: Duck, lock: Lock, seconds: float) -> Iterator[None]:
-        suffix = {Lock.LAKE: "lock", Lock.JOURNAL: "journal.lock"}[lock]
-        file = filelock.FileLock(f"{self.address}.{suffix}", mode=0o600)
-        try:
-            held = file.acquire(seconds, poll_interval=0.002)
-        except filelock.Timeout:
-            raise _lock_timeout_error() from None
-        with held:
-            yield
-
-    def insert(self, duck: Duck, table: str, values: str, unless_locked: Lock | None) -> None:
-        database = sql.name(ducklake.metadata_database(self.alias))
-        with self.lock(duck, unless_locked, limits.LOCK_SECONDS) if unless_locked else nullcontext():
-            duck.execute(f"INSERT INTO {database}.{table} VALUES ({values})")
-
-    def _run(self, script: str) -> None:
-        # In another process, since two copies of SQLite in one would release each other's locks.
-        program = (
-            "import sqlite3, sys; "
-            "sqlite3.connect(sys.argv[1], 60).executescript(sys.stdin.buffer.read().decode())"
-        )
-        command = [sys.executable, "-I", "-S", "-c", program, self.address]
-        done = subprocess.run(command, input=script.encode(), capture_output=True)
-        if done.returncode:
-            raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-
-    def run_script(self, duck: Duck, statements: Iterable[str]) -> None:
-        self._run(";".join(["BEGIN IMMEDIATE", *statements, "COMMIT"]))
+        return Sqlite(self.address, duck, ducklake.metadata_database(self.alias))
 
     def trigger(
         self, name: str, table: str, condition: str, statements: Sequence[str], event: str = "INSERT"
@@ -191,20 +120,15 @@ class LocalCatalogue(Catalogue):
         failure = f"CASE WHEN snapshot_id < 0 THEN snapshot_id ELSE error({sql.literal(message)}) END"
         return _view_for_other_clients(name, columns, failure, table, "custom_user_agent")
 
-    def erase_free_space(self) -> None:
-        self._run("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-
 
 class SharedCatalogue(Catalogue):
     """PostgreSQL. It lies outside the bucket and its rules, so it gets no readable cell values."""
 
     kind = "postgres"
     address_in_messages = "its address"
-    query_options = ", use_transaction => false"
     has_one_writer = False
     clock = "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS bigint)"
     time_type = "TIMESTAMPTZ"
-    _DIRECT = "__parquedit_postgres"
 
     def __init__(self, address: str, data_path: str, schema: str, alias: str = Catalogue.alias) -> None:
         separator = " "
@@ -226,45 +150,8 @@ class SharedCatalogue(Catalogue):
             else f"Check that PostgreSQL is running where {VARIABLE.format('CATALOG')} says, and lets you in."
         )
 
-    def _execute(self, duck: Duck, statements: Iterable[str], options: str = "") -> None:
-        try:
-            duck.execute(
-                f"CALL postgres_execute('{self._DIRECT}', {sql.literal(';'.join(statements))}{options})"
-            )
-        except duckdb.Error as error:
-            if "lock timeout" in str(error):
-                raise _lock_timeout_error() from None
-            raise
-
-    def log_in(self, duck: Duck) -> str:
-        options = f"TYPE postgres, SCHEMA {sql.literal(self.schema)}"
-        duck.execute(f"ATTACH {sql.literal(self.address)} AS {self._DIRECT} ({options})")
-        query = f"FROM postgres_query('{self._DIRECT}', 'SELECT session_user::text')"
-        return str(duck.execute(query).fetchall()[0][0])
-
-    def _locking(self, function: str, lock: Lock, seconds: float) -> list[str]:
-        key = crc32(self.schema.encode()) + (lock.value << 32)
-        milliseconds = max(1, round(seconds * 1000))  # 0 would mean for ever
-        return [f"SET LOCAL lock_timeout = {milliseconds}", f"SELECT {function}({key})"]
-
-    @contextmanager
-    def lock(self, duck: Duck, lock: Lock, seconds: float) -> Iterator[None]:
-        # This timeout frees the others from a laptop that fell asleep with the lock.
-        idle = f"SET LOCAL idle_in_transaction_session_timeout = {round(limits.LOCK_SECONDS * 1000)}"
-        with duck.cursor() as holder:  # closing it ends the transaction, and with it the lock
-            holder.begin()
-            self._execute(holder, [idle, *self._locking("pg_advisory_xact_lock", lock, seconds)])
-            yield
-
-    def insert(self, duck: Duck, table: str, values: str, unless_locked: Lock | None) -> None:
-        statements = [f"INSERT INTO {sql.name(self.schema)}.{table} VALUES ({values})"]
-        if unless_locked:
-            statements[:0] = self._locking("pg_advisory_xact_lock_shared", unless_locked, limits.LOCK_SECONDS)
-        # One message, which the server commits by itself. An editor who stalls therefore holds up nobody.
-        self._execute(duck, statements, self.query_options)
-
-    def run_script(self, duck: Duck, statements: Iterable[str]) -> None:
-        self._execute(duck, [f"SET LOCAL search_path = {sql.name(self.schema)}", *statements])
+    def connect(self, duck: duckdb.DuckDBPyConnection) -> Database:
+        return Postgres(self.address, self.schema)
 
     def _function(self, signature: str, result: str, statements: Sequence[str], options: str = "") -> str:
         body = sql.literal(f"BEGIN {'; '.join(statements)}; END")
@@ -301,9 +188,6 @@ class SharedCatalogue(Catalogue):
             name, columns, "inndata_refuse(snapshot_id)", table, "application_name"
         )
         return f"{function};{view}"
-
-    def erase_free_space(self) -> None:
-        """PostgreSQL holds no readable value, and its backups are not ours to change."""
 
 
 def shared_catalogue(config: Mapping[str, str] | None) -> SharedCatalogue:

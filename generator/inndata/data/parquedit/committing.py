@@ -7,8 +7,8 @@ from typing import NamedTuple
 import duckdb
 
 from inndata.data.parquedit import folding, limits, log, maintenance, tables, writing
-from inndata.data.parquedit.catalogues import Lock
 from inndata.data.parquedit.connection import Connection, is_conflict
+from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.draft import Draft
 from inndata.data.parquedit.errors import MissingKeyError
 from inndata.data.parquedit.journal import NumberedEntry, State, TableChanges
@@ -74,9 +74,10 @@ class _Transaction:
             return False
         for attempt in range(_ATTEMPTS_WITHOUT_LOCK + 1):
             # A slow editor could otherwise lose every race against quick ones.
-            is_last = attempt == _ATTEMPTS_WITHOUT_LOCK
+            # In SQLite, editors who meet sleep for a whole second, so there they take turns from the start.
+            takes_turn = attempt == _ATTEMPTS_WITHOUT_LOCK or self._connection.catalogue.has_one_writer
             try:
-                with self._connection.locked(Lock.JOURNAL) if is_last else nullcontext():
+                with self._connection.locked(Lock.JOURNAL) if takes_turn else nullcontext():
                     return self._append()
             except duckdb.Error as error:
                 if not is_conflict(error):

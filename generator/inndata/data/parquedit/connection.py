@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,7 +17,8 @@ import duckdb
 from inndata.contract.errors import NewerFormatError
 from inndata.data.files import is_url
 from inndata.data.parquedit import ducklake, limits, sql
-from inndata.data.parquedit.catalogues import CLIENT_NAME, Catalogue, Lock
+from inndata.data.parquedit.catalogues import CLIENT_NAME, Catalogue
+from inndata.data.parquedit.databases import Database, Lock
 from inndata.data.parquedit.errors import ConflictError, ParqueditError
 from inndata.data.parquedit.journal import ChangedRows, Journal
 
@@ -50,6 +51,7 @@ class Connection:
     converter: duckdb.DuckDBPyConnection  # for values and the catalogue: in UTC, and outside any transaction
     session: duckdb.DuckDBPyConnection  # for users' SQL, which may name tables and what they have registered
     raw: duckdb.DuckDBPyConnection  # the session, as users get it
+    database: Database
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue, self.is_closed = catalogue, False
@@ -63,6 +65,8 @@ class Connection:
         self.overlays: dict[str, ChangedRows] = {}  # what overlay.py has loaded for each table
         # What does not fit in memory would otherwise spill into the working folder, for all to read.
         self.scratch = tempfile.TemporaryDirectory(prefix="parquedit-")
+        self._resources = ExitStack()
+        self._resources.callback(self.scratch.cleanup)
         self.duck = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -88,7 +92,8 @@ class Connection:
         self.converter = self.duck.cursor().execute("SET SESSION TimeZone = 'UTC'")
         self.session = self.duck.cursor()
         self.enable_bucket_for(catalogue.data_path)
-        self.login = catalogue.log_in(self.duck)
+        self.database = catalogue.connect(self.converter)
+        self._resources.callback(self.database.close)
         try:
             self._attach(may_create=False)
         except duckdb.Error:
@@ -138,7 +143,7 @@ class Connection:
         with self.thread_lock:
             self.is_closed = True
             self.duck.close()
-            self.scratch.cleanup()
+            self._resources.close()
 
     def explain_error(self, what: str, error: Exception) -> ParqueditError:
         if isinstance(error, duckdb.FatalException | duckdb.InternalException):
@@ -156,16 +161,14 @@ class Connection:
     @property
     def user(self) -> str:
         """On Dapla a whole group shares one login, and the variable names the person."""
-        return os.environ.get("DAPLA_USER") or self.login
+        return os.environ.get("DAPLA_USER") or self.database.login
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.duck.execute(query).fetchall()
 
     def query_catalogue(self, query: str) -> list[tuple[Any, ...]]:
         """Puts a query to the catalogue's own database, where `{}` is its schema."""
-        native = sql.literal(query.replace("{}", sql.name(self.catalogue.schema)))
-        arguments = f"{sql.literal(self.metadata_database)}, {native}{self.catalogue.query_options}"
-        return self.converter.execute(f"FROM {self.catalogue.kind}_query({arguments})").fetchall()
+        return self.database.query(query.replace("{}", sql.name(self.catalogue.schema)))
 
     @contextmanager
     def locked(self, lock: Lock, wait: bool = True) -> Iterator[None]:
@@ -173,7 +176,7 @@ class Connection:
         if lock in self.locks:
             yield
             return
-        with self.catalogue.lock(self.duck, lock, limits.LOCK_SECONDS if wait else 0):
+        with self.database.lock(lock, limits.LOCK_SECONDS if wait else 0):
             self.locks.add(lock)
             try:
                 yield

@@ -48,4 +48,4 @@ def _erase(connection: Connection, name: str) -> None:
     ducklake.forget_retired_files(connection, retired.values())
     if table_ids:
         ducklake.erase_tables(connection, name, table_ids)
-    connection.catalogue.erase_free_space()
+    connection.database.erase_free_space()

@@ -493,7 +493,7 @@ def drop_unused_views(connection: Connection) -> None:
         if (inlined := _INLINED_TABLE.fullmatch(view)) and int(inlined["table_id"]) not in table_ids
     ]
     if statements:
-        connection.catalogue.run_script(connection.duck, statements)
+        connection.database.run_script(statements)
 
 
 # Erasing, exporting and importing

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from inndata.data.parquedit import ducklake, sql, tables, writing
-from inndata.data.parquedit.catalogues import Lock
 from inndata.data.parquedit.connection import Connection, Result
+from inndata.data.parquedit.databases import Lock
 
 
 def commit_upkeep(connection: Connection, message: str, work: Callable[[int], Result]) -> Result:

@@ -16,9 +16,8 @@ _KEPT_BY_ARROW = re.compile(rf"{PLAIN.pattern}|date|timestamp.*")
 def as_pandas(result: duckdb.DuckDBPyConnection) -> pd.DataFrame:
     """DuckDB makes a Python object of every text, which pandas then packs into Arrow again."""
     kinds = [column[1] for column in result.description]
-    if not any("DECIMAL" in str(kind) for kind in kinds) and not all(
-        _KEPT_BY_ARROW.fullmatch(kind.id) for kind in kinds
-    ):
+    has_decimals = any("DECIMAL" in str(kind) for kind in kinds)
+    if not has_decimals and not all(_KEPT_BY_ARROW.fullmatch(kind.id) for kind in kinds):
         return result.df()
     rows = result.to_arrow_table()
     by_arrow = [index for index, kind in enumerate(kinds) if _suits_arrow(kind, rows[index])]

@@ -24,7 +24,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from inndata.contract.errors import NewerFormatError
 from inndata.data.parquedit import ducklake, limits, sql, storage
-from inndata.data.parquedit.catalogues import Lock
+from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.errors import MissingKeyError
 
 if TYPE_CHECKING:
@@ -129,8 +129,7 @@ class Journal:
         ciphertext = self._cipher(state.key_id).encrypt(nonce, plaintext, str(snapshot_id).encode())
         texts = (str(self.read_at), base64.b64encode(nonce + ciphertext).decode())
         try:
-            connection.catalogue.insert(
-                connection.converter,
+            connection.database.insert(
                 ducklake.JOURNAL_TABLE,
                 f"{snapshot_id}, {', '.join(map(sql.literal, texts))}",
                 unless_locked=None if Lock.JOURNAL in connection.locks else Lock.JOURNAL,

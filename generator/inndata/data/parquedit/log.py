@@ -75,7 +75,7 @@ def sign(connection: Connection, entries: Sequence[Entry]) -> list[Entry]:
     signature = {
         "snapshot_time": connection.journal.read_at.isoformat(timespec="microseconds"),
         "changed_by": connection.user,
-        "logged_in_as": connection.login,
+        "logged_in_as": connection.database.login,
     }
     return [signature | entry for entry in entries]
 

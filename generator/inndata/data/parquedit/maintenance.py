@@ -10,8 +10,8 @@ import duckdb
 
 from inndata.contract.errors import InndataError
 from inndata.data.parquedit import ducklake, folding, sql, storage, tables
-from inndata.data.parquedit.catalogues import Lock
 from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.errors import ConflictError
 
 _FILES_BETWEEN_MERGES = 8

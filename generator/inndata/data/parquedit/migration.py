@@ -5,8 +5,8 @@ import json
 import pandas as pd
 
 from inndata.data.parquedit import ducklake, journal, limits, log, maintenance, tables
-from inndata.data.parquedit.catalogues import Lock
 from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.journal import NumberedEntry
 
 
@@ -22,9 +22,7 @@ def migrate(connection: Connection) -> None:
             ):
                 connection.rows(f"CALL {connection.lake}.set_option('{option}', {value})")
             if not ducklake.has_schema(connection, ducklake.FORMAT_1_LOG_SCHEMA):
-                connection.catalogue.run_script(
-                    connection.duck, ducklake.statements_to_hide_values(connection)
-                )
+                connection.database.run_script(ducklake.statements_to_hide_values(connection))
                 connection.commit(lambda: _add_logs(connection))
             _add_journal(connection)
         connection.attach_again()  # DuckDB remembers tables that are now gone
@@ -64,7 +62,7 @@ def _add_journal(connection: Connection) -> None:
         *statements_to_upgrade_tables(connection, connection.metadata, prefix=""),
         *ducklake.statements_to_refuse_format_1(connection),
     ]
-    connection.catalogue.run_script(connection.duck, statements)
+    connection.database.run_script(statements)
 
 
 def statements_to_upgrade_tables(connection: Connection, schema: str, prefix: str) -> list[str]:
