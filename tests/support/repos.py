@@ -54,7 +54,14 @@ class TeamRepo:
         return self
 
     def git(self, *arguments):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+        identity = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.org",
+            "-c",
+            "maintenance.auto=false",
+        ]
         done = subprocess.run(["git", *identity, *arguments], cwd=self.root, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()

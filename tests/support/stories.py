@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from copy import deepcopy
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -60,7 +62,8 @@ class Story(ExitStack):
         super().__init__()
         self.folder = folder
         self.origin = TeamRepo(folder / f"github/{REPOSITORY}.git")
-        self.origin.git("init", "--quiet", "--bare", "--initial-branch=main")
+        self.origin.git("init", "--quiet", "--bare", "--template=", "--initial-branch=main")
+        self.origin.git("config", "receive.autogc", "false")
         self.repo = TeamRepo(folder / "clone/obr-iac").write("inndata.yaml", TEAM_SETTINGS)
         generate("init", self.repo.root, "--env=prod", f"--action={ACTION}")
         self.cloud = self.enter_context(Cloud(folder))
@@ -130,6 +133,41 @@ class Story(ExitStack):
         self.repo.write("inndata.yaml", TWO_ENVIRONMENTS).source("a").source("b").source("a", env=TEST)
         self.bootstrap()
         return self
+
+    def save(self, folder, terraform):
+        """Returns all that a bootstrap has made, for `restore`. Copying is quicker than another bootstrap."""
+        for name in ("github", "clone"):
+            shutil.copytree(
+                self.folder / name, folder / name, ignore=shutil.ignore_patterns(".inndata", "hooks")
+            )
+        store = self.cloud.store
+        buckets = [bucket.replace("-prod", f"-{stage}") for bucket in (SCRIPTS, STATE) for stage in PROJECTS]
+        objects = {
+            (bucket, item.name): store.read(bucket, item.name)
+            for bucket in buckets
+            for item in store.list(bucket, "")
+        }
+        return (
+            folder,
+            objects,
+            deepcopy(self._remembered(terraform)),
+            (self.folder / "bin/docker.log").read_text(),
+        )
+
+    def restore(self, saved, terraform):
+        folder, objects, remembered, docker_log = saved
+        shutil.copytree(folder, self.folder, dirs_exist_ok=True)
+        (self.folder / "bin/docker.log").write_text(docker_log)
+        for place, content in objects.items():
+            self.cloud.store.write(*place, content)
+        for mine, theirs in zip(self._remembered(terraform), deepcopy(remembered), strict=True):
+            add = mine.extend if isinstance(mine, list) else mine.update
+            add(theirs)
+        self.hub.protect()
+
+    def _remembered(self, terraform):
+        google = self.google
+        return [google.resources, google.images, google.keys, terraform.state, terraform.state_in_test]
 
     def deployed(self, source="a", stage="prod"):
         releases = ReleaseStore(self.cloud.store, SCRIPTS.replace("-prod", f"-{stage}"), source)

@@ -1,6 +1,7 @@
 """Deploys the default branch after a merge, and tells the merged pull requests how that went."""
 
 from contextlib import suppress
+from functools import cached_property
 
 from inndata.contract import limits
 from inndata.contract.errors import InndataError, UsageError
@@ -38,24 +39,24 @@ def require_admin(job: Job) -> None:
         raise InndataError(f"{job.actor} is not a data-admin.", "Ask one to run this workflow.")
 
 
-def _version_of_run(job: Job) -> Version:
-    if not job.git.is_ancestor(job.commit, job.tip):
+def _require_run_on_default_branch(job: Job) -> None:
+    tip = job.tip  # which fetches the run's commit too, if that is on the branch
+    if not job.git.is_ancestor(job.commit, tip):
         raise InndataError(
             f"This run is for {job.commit[:7]}, which is not on {job.default_branch}.",
             f"Start the workflow again, on {job.default_branch}.",
         )
-    return Version.at(job.git, job.commit, job.location.root.name)
 
 
 def roll_back_source(job: Job, say: Say, folder: str) -> None:
     require_admin(job)
-    version = _version_of_run(job)
+    _require_run_on_default_branch(job)
     if job.git.needs_approval(job.commit, job.tip):
         raise InndataError(
             f"{job.default_branch} has changed since this run was first started, so nothing was rolled back.",
             "Start the workflow again, and do not re-run this one.",
         )
-    for environment in version.repo.environments:
+    for environment in Version.at(job.git, job.commit, job.location.root.name).repo.environments:
         for source in environment.sources:
             if source.path == folder.strip("/"):
                 with job.logged_in(environment):
@@ -76,16 +77,21 @@ class Deploy:
         self._say = say
         self._forced_folder = forced_folder.strip("/")
         self._may_apply = may_apply
-        self._is_newest = not job.git.needs_approval(job.tip, job.commit)
         self._history = MergeHistory(job.github, job.git, job.default_branch, vouched_by)
         self._outcomes: dict[str, InndataError | None] = {}  # for the environments that were not overtaken
         self._unapplied: list[tuple[Environment, TerraformPlan]] = []
         self._abandoned: dict[Pull, list[str]] = {}
         self._waiting: list[int] = []
 
+    @cached_property
+    def _is_newest(self) -> bool:
+        return not self._job.git.needs_approval(self._job.commit, self._job.tip)
+
     def run(self) -> None:
+        job = self._job
+        _require_run_on_default_branch(job)
         try:
-            version = _version_of_run(self._job)
+            version = Version.at(job.git, job.commit, job.location.root.name)
         except InndataError as error:
             self._outcomes[comments.EVERY_ENVIRONMENT] = error
         else:
@@ -93,8 +99,8 @@ class Deploy:
                 self._deploy_to(version, environment)
         self._report()
         for pull, environments in self._abandoned.items():
-            report_abandoned(self._job, pull, environments)
-        plan_again(self._job, self._waiting)
+            report_abandoned(job, pull, environments)
+        plan_again(job, self._waiting)
         for failure in filter(None, self._outcomes.values()):
             raise failure
 
@@ -171,8 +177,6 @@ class Deploy:
         for environment, plan in self._unapplied:
             with job.logged_in(environment):
                 ShownInRun(environment).record_shown(plan.digest, job.run_id)
-        if not job.git.is_ancestor(job.commit, job.tip):
-            return
         last_change = job.git.last_needing_approval(job.commit)
         for name, error in self._outcomes.items():
             # A failed log-in stops later plans by itself, and is put right by a bootstrap, which deploys.

@@ -47,8 +47,8 @@ def _check(job: Job, pull: Pull, say: Say) -> bool:
         say(as_github(plan.findings, f"{job.folder}/".lstrip("/")))
         step = comments.FORK if pull.is_fork else "See the plan comment on the pull request."
         job.summarise(comments.plan_comment(plan, step, pull.head, job.link, limits.SUMMARY_CHARACTERS, {}))
-        if folders := proposal.changed_sources_with_samples():
-            job.set_output("samples", json.dumps(folders))
+        if proposal.sources_to_test:
+            job.set_output("samples", json.dumps(proposal.sources_to_test))
         return not plan.has_errors
     finally:
         # This comes last, so that the findings are shown even if the plan workflow cannot be started.

@@ -57,10 +57,10 @@ class Job:
     @cached_property
     def tip(self) -> str:
         """The newest commit of the default branch, fetched with its history."""
-        return self.fetch(f"refs/heads/{self.default_branch}")
+        return self.fetch(f"refs/heads/{self.default_branch}")[0]
 
-    def fetch(self, ref: str) -> str:
-        return self.git.fetch(self.github.git_url, self.github.token, ref)
+    def fetch(self, *refs: str) -> list[str]:
+        return self.git.fetch(self.github.git_url, self.github.token, *refs)
 
     def dispatch(self, job: str, **inputs: str) -> None:
         self.github.dispatch(names.WORKFLOWS[job], self.default_branch, **inputs)

@@ -82,7 +82,7 @@ class MergeHistory:
         approval = admins_at(self._github, self._git, before).approval_of(pull)
         if not approval.is_given:
             raise _unapproved(f"Pull request {pull.number} was merged without approval. {approval.reason}")
-        head = self._git.fetch(self._github.git_url, self._github.token, f"refs/pull/{pull.number}/head")
+        (head,) = self._git.fetch(self._github.git_url, self._github.token, f"refs/pull/{pull.number}/head")
         expected = self._git.merged(before, head)
         if head != pull.head or expected is None or self._git.needs_approval(expected, after):
             raise _unapproved(f"{after[:7]} holds changes that pull request {pull.number} did not.")

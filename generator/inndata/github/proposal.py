@@ -1,12 +1,14 @@
 """A pull request as it would be once merged, worked out with no credentials."""
 
 import posixpath
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from inndata.checks.engine import check_repo
 from inndata.checks.findings import quoted
 from inndata.checks.github_files import check_github_files
+from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.github.client import Pull
 from inndata.github.comment_grammar import Command
@@ -18,7 +20,7 @@ from inndata.plan.warnings import pause_warnings
 from inndata.repo.github_files import GitHubFiles
 from inndata.repo.loading import load_repo
 from inndata.repo.model import Environment, Repo
-from inndata.repo.tree import is_within
+from inndata.repo.tree import Tree, is_within, type_at
 
 
 class Proposal(NamedTuple):
@@ -27,12 +29,12 @@ class Proposal(NamedTuple):
     base: Repo  # the only source of policy, and of where to log in
     plan: Plan
     needs_approval: bool
-    changed_paths: frozenset[str] = frozenset()
+    sources_to_test: tuple[str, ...] = ()  # the folders of the changed sources that have samples
 
     @classmethod
     def of(cls, job: Job, pull: Pull) -> "Proposal":
-        tip = job.fetch(f"refs/heads/{pull.base}")
-        if job.fetch(f"refs/pull/{pull.number}/head") != pull.head:
+        tip, newest_commit = job.fetch(f"refs/heads/{pull.base}", f"refs/pull/{pull.number}/head")
+        if newest_commit != pull.head:
             raise InndataError("A new commit was pushed just now.", "Wait for its plan.")
         merged = job.git.merged(tip, pull.head)
         if merged is None:
@@ -44,27 +46,15 @@ class Proposal(NamedTuple):
         if not job.git.needs_approval(tip, merged):  # it is not held up by a faulty script elsewhere
             environments = () if base.has_errors else base.repo.environments
             return cls(pull, tip, base.repo, Plan(pull.base, (), environments), False)
-        head = check_repo(load_repo(job.git.tree(merged), name))
+        tree = job.git.tree(merged)
+        head = check_repo(load_repo(tree, name))
         files = GitHubFiles(partial(job.git.read_from_top, merged), job.folder)
         head = head._replace(findings=(*head.findings, *check_github_files(head.repo, files)))
         changed = job.git.changed_paths(tip, merged)
         plan = plan_between(base, head, changed, pull.base, job.location)
         warnings = (*plan.warnings, *pause_warnings(base.repo, plan.environments))
-        return cls(pull, tip, base.repo, plan._replace(warnings=warnings), True, frozenset(changed))
-
-    def changed_sources_with_samples(self) -> list[str]:
-        """Lists the folders of the sources whose samples must be run, since their results may change."""
-        changed_sources = {change.source.path for change in self.plan.changes if change.source}
-        return [
-            source.path
-            for environment in self.plan.environments
-            for source in environment.sources
-            if "samples" in source.entries
-            and (
-                source.path in changed_sources
-                or any(is_within(path, source.path) for path in self.changed_paths)
-            )
-        ]
+        to_test = tuple(_sources_to_test(plan, tree, changed))
+        return cls(pull, tip, base.repo, plan._replace(warnings=warnings), True, to_test)
 
     def needs_terraform(self, environment: Environment) -> bool:
         return any(
@@ -110,3 +100,14 @@ def _folders(environment: Environment | None, change: Change) -> tuple[str | Non
         if environment
         else ()
     )
+
+
+def _sources_to_test(plan: Plan, tree: Tree, changed_paths: set[str]) -> Iterator[str]:
+    changed_sources = {change.source.path for change in plan.changes if change.source}
+    for environment in plan.environments:
+        for source in environment.sources:
+            samples = f"{names.SAMPLES_FOLDER}/{source.folder_name}"
+            if type_at(tree, samples) is None:
+                continue
+            if source.path in changed_sources or any(is_within(path, samples) for path in changed_paths):
+                yield source.path

@@ -190,7 +190,7 @@ class Review:
         if commit is None or self._job.git.is_ancestor(commit, self._pull.head):
             return commit
         with suppress(InndataError):
-            return self._job.fetch(commit)
+            return self._job.fetch(commit)[0]
         return None
 
     def _publish(self, starts_apply: bool) -> str:

@@ -44,8 +44,8 @@ class Git:
         cls(top)._run("init", "--quiet", "--template=")
         return cls(top / folder)
 
-    def fetch(self, url: str, token: str, ref: str) -> str:
-        """Fetch a ref, and return its commit."""
+    def fetch(self, url: str, token: str, *refs: str) -> list[str]:
+        """Fetch refs, and return their commits."""
         # The token goes in a variable, since other users of the machine can see a command's arguments.
         secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         header = {
@@ -54,8 +54,9 @@ class Git:
             "VALUE_0": f"Authorization: Basic {secret}",
         }
         with self._git.custom_environment(**{f"GIT_CONFIG_{key}": value for key, value in header.items()}):
-            self._run("fetch", "--quiet", "--no-tags", "--end-of-options", url, f"+{ref}:refs/fetched/{ref}")
-        return self.commit_of(f"refs/fetched/{ref}")
+            options = ("--quiet", "--no-tags", "--no-auto-maintenance", "--end-of-options")
+            self._run("fetch", *options, url, *(f"+{ref}:refs/fetched/{ref}" for ref in refs))
+        return self._run("rev-parse", *(f"refs/fetched/{ref}" for ref in refs)).split()
 
     def _execute(self, *arguments: str) -> tuple[int, str, str]:
         command = ["git", "--no-optional-locks", *arguments]
