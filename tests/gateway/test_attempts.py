@@ -103,6 +103,7 @@ def test_a_script_sees_its_own_writes_and_deletes(scripts):
         "PEOPLE.to_parquet(OUT)",
         "PEOPLE.astype({'fnr': int}).to_parquet(OUT + '.d', partition_cols=['n'])",
         "PEOPLE[['fnr', 'n']].to_parquet(OUT + '.d', partition_cols=['fnr'])",
+        "pd.DataFrame({'x': ['none'] * 200_000 + list(PEOPLE.fnr)}).to_parquet(OUT)",
         "PEOPLE.to_csv(OUT + '.csv')",
         "PEOPLE.to_csv(OUT + '.csv', sep=';', encoding='utf-16')",
         "PEOPLE[:1].to_csv(OUT + '.csv', header=False)",

@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, cast
 
 import pyarrow as pa
@@ -114,9 +115,19 @@ def _check_parquet(stream: IO[bytes], url: str, allowed: Allowed) -> int:
     except pa.ArrowInvalid as error:
         raise _unfinished(url) from error
     if allowed is not True:
-        rows = max(_CELLS_AT_ONCE // max(file.metadata.num_columns, 1), 1)
-        _guard(file.iter_batches(min(rows, 65_536), use_threads=False), allowing(allowed), url)
+        rows = min(max(_CELLS_AT_ONCE // max(file.metadata.num_columns, 1), 1), 65_536)
+        batches = file.iter_batches(rows, use_threads=False)
+        _guard(_read_ahead(batches) if file.metadata.num_rows > rows else batches, allowing(allowed), url)
     return int(file.metadata.num_rows)
+
+
+def _read_ahead(batches: Batches) -> Batches:
+    """Fetches and decodes the next batch while the guard searches this one."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(next, batches, None)
+        while (batch := pending.result()) is not None:
+            pending = pool.submit(next, batches, None)
+            yield batch
 
 
 def _check_table(stream: IO[bytes], start: str, encoding: str, url: str, allowed: Allowed) -> int:
