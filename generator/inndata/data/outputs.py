@@ -7,7 +7,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import IO, cast
 
 import pyarrow as pa
@@ -20,6 +19,7 @@ from inndata.contract.identity import mask
 from inndata.data.arrays import string_array
 from inndata.data.parquet import Batches
 from inndata.data.privacy.guard import Allowed, allowing, holds_identity_numbers, refuse_identity_numbers
+from inndata.data.read_ahead import one_ahead
 from inndata.data.text import encoding_of, without_mark
 
 _REMEDY = (
@@ -117,17 +117,8 @@ def _check_parquet(stream: IO[bytes], url: str, allowed: Allowed) -> int:
     if allowed is not True:
         rows = min(max(_CELLS_AT_ONCE // max(file.metadata.num_columns, 1), 1), 65_536)
         batches = file.iter_batches(rows, use_threads=False)
-        _guard(_read_ahead(batches) if file.metadata.num_rows > rows else batches, allowing(allowed), url)
+        _guard(one_ahead(batches) if file.metadata.num_rows > rows else batches, allowing(allowed), url)
     return int(file.metadata.num_rows)
-
-
-def _read_ahead(batches: Batches) -> Batches:
-    """Fetches and decodes the next batch while the guard searches this one."""
-    with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(next, batches, None)
-        while (batch := pending.result()) is not None:
-            pending = pool.submit(next, batches, None)
-            yield batch
 
 
 def _check_table(stream: IO[bytes], start: str, encoding: str, url: str, allowed: Allowed) -> int:
