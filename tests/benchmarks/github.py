@@ -1,13 +1,13 @@
 """The Action's install, and many random stories of three pull requests."""
 
 import subprocess
-import sys
 from itertools import count
 
 from tests.benchmarks.measure import medians, report, seconds
 from tests.support.pull_request_model import Model
 from tests.support.repos import PROJECT
 from tests.support.stories import Story, quick_terraform
+from tests.support.terraform import TOOLS
 
 SEEDS, STEPS = 20, 40
 
@@ -24,7 +24,7 @@ def run(folder):
 
 def install(folder):
     """Both download from the package index, with no cache. The peer is a plain `pip install`."""
-    subprocess.run([sys.executable, "-m", "venv", folder / "python"], check=True)
+    subprocess.run([TOOLS / "image-python/bin/python", "-m", "venv", folder / "python"], check=True)
     python, places = folder / "python/bin/python", (folder / f"install-{number}" for number in count())
 
     def ours():

@@ -1,14 +1,17 @@
 """The workflows, the pre-commit hook and the recipe for a real Atlantis."""
 
 import os
+import re
 import shlex
 import subprocess
+import sys
 from fnmatch import fnmatch
+from importlib.metadata import packages_distributions
 
 import yaml
 from markdown_it import MarkdownIt
 
-from inndata.contract.names import WORKFLOWS
+from inndata.contract.names import WORKFLOWS, distribution_name
 from tests.support.repos import EXAMPLE, GENERATE, PROD, PROJECT, SETTINGS, TeamRepo, generate
 from tests.support.terraform import TOOLS, Planned
 
@@ -59,6 +62,23 @@ def test_the_action_installs_the_tested_versions_each_with_a_hash():
             pin, *hashes = requirement.split()
             assert hashes and all(each.startswith("--hash=sha256:") for each in hashes)
             assert pin in tested or f"\n{pin.partition('=')[0]}==" not in tested
+
+
+def test_handling_an_event_imports_only_what_the_action_installs():
+    pins = (PROJECT / "requirements/action-github.txt").read_text()
+    installed = {"inndata", *re.findall(r"(?m)^(\S+)==", pins)}
+    absent = [
+        module
+        for module, distributions in packages_distributions().items()
+        if not installed & set(map(distribution_name, distributions))
+        and module not in sys.stdlib_module_names
+    ]
+    modules = (
+        "inndata.cli.commands.github, inndata.github.events, inndata.cloud.pubsub, google.auth.identity_pool"
+    )
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {modules}"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_in_a_larger_repo_init_writes_workflows_and_owners_at_the_top(tmp_path):
