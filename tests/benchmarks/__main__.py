@@ -16,6 +16,7 @@ BENCHMARKS = [
     "guard",
     "file_import",
     "declared",
+    "deliveries",
     "documents",
     "formats",
     "commands",

@@ -57,7 +57,9 @@ def settings_with(**config):
 
 
 def bundle_of(script, **config):
-    return Bundle.of({"process_source_data.py": dedent(script).encode()}, Behaviour.from_config(config))
+    """A declared source may have None for its script."""
+    files = {} if script is None else {"process_source_data.py": dedent(script).encode()}
+    return Bundle.of(files, Behaviour.from_config(config))
 
 
 def eventually(condition, seconds=60):

@@ -47,7 +47,7 @@ class TeamRepo:
 
     def source(self, name="a", config=None, script=SCRIPT, env=PROD):
         self.write(f"{env}/{name}/config.yaml", f"folder_prefix: {name}\n" if config is None else config)
-        return self.write(f"{env}/{name}/process_source_data.py", script)
+        return self if script is None else self.write(f"{env}/{name}/process_source_data.py", script)
 
     def remove(self, path):
         shutil.rmtree(self / path) if (self / path).is_dir() else (self / path).unlink()

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from inndata.checks import rules
+from inndata.checks.deliveries import check_expect, check_table_paths
 from inndata.checks.findings import Finding, quoted
 from inndata.checks.patterns import check_patterns
 from inndata.checks.yaml_files import check_yaml_file
@@ -28,6 +29,7 @@ def check_configs(sources: Sequence[LoadedSource], source_bucket: str | None) ->
         if document is None:
             continue
         yield from check_patterns(document)
+        yield from check_expect(document)
         for index, prefix in enumerate(document.data.get("read_prefixes", ())):
             yield from _check_prefix(document, prefix, source_bucket, "read_prefixes", index)
         if source and "folder_prefix" in document.data:  # an import has none, and a bucket to itself
@@ -38,6 +40,7 @@ def check_configs(sources: Sequence[LoadedSource], source_bucket: str | None) ->
             if not findings:
                 sharing_the_bucket.append((source, document))
     yield from _check_prefix_overlaps(sharing_the_bucket)
+    yield from check_table_paths(sources)
 
 
 def _check_prefix(document: Document, prefix: str, bucket: str | None, *keys: str | int) -> Iterator[Finding]:

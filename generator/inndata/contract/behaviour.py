@@ -17,6 +17,7 @@ from inndata.contract import patterns
 from inndata.contract.declaration.model import DeclaredTable
 from inndata.contract.declaration.parsing import declared_tables, parse_tables
 from inndata.contract.errors import InndataError, NewerFormatError
+from inndata.contract.expectation import Expectation
 from inndata.contract.settings import known_values, variable_name
 
 FORMAT = 1
@@ -43,6 +44,7 @@ class Behaviour:
     max_wait_hours: float = 24
     variables: tuple[str, ...] = ()  # from inndata.yaml, each as NAME=value
     shared_outputs: tuple[str, ...] = ()  # patterns for names in the product bucket
+    expect: Expectation | None = None  # stored as config.yaml has it
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Behaviour":
@@ -54,6 +56,7 @@ class Behaviour:
         values["allow_identity_numbers"] = values.get("allow_identity_numbers") or ()
         if "tables" in values:
             values["tables"] = parse_tables(values["tables"]).tables
+        values["expect"] = Expectation.from_config(values.get("expect", {}))
         return cls(**values)
 
     def to_json(self) -> bytes:
@@ -61,6 +64,8 @@ class Behaviour:
         changed = {key: value for key, value in vars(self).items() if value != defaults[key]}
         if self.tables:
             changed["tables"] = {table.name: table.as_config() for table in self.tables}
+        if self.expect:
+            changed["expect"] = self.expect.as_config()
         return json.dumps({"format": FORMAT, **changed}).encode()
 
     @classmethod
@@ -76,6 +81,7 @@ class Behaviour:
             )
         if "tables" in values:
             values["tables"] = declared_tables(values["tables"])
+        values["expect"] = Expectation.from_config(values.get("expect", {}))
         return cls(**known_values(cls, values))
 
     def is_shared_output(self, name: str) -> bool:
@@ -109,7 +115,7 @@ class Behaviour:
     @property
     def needs_clock(self) -> bool:
         """Whether something must happen even if no file arrives. If so, Terraform adds a clock."""
-        return bool(self.wait_for)
+        return bool(self.wait_for or self.expect)
 
 
 def running_behaviour() -> Behaviour:

@@ -47,6 +47,7 @@ CLOCK_SCHEDULE = "17 * * * *"
 # For a deploy or a job. A reminder must be acknowledged within the hour that raises the alert on a backlog.
 LONGEST_WAIT_SECONDS = 30 * 60
 REMINDER_SPACING_SECONDS = 10 * 60
+LATE_ALERTS_PER_TICK = 100  # the rest follow at the next ticks
 
 # One attempt at a file.
 LEASE_MARGIN_SECONDS = 60  # a claim outlasts the script's timeout by this much

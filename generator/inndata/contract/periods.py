@@ -1,7 +1,7 @@
 """Periods as suppliers write them in file names, and their spelling in Statistics Norway's standard."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
 Unit = Literal["year", "half", "tertial", "quarter", "bimester", "month", "week", "day"]
@@ -11,6 +11,7 @@ _LETTERS: dict[Unit, str] = {"half": "H", "tertial": "T", "quarter": "Q", "bimes
 _UNITS_BY_LETTER: dict[str, Unit] = {letter: unit for unit, letter in _LETTERS.items()}
 _UNITS_BY_LETTER |= {"K": "quarter", "U": "week", "M": "month"}
 _MONTHS: dict[Unit, int] = {"year": 12, "half": 6, "tertial": 4, "quarter": 3, "bimester": 2, "month": 1}
+_DAYS: dict[Unit, int] = {"week": 7, "day": 1}
 
 _SPELLING = re.compile(
     r"(?P<year>(?:19|20)[0-9]{2})"
@@ -34,6 +35,24 @@ class Period(NamedTuple):
         if self.unit in _LETTERS:
             return f"{day.year}-{_LETTERS[self.unit]}{(day.month - 1) // _MONTHS[self.unit] + 1}"
         return day.strftime({"year": "%Y", "month": "%Y-%m", "day": "%Y-%m-%d"}[self.unit])
+
+    def following(self) -> "Period":
+        day = self.first_day
+        if self.unit in _DAYS:
+            return Period(day + timedelta(_DAYS[self.unit]), self.unit)
+        years, month = divmod(day.month - 1 + _MONTHS[self.unit], 12)
+        return Period(date(day.year + years, month + 1, 1), self.unit)
+
+    @property
+    def last_day(self) -> date:
+        return self.following().first_day - timedelta(1)
+
+
+def period_on(day: date, unit: Unit) -> Period:
+    """The period of this unit that the day lies in."""
+    if unit in _DAYS:
+        return Period(day - timedelta(day.weekday() if unit == "week" else 0), unit)
+    return Period(date(day.year, day.month - (day.month - 1) % _MONTHS[unit], 1), unit)
 
 
 def parse_period(text: str) -> Period | None:

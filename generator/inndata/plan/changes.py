@@ -129,6 +129,8 @@ def _source_settings(environment: Environment | None, source: Source | None) -> 
         pattern for pattern in source.behaviour.exclude if pattern not in source.kind.always_excluded
     )
     del values["tables"]
+    if expect := source.behaviour.expect:
+        values["expect"] = ", ".join(f"{key} {value}" for key, value in expect.as_config().items())
     if not source.behaviour.wait_for:
         del values["max_wait_hours"]
     if not source.is_import:

@@ -50,7 +50,7 @@ def environment_files(team: str, stage: str) -> dict[str, bytes]:
     }
 
 
-def source_files(folder: str, prefix: str) -> dict[str, bytes]:
+def script_source_files(folder: str, prefix: str) -> dict[str, bytes]:
     return {
         f"{folder}/{names.CONFIG_FILE}": _render(
             names.CONFIG_FILE, prefix=json.dumps(prefix, ensure_ascii=False)
@@ -59,9 +59,10 @@ def source_files(folder: str, prefix: str) -> dict[str, bytes]:
     }
 
 
-def declared_source_files(folder: str, prefix: str, table_lines: Sequence[str]) -> dict[str, bytes]:
-    """`table_lines` is the YAML that goes under `tables`."""
-    text = _render("declared.yaml", prefix=json.dumps(prefix, ensure_ascii=False), table_lines=table_lines)
+def declared_source_files(folder: str, prefix: str, table_lines: Sequence[str] = ()) -> dict[str, bytes]:
+    """`table_lines` is the YAML that goes under `tables`. Without it, one table is named after the source."""
+    table, quoted_prefix = names.slug(folder.rpartition("/")[2]), json.dumps(prefix, ensure_ascii=False)
+    text = _render("declared.yaml", prefix=quoted_prefix, table=table, table_lines=table_lines)
     return {f"{folder}/{names.CONFIG_FILE}": text}
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from inndata.contract import limits
 from inndata.contract.behaviour import Behaviour
 from inndata.contract.identity import MASK
+from inndata.runtime.late_periods import alert_on_late_periods
 from inndata.runtime.processor import Processor, Verdict
 from inndata.state.companions import Companions
 from inndata.state.events import Event, Tick
@@ -103,6 +104,8 @@ class Dispatcher:
         settings, deployed = self._settings, self._releases.deployed()
         objects = self._store.list(settings.source_bucket, settings.config.folder_prefix)
         files = file_statuses(settings, self._store, objects, threads=4)
+        if deployed:
+            alert_on_late_periods(self.processor, files, deployed)
         return self._look_after_waiting(files, deployed)
 
     def _look_after_waiting(self, files: Sequence[FileStatus], deployed: Deployed | None) -> Verdict:

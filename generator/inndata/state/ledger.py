@@ -113,10 +113,10 @@ class Ledger:
         return History(self, stem, number, [self._read_step(item) for item in newest])
 
     def shard(self, digit: str) -> Iterator[tuple[str, list[Step]]]:
-        """Each key that starts with the digit, and the last step of each generation, newest first."""
+        """Each key that starts with the digit, and its steps, newest first."""
         listing = self._store.list(self._bucket, self._folder + digit)
         for key, items in groupby(listing, lambda item: item.name[len(self._folder) + 3 :][:32]):
-            yield key, list(latest_steps(map(self._read_step, items)).values())
+            yield key, list(map(self._read_step, items))
 
     def create(self, name: str, step: Step) -> None:
         values = {key: value for key, value in step._asdict().items() if value not in ("", None, ())}

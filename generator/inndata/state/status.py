@@ -9,7 +9,7 @@ from typing import NamedTuple
 from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import ProcessorSettings
 from inndata.contract.store import Store, StoredObject
-from inndata.state.ledger import SHARDS, Ledger, Output, Step, WaitReason
+from inndata.state.ledger import SHARDS, Ledger, Output, Step, WaitReason, latest_steps
 from inndata.state.releases import DamagedBundleError, ReleaseStore, reason_to_skip
 
 STATES = ("done", "failed", "running", "waiting", "missing", "skipped", "superseded")
@@ -29,6 +29,10 @@ class FileStatus(NamedTuple):
     reason: str = ""  # a WaitReason, if it is waiting
     outputs: tuple[Output, ...] = ()
     gone: bool = False  # whether the file is known to have left the source's folder
+    delivery: str = ""  # for a declared source: the key of the delivery that the file belongs to
+    remark: str = ""  # why it made no new version
+    faults: str = ""  # the URL of the report on its bad rows
+    last_done: Step | None = None  # the latest success of any of the file's generations
 
 
 def file_statuses(
@@ -62,7 +66,18 @@ def file_statuses(
             state, error, reason = "waiting", "The processor stopped in mid-file.", WaitReason.RETRY
         last_attempt = (step.time, step.seconds, step.script, step.commit)
         return FileStatus(
-            name, step.generation, state, step.attempts, error, arrived, *last_attempt, reason, step.outputs
+            name,
+            step.generation,
+            state,
+            step.attempts,
+            error,
+            arrived,
+            *last_attempt,
+            reason,
+            step.outputs,
+            delivery=step.delivery,
+            remark=step.remark,
+            faults=step.faults,
         )
 
     def status_of_object(item: StoredObject, step: Step | None) -> FileStatus:
@@ -73,16 +88,18 @@ def file_statuses(
         return FileStatus(item.name, item.generation, "skipped" if why else "missing", 0, why, item.created)
 
     def statuses_in_shard(digit: str) -> Iterator[FileStatus]:
-        for key, steps in ledger.shard(digit):
+        for key, history in ledger.shard(digit):
+            steps = list(latest_steps(history).values())
+            last_done = next((step for step in history if step.state == "done"), None)
             item = unmatched.pop(key, None)
             live_step = next((step for step in steps if item and step.generation == item.generation), None)
             for step in reversed(steps):
                 is_last_of_unlisted_file = item is None and step is steps[0]
                 if step is not live_step and (step.state == "superseded" or is_last_of_unlisted_file):
                     status = status_of_step(step, item.name if item else step.object, None)
-                    yield status._replace(gone=item is None and objects is not None)
+                    yield status._replace(gone=item is None and objects is not None, last_done=last_done)
             if item:
-                yield status_of_object(item, live_step)
+                yield status_of_object(item, live_step)._replace(last_done=last_done)
 
     with ThreadPoolExecutor(threads) as pool:
         shards = pool.map(lambda digit: list(statuses_in_shard(digit)), SHARDS)

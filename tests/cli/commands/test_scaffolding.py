@@ -10,8 +10,11 @@ def test_init_and_new_pass_the_checks_untouched(repo):
     assert repo.findings() == []
     generate("new", "altinn", repo.root)
     generate("new", "loenn", repo.root, "--env", "prod", "--prefix", 'lønn/"a": #1')
+    generate("new", "Egen_kode", repo.root, "--script")
+    generate("new", "To_ord", repo.root)
     assert repo.findings() == []
-    assert (repo / f"{TEST}/altinn/process_source_data.py").exists()
+    assert [file.name for file in (repo / f"{TEST}/altinn").iterdir()] == ["config.yaml"]
+    assert (repo / f"{TEST}/Egen_kode/process_source_data.py").exists()
     assert 'lønn/"a": #1/' in generate("plan", repo / PROD).output
 
 
@@ -25,7 +28,8 @@ def test_editors_find_the_schemas(repo):
 def test_the_commented_settings_are_valid_once_switched_on(repo):
     generate("init", repo.root, "--data-admin", "kari", "--action", f"org/inndata@{'0' * 40}")
     generate("new", "a", repo.root)
-    for path in ("inndata.yaml", f"{TEST}/a/config.yaml"):
+    generate("new", "b", repo.root, "--script")
+    for path in ("inndata.yaml", f"{TEST}/a/config.yaml", f"{TEST}/b/config.yaml"):
         repo.write(path, re.sub(r"(?m)^# (?= *[a-z_-]+:)(?!yaml-)", "", (repo / path).read_text()))
     assert repo.findings() == []
     assert "my-test-project" in generate("plan", repo.root).output

@@ -11,7 +11,7 @@ from inndata.repo.layout import is_ignored
 from inndata.repo.loading import load_repo
 from inndata.repo.location import Location, locate
 from inndata.repo.model import Environment
-from inndata.repo.scaffold import import_files, source_files
+from inndata.repo.scaffold import declared_source_files, import_files, script_source_files
 
 
 @click.command()
@@ -20,6 +20,9 @@ from inndata.repo.scaffold import import_files, source_files
 @click.option("--prefix", help="The folder in the source bucket whose files it processes.  [default: NAME]")
 @click.option("--env", help="prod, test, staging or <team>-<env>.  [default: the one in PATH, else test]")
 @click.option("--import", "is_import", is_flag=True, help="Add a file import in place of a source.")
+@click.option(
+    "--script", "has_script", is_flag=True, help="Start from a Python script, not from declared tables."
+)
 @click.option(
     "--from",
     "sample",
@@ -35,15 +38,17 @@ def new(
     prefix: str | None,
     env: str | None,
     is_import: bool,
+    has_script: bool,
     sample: Path | None,
     read: tuple[str, ...],
 ) -> None:
-    """Add the source NAME, with a config and a script to start from, or the import NAME.
+    """Add the source NAME, with a config.yaml that declares its tables, or the import NAME.
 
     \b
     Examples:
       generate new altinn --env prod --prefix ledstill/altinn
       generate new loenn --from ~/lonn_2026-01.csv
+      generate new boligpris --script
       generate new trafikk --import
     """
     if not name or is_ignored(name) or "/" in name or "\\" in name:
@@ -56,6 +61,9 @@ def new(
         raise UsageError("An import takes its whole bucket.", "Leave out --prefix.")
     if is_import and sample:
         raise UsageError("An import has no declared tables.", "Leave out --from.")
+    if has_script and (is_import or sample):
+        other = "An import" if is_import else "A source that is drafted with --from"
+        raise UsageError(f"{other} needs no script.", "Leave out --script.")
     if read and not sample:
         raise UsageError("--read says how a sample is read.", "Give the sample with --from.")
     environment = _choose_environment(location, env)
@@ -65,19 +73,25 @@ def new(
     else:
         parent = environment.sources_path or f"{names.SOURCES_FOLDER}/{environment.name}"
         folder = f"{parent}/{name}"
-        files = _source_files(folder, name if prefix is None else prefix, sample, read)
+        prefix = name if prefix is None else prefix
+        files = (
+            script_source_files(folder, prefix)
+            if has_script
+            else _declared_files(folder, prefix, sample, read)
+        )
     if any((location.root / file).exists() for file in files):
         raise UsageError(f"{folder} exists already.", "Edit its files, or choose another name.")
     add_files(location.root, files)
-    first = "Next," if is_import else "Next, list the columns to keep in the script. Then"
+    where = "the script" if has_script else names.CONFIG_FILE
+    first = "Next," if is_import else f"Next, list the columns to keep in {where}. Then"
     if sample:
         first = f"Next, check each guess in {names.CONFIG_FILE}. Then"
     click.echo(f"{first} try it: `generate run {os.path.relpath(location.root / folder)} <file>`.")
 
 
-def _source_files(folder: str, prefix: str, sample: Path | None, read: tuple[str, ...]) -> dict[str, bytes]:
+def _declared_files(folder: str, prefix: str, sample: Path | None, read: tuple[str, ...]) -> dict[str, bytes]:
     if sample is None:
-        return source_files(folder, prefix)
+        return declared_source_files(folder, prefix)
     from inndata.cli.drafted_source import drafted_files  # which loads the readers
 
     return drafted_files(folder, prefix, sample, read)

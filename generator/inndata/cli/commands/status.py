@@ -7,6 +7,7 @@ from inndata.cli.chosen_sources import choose_sources
 from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output import status as report
 from inndata.repo.location import locate
+from inndata.state.period_states import current_arrivals, period_statuses, today
 from inndata.state.status import STATES
 
 
@@ -17,20 +18,34 @@ from inndata.state.status import STATES
     "--state", "states", multiple=True, type=click.Choice(STATES), help="Only these files. Repeatable."
 )
 @click.option("--all", "everything", is_flag=True, help="List every file, not just 20 for each source.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if a file has failed or a period is late.")
 @format_option("text", "json")
-def status(path: Path, local: str | None, states: tuple[str, ...], everything: bool, form: str) -> None:
-    """Show which files are done, failed, waiting or missing.
+@click.pass_context
+def status(
+    ctx: click.Context,
+    path: Path,
+    local: str | None,
+    states: tuple[str, ...],
+    everything: bool,
+    strict: bool,
+    form: str,
+) -> None:
+    """Show which files are done, failed, waiting or missing, and which periods are late.
 
     \b
     Examples:
       generate status automation/source-data/dapla-example-prod --state failed
-      generate status --local
+      generate status --local --strict
     """
     location = locate(path)
-    statuses = []
+    statuses, needs_attention = [], False
     with choose_backend(location, local) as backend:
         for chosen in choose_sources(location):
             files = backend.file_statuses(chosen, must_list=False)
+            prefix = chosen.settings.config.folder_prefix
+            periods = period_statuses(files, chosen.source.behaviour, prefix, today())
+            needs_attention |= any(file.state == "failed" and not file.gone for file in files)
+            needs_attention |= any(period.state == "late" for period in periods)
             statuses.append(
                 report.SourceStatus(
                     label=chosen.label,
@@ -38,9 +53,13 @@ def status(path: Path, local: str | None, states: tuple[str, ...], everything: b
                     source=chosen.source.folder_name,
                     script=backend.current_script(chosen),
                     files=[file for file in files if file.state in (states or STATES)],
+                    periods=periods,
+                    current_arrivals=current_arrivals(files),
                 )
             )
     if form == "json":
         click.echo(report.as_json(statuses))
     else:
         click.echo(report.as_text(statuses, everything, backend.option))
+    if strict and needs_attention:
+        ctx.exit(1)

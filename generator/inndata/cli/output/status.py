@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from click import style
 
+from inndata.cli.output.periods import period_lines
 from inndata.contract.escape import counted, printable
-from inndata.state.ledger import WaitReason
+from inndata.state.ledger import Output, Step, WaitReason
 from inndata.state.logs import Entry
+from inndata.state.period_states import PeriodStatus
 from inndata.state.status import STATES, FileStatus
 
 STATE_COLOURS = {
@@ -31,6 +33,13 @@ class SourceStatus(NamedTuple):
     source: str
     script: str | None  # the hash of the bundle that would run now
     files: Sequence[FileStatus]
+    periods: Sequence[PeriodStatus]
+    current_arrivals: Mapping[str, Step]  # by delivery
+
+    def current_file(self, file: FileStatus) -> str | None:
+        """The file whose tables are current for this file's delivery, if the source is declared."""
+        current = self.current_arrivals.get(file.delivery)
+        return current.object if current else None
 
     def is_stale(self, file: FileStatus) -> bool:
         return file.state == "done" and not file.gone and self.script not in (None, file.script)
@@ -50,19 +59,34 @@ def as_json(sources: Sequence[SourceStatus]) -> str:
             {
                 "source": status.source,
                 "environment": status.environment,
-                **file._asdict(),
+                **{key: value for key, value in file._asdict().items() if key != "last_done"},
                 "generation": str(file.generation),
                 "error": file.error or None,
                 "arrived": _iso_time(file.arrived),
                 "time": _iso_time(file.time),
                 "outputs": [output._asdict() for output in file.outputs],
                 "stale": status.is_stale(file),
+                "delivery": file.delivery or None,
+                "current_file": status.current_file(file),
+                "remark": file.remark or None,
+                "faults": file.faults or None,
             }
         )
         for status in sources
         for file in status.files
     )
-    return '{"files": [\n' + ",\n".join(rows) + "\n]}"
+    late = [
+        {
+            "source": status.source,
+            "environment": status.environment,
+            "period": str(each.period),
+            "deadline": str(each.deadline),
+        }
+        for status in sources
+        for each in status.periods
+        if each.state == "late"
+    ]
+    return '{"files": [\n' + ",\n".join(rows) + f'\n], "late": {json.dumps(late)}}}'
 
 
 def as_text(sources: Sequence[SourceStatus], everything: bool, backend_option: str) -> str:
@@ -97,6 +121,7 @@ def _source_lines(status: SourceStatus, everything: bool) -> Iterator[str]:
     yield f"{style(status.label, bold=True)}: {tally(Counter(file.state for file in status.files))}"
     if status.script is None:
         yield "  No script is deployed, so files wait."
+    yield from period_lines(status.periods, everything)
     listed = status.files
     if not everything and len(listed) > _MOST_LISTED:
         listed = sorted(listed, key=_urgent_and_new_first)[:_MOST_LISTED]
@@ -114,16 +139,37 @@ def _source_lines(status: SourceStatus, everything: bool) -> Iterator[str]:
         if file.gone and file.state != "superseded":
             outputs_stay = " Its outputs stay until you delete them:" if file.outputs else ""
             yield f"{'':<13}It is gone from the source's folder, so it cannot run again.{outputs_stay}"
-        yield from (f"{'':<13}{line}" for line in _output_lines(file))
+        lines = [
+            *_output_lines(file.outputs),
+            *_delivery_lines(file, status.current_arrivals.get(file.delivery)),
+        ]
+        yield from (f"{'':<13}{line}" for line in lines)
     if left_out := len(status.files) - len(listed):
         yield f"  and {left_out:,} more, which --all shows"
 
 
-def _output_lines(file: FileStatus) -> Iterator[str]:
-    for url, rows in file.outputs[:_MOST_OUTPUTS]:
+def _delivery_lines(file: FileStatus, current: Step | None) -> Iterator[str]:
+    """Say what a declared source's file has meant for its delivery."""
+    if file.faults:
+        what = "Some rows are set aside. Their" if file.state == "done" else "All its"
+        yield f"{what} faults are in {file.faults}"
+    if current is None or file.state not in ("done", "failed"):
+        return
+    is_this_arrival = current is file.last_done and current.generation == file.generation
+    if file.state == "done" and is_this_arrival:
+        yield from filter(None, [printable(file.remark)])
+    elif file.state == "done" or (file.arrived and (current.arrived or 0) > file.arrived):
+        yield f"It is replaced by {printable(current.object)}, which arrived later."
+    else:
+        yield f"The earlier version stays current. It is from {printable(current.object)}:"
+        yield from _output_lines(current.outputs)
+
+
+def _output_lines(outputs: Sequence[Output]) -> Iterator[str]:
+    for url, rows in outputs[:_MOST_OUTPUTS]:
         yield f"-> {printable(url)}" + ("" if rows is None else f"  {counted(rows, 'row')}")
-    if len(file.outputs) > _MOST_OUTPUTS:
-        yield f"-> and {len(file.outputs) - _MOST_OUTPUTS:,} more, which --format json shows"
+    if len(outputs) > _MOST_OUTPUTS:
+        yield f"-> and {len(outputs) - _MOST_OUTPUTS:,} more, which --format json shows"
 
 
 def entry_text(entry: Entry) -> str:

@@ -1,0 +1,60 @@
+"""Rules for `expect`, and for where the versions of declared tables go."""
+
+from collections.abc import Iterator, Sequence
+
+from inndata.checks import rules
+from inndata.checks.findings import Finding, quoted
+from inndata.contract.deliveries import table_path
+from inndata.contract.expectation import Expectation
+from inndata.contract.patterns import PERIOD, part_names
+from inndata.contract.periods import parse_period
+from inndata.repo.documents import Document
+from inndata.repo.loading import LoadedSource
+from inndata.repo.model import Source
+
+
+def check_expect(document: Document) -> Iterator[Finding]:
+    if (expect := document.data.get("expect")) is None:
+        return
+    if not any(PERIOD in part_names(pattern) for pattern in document.data.get("include", ())):
+        yield rules.KEY_MISSING.at(
+            document.path,
+            document.line("expect"),
+            "`expect` needs each file's period, but no pattern under `include` has `{period}`.",
+            'Say where it stands in the name, as in `include: ["lonn_{period}*.csv"]`.',
+        )
+    for key in ("from", "until"):
+        if key in expect and parse_period(str(expect[key])) is None:
+            yield rules.VALUE_INVALID.at(
+                document.path,
+                document.line("expect", key),
+                f"`{key}` is {quoted(str(expect[key]))}, which is not a period.",
+                "Write it as in 2026, 2026-Q1, 2026-01, 2026-W01 or 2026-01-31.",
+            )
+    expectation = Expectation.from_config(expect)
+    if expectation and expectation.last and expectation.last < expectation.first:
+        yield rules.VALUE_INVALID.at(
+            document.path,
+            document.line("expect", "until"),
+            "`until` is before `from`, so no period would be expected.",
+            "Give the last period that is expected, or leave `until` out.",
+        )
+
+
+def check_table_paths(sources: Sequence[LoadedSource]) -> Iterator[Finding]:
+    """Two sources with the same table would take each other's deliveries for corrections."""
+    writers: dict[str, Source] = {}
+    for _, file, source in sources:
+        if not (source and file and file.valid):
+            continue
+        for table in source.behaviour.tables:
+            path = table_path(table, source.config.folder_prefix)
+            if (other := writers.setdefault(path.lower(), source)) is not source:
+                yield rules.NAME_COLLISION.at(
+                    source.config_path,
+                    file.valid.line("tables", table.name),
+                    f"Both {quoted(source.folder_name)} and {quoted(other.folder_name)} write the table "
+                    f"{quoted(path)}, so each would replace the other's deliveries.",
+                    "Give one of the tables another name or `folder`.",
+                    related=other.path,
+                )

@@ -1,0 +1,104 @@
+"""A declared source from its file to its versions, both locally and as the service."""
+
+import gzip
+import io
+import json
+
+import psutil
+import pyarrow.parquet as pq
+
+from inndata.contract import limits
+from tests.support.cloud import IDENTITY_NUMBER, LEDGER, PRODUCT, SOURCE
+
+INCLUDE = ["lonn_{period}*"]
+TABLES = {"loenn": {"folder": "inndata", "max_bad_rows": 1, "columns": {"id": "text", "kr": "integer"}}}
+TWO_TABLES = {
+    "foretak": {"columns": {"orgnr": "text"}},
+    "ansatt": {"columns": {"alder": {"type": "integer", "minimum": 0}}},
+}
+SCRIPT = """
+import pyarrow as pa, pyarrow.csv, gcsfs
+
+def main(source_file):
+    rows = pyarrow.csv.read_csv(gcsfs.GCSFileSystem().open(source_file))
+    return {"foretak": pa.table({"orgnr": ["910"]}), "ansatt": rows}
+"""
+
+
+def rows_of(place, name):
+    return pq.read_table(io.BytesIO(place.store.read(PRODUCT, name))).to_pydict()
+
+
+def reports(place):
+    found = place.store.list(LEDGER, "a/faults/")
+    return [json.loads(place.store.read(LEDGER, item.name)) for item in found]
+
+
+def test_a_source_with_no_script_sets_rows_aside_and_fails_a_bad_file_at_once(place):
+    place.deploy(None, include=INCLUDE, tables=TABLES)
+    url = f"gs://{PRODUCT}/inndata/loenn_p2026-01_v1.parquet"
+    assert place.process(place.put("a/lonn_202601.csv", "id;kr\n01;5\n02;hemmelig\n")) == (
+        "done",
+        None,
+        [(url, 1)],
+    )
+    assert rows_of(place, "inndata/loenn_p2026-01_v1.parquet") == {"id": ["01"], "kr": [5]}
+    published = place.products()
+
+    state, error, _ = place.process(
+        place.put("a/lonn_2026-01_ny.csv", "id,kr\n1,hemmelig\n2,3\n3,hemmelig\n")
+    )
+    assert (state, place.products(), place.left_in_work_area()) == ("failed", published, [])
+    assert f"gs://{SOURCE}/a/lonn_2026-01_ny.csv is not as declared" in error
+    assert {report["object"]: report["tables"]["loenn"]["faults"] for report in reports(place)} == {
+        "a/lonn_202601.csv": [{"column": "kr", "rule": "type", "count": 1, "rows": "2"}],
+        "a/lonn_2026-01_ny.csv": [{"column": "kr", "rule": "type", "count": 2, "rows": "1, 3"}],
+    }
+    assert "hemmelig" not in json.dumps([error, reports(place), place.alerts()])
+
+
+def test_the_tables_that_a_script_returns_are_published_together(service):
+    service.deploy(SCRIPT, include=INCLUDE, tables=TWO_TABLES)
+    state, error, _ = service.process(service.put("a/lonn_2026.csv", "alder\n-1\n"))
+    assert (state, service.products(), len(service.cloud.steps("a/lonn_2026.csv"))) == ("failed", {}, 2)
+    assert "row 1, column alder, rule `minimum`" in error
+    _, _, outputs = service.process(service.put("a/lonn_2026.csv", "alder\n30\n40\n"))
+    assert outputs == [
+        (f"gs://{PRODUCT}/a/foretak_p2026_v1.parquet", 1),
+        (f"gs://{PRODUCT}/a/ansatt_p2026_v1.parquet", 2),
+    ]
+    assert rows_of(service, "a/ansatt_p2026_v1.parquet") == {"alder": [30, 40]}
+
+
+def test_one_child_takes_small_and_large_files_and_is_replaced_if_it_dies(service):
+    service.deploy(None, tables=TABLES)
+    large = b"id,kr\n" + b"abcdefghijklmnopqrstuvwxyz,1\n" * (limits.SMALL_INPUT_BYTES // 20)
+    files = [
+        (service.put("a/large.csv", large), large.count(b"\n") - 1),
+        (service.put(f"a/{IDENTITY_NUMBER} #?.csv", "id,kr\na,1\n"), 1),
+        (service.put("a/packed.csv", gzip.compress(large), contentEncoding="gzip"), large.count(b"\n") - 1),
+        (service.put("a/small.csv", gzip.compress(b"id,kr\na,1\n"), contentEncoding="gzip"), 1),
+    ]
+    children = set()
+    for file, rows in files:
+        state, error, outputs = service.process(file)
+        assert (state, error, outputs[0].rows) == ("done", None, rows)
+        children.update(psutil.Process(service.instance.process.pid).children(recursive=True))
+    assert not any(
+        IDENTITY_NUMBER.encode() in name.encode() + content for name, content in service.products().items()
+    )
+    (child,) = children
+    child.kill()
+    assert service.process(service.put("a/next.csv", "id,kr\na,1\n"))[0] == "done"
+
+    read = f"from inndata import read_inndata; print(len(read_inndata('gs://{PRODUCT}/inndata/loenn')))"
+    assert int(service.cloud.python(read)) == sum(rows for _, rows in files) + 1
+
+
+def test_a_job_runs_a_declared_source(cloud):
+    cloud.deploy(None, include=INCLUDE, tables=TABLES, timeout_seconds=3600)
+    cloud.upload("a/lonn_2026k4.csv", b"id,kr\na,1\n")
+    assert cloud.start(["job", json.dumps([SOURCE, "a/lonn_2026k4.csv"]).encode().hex()]).wait() == 0
+    assert cloud.steps("a/lonn_2026k4.csv")[-1].outputs == (
+        (f"gs://{PRODUCT}/inndata/loenn_p2026-Q4_v1.parquet", 1),
+    )

@@ -1,0 +1,252 @@
+"""Which arrival is current, and which versions it makes. A function stands in for the child."""
+
+import json
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import permutations
+
+import pytest
+
+from inndata.cloud.storage import CloudStorage
+from inndata.contract.deliveries import delivery_of, parse_version, unversioned_name
+from inndata.gateway.transaction import WrittenTable
+from inndata.runtime.processor import Processor, Verdict
+from inndata.runtime.runner import Failure
+from inndata.state.events import Event
+from inndata.state.logs import Log
+from tests.support.cloud import IDENTITY_NUMBER, PRODUCT, SOURCE
+
+
+class Killed(BaseException):
+    pass
+
+
+class Source:
+    """A file holds each table's content, with spaces between. `bad` breaks a rule."""
+
+    def __init__(self, cloud, tables=("t",)):
+        self.cloud = cloud
+        self.declare(tables)
+        self.before_publishing = lambda: None
+
+    def declare(self, tables, include="{period}*", suffix=""):
+        self.cloud.deploy(
+            None, include=[include], tables={name: {"columns": {"a": "text"}} for name in tables}
+        )
+        self.suffix = suffix
+
+    def prepare(self, bundle):
+        pass
+
+    def run(self, attempt, log):
+        transaction = attempt.transaction
+        contents = self.cloud.store.read(SOURCE, attempt.name).decode().split()
+        for table, content in zip(transaction.behaviour.tables, contents, strict=False):
+            if content == "bad":
+                return Failure("It breaks a rule.", is_final=True)
+            transaction.put(PRODUCT, unversioned_name(table.name), (content + self.suffix).encode(), {}, None)
+            transaction.written_tables[table.name] = WrittenTable(1, content + self.suffix)
+        return self.before_publishing()
+
+    def arrive(self, *contents, period="2026-01"):
+        first = len(list(self.cloud.store.list(SOURCE, "")))
+        names = [
+            f"a/{period}_nr{999 - first - number}" for number in range(len(contents))
+        ]  # against the order
+        for name, content in zip(names, contents, strict=True):
+            self.cloud.upload(name, content.encode())
+            time.sleep(0.002)  # Cloud Storage gives the time in milliseconds
+        return names
+
+    def process(self, *names, request="", store=None):
+        for name in names:
+            log, holder = Log(lambda entry: None), str(random.random())
+            died = (
+                (lambda holder: True)
+                if store is None and request == "after a kill"
+                else (lambda holder: False)
+            )
+            processor = Processor(self.cloud.settings, store or self.cloud.store, self, log, holder, died)
+            while (
+                outcome := processor.handle(Event(SOURCE, name, request=request))
+            ).verdict is not Verdict.SETTLED:
+                pass
+        return outcome.step
+
+    def versions(self, table="t"):
+        found = {
+            parse_version(item.name, f"a/{table}"): item for item in self.cloud.store.list(PRODUCT, "a/")
+        }
+        in_order = sorted(filter(None, found))
+        return {
+            version[1]: self.cloud.store.read(PRODUCT, found[version].name).decode() for version in in_order
+        }
+
+    def record(self, key="p2026-01"):
+        return json.loads(self.cloud.store.read(PRODUCT, f".inndata_deliveries/a/{key}.json"))
+
+
+def test_changed_content_makes_the_next_version_and_the_same_makes_none(cloud):
+    source = Source(cloud)
+    steps = [source.process(name) for name in source.arrive("A", "A", "B", "A")]
+    assert source.versions() == {1: "A", 2: "B", 3: "A"}
+    assert [step.outputs[0].url.rpartition("/")[2] for step in steps] == [
+        f"t_p2026-01_v{number}.parquet" for number in (1, 1, 2, 3)
+    ]
+    assert ["no new version" in step.remark for step in steps] == [False, True, False, False]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_the_latest_arrival_is_current_in_any_order_and_a_replay_changes_nothing(cloud, order):
+    source = Source(cloud)
+    names = source.arrive("A", "B", "A")
+    source.process(*(names[index] for index in order))
+    before = list(cloud.store.list(PRODUCT, ""))
+    assert (list(source.versions().values())[-1], source.record()["source_file"]) == (
+        "A",
+        f"gs://{SOURCE}/{names[2]}",
+    )
+    source.process(*(names[index] for index in order), request="again")
+    assert list(cloud.store.list(PRODUCT, "")) == before
+
+
+def test_an_older_arrival_after_a_newer_makes_no_version(cloud):
+    source = Source(cloud)
+    older, newer = source.arrive("A", "B")
+    step = source.process(newer, older)
+    assert (source.versions(), step.state, step.outputs) == ({1: "B"}, "done", ())
+    assert f"{newer} arrived later" in step.remark
+
+
+def test_a_file_that_is_uploaded_again_is_the_latest_arrival(cloud):
+    source = Source(cloud)
+    first, second = source.arrive("A", "B")
+    source.process(first, second)
+    cloud.upload(first, b"A")
+    source.process(first)
+    assert source.versions() == {1: "A", 2: "B", 3: "A"}
+
+
+def test_a_failed_correction_does_not_keep_an_older_arrival_out(cloud):
+    source = Source(cloud, ["t", "u"])
+    good, bad = source.arrive("A A", "B bad")
+    assert (source.process(bad).state, list(cloud.store.list(PRODUCT, ""))) == ("failed", [])
+    source.process(good)
+    assert (source.versions("t"), source.versions("u")) == ({1: "A"}, {1: "A"})
+
+
+def test_each_table_has_its_own_versions(cloud):
+    source = Source(cloud, ["t", "u"])
+    source.process(*source.arrive("A A", "A B"))
+    assert (source.versions("t"), source.versions("u")) == ({1: "A"}, {1: "A", 2: "B"})
+
+
+def test_after_a_new_declaration_only_the_current_file_makes_versions(cloud):
+    source = Source(cloud)
+    names = source.arrive("A X", "B Y")
+    source.process(*names)
+    source.declare(["t", "u"], suffix="+")
+    source.process(*names, request="stale")
+    assert (source.versions("t"), source.versions("u")) == ({1: "A", 2: "B", 3: "B+"}, {1: "Y+"})
+
+
+def test_versions_follow_those_that_the_folder_already_has(cloud):
+    source = Source(cloud)
+    cloud.store.write(PRODUCT, "a/t_p2026-01_v9.parquet", b"by hand")
+    cloud.store.write(PRODUCT, "a/t_p2026-01_v10.parquet", b"by hand")
+    source.process(*source.arrive("A"))
+    assert source.versions() == {9: "by hand", 10: "by hand", 11: "A"}
+
+
+@pytest.mark.parametrize("deleted", ["a/t_p2026-01_v2.parquet", ".inndata_deliveries/a/p2026-01.json"])
+def test_a_replay_puts_back_what_was_deleted(cloud, deleted):
+    source = Source(cloud)
+    names = source.arrive("A", "B")
+    source.process(*names)
+    cloud.store.delete(PRODUCT, deleted)
+    source.process(names[1], request="again")
+    assert (source.versions(), source.record()["versions"]) == ({1: "A", 2: "B"}, {"a/t": [2, "B"]})
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_hundred_processors_at_once_agree(cloud, seed):
+    chance, source = random.Random(seed), Source(cloud, ["t", "u"])
+    contents = [f"{chance.choice('ABC')} {chance.choice('XY')}" for _ in range(100)]
+    names = source.arrive(*contents)
+    barrier, has_waited = threading.Barrier(100), threading.local()
+
+    def publish_together():
+        if not vars(has_waited):
+            has_waited.once = barrier.wait(60)
+
+    source.before_publishing = publish_together
+    with ThreadPoolExecutor(100) as pool:
+        steps = list(pool.map(source.process, chance.sample(names, 100)))
+    assert {(step.state, step.attempts) for step in steps} == {("done", 1)}
+    assert source.record()["source_file"].endswith(names[-1])
+    for table, latest in zip("tu", contents[-1].split(), strict=True):
+        versions = source.versions(table)
+        assert (list(versions), versions[len(versions)]) == (list(range(1, len(versions) + 1)), latest)
+        assert all(versions[number] != versions[number + 1] for number in range(1, len(versions)))
+
+
+@pytest.mark.parametrize("tables", ["t", "tu"])
+@pytest.mark.parametrize("writes_before_the_kill", range(7))
+def test_a_publication_that_is_cut_off_is_finished(cloud, tables, writes_before_the_kill):
+    source = Source(cloud, tables)
+    first, second, third = source.arrive("A A", "B B", "C C")
+    source.process(first)
+
+    class Dying(CloudStorage):
+        writes = iter(range(writes_before_the_kill))
+
+        def insert(self, *arguments):
+            if next(self.writes, None) is None:
+                raise Killed
+            return super().insert(*arguments)
+
+    with cloud.admit() as session, suppress(Killed):
+        source.process(third, store=Dying(session.url))
+    source.process(second)
+    assert source.process(third, request="after a kill").state == "done"
+    for table in tables:
+        assert list(source.versions(table).values()) in (["A", "C"], ["A", "B", "C"])
+
+
+def test_a_file_that_becomes_another_delivery_withdraws_its_old_one(cloud):
+    source = Source(cloud)
+    source.declare(["t"], include="*")
+    (name,) = source.arrive("A")
+    old_key = source.process(name).delivery
+    source.declare(["t"])
+    source.process(name, request="stale")
+    assert (source.record(old_key)["is_withdrawn"], source.record()["is_withdrawn"]) == (True, False)
+    source.declare(["t"], include="*")
+    source.process(name, request="back")
+    assert (source.record(old_key)["is_withdrawn"], source.record()["is_withdrawn"]) == (False, True)
+
+
+def test_names_that_are_spelt_alike_stay_apart_and_hold_no_identity_number():
+    plus = f"{IDENTITY_NUMBER[:6]}+{IDENTITY_NUMBER[6:]}"
+    names = [
+        "x/a b.csv",
+        "x/a_b.csv",
+        "y/a b.csv",
+        "A B.csv",
+        "…",
+        "_p2026_v1",
+        "å" * 400,
+        IDENTITY_NUMBER,
+        plus,
+    ]
+    deliveries = [delivery_of(name, {}) for name in names]
+    deliveries += [delivery_of("x", parts) for parts in ({"a": "1-2", "b": "3"}, {"a": "1", "b": "2-3"})]
+    deliveries += [delivery_of("x", {"a": "1", "period": period}) for period in ("2026", "2026-W01")]
+    assert len({delivery.key for delivery in deliveries}) == len(deliveries)
+    for delivery in deliveries:
+        assert parse_version(delivery.version_name("f/t", 12), "f/t") == (delivery, 12)
+        assert parse_version(delivery.version_name("f/t-2", 12), "f/t") is None
+        assert IDENTITY_NUMBER[6:] not in delivery.key
