@@ -220,10 +220,17 @@ def test_a_new_version_of_inndata_reaches_terraform(team, terraform, monkeypatch
         team.dispatch("apply", "admin", command="apply")
         assert terraform.applied == ["test", "prod"]
     else:
-        team.merge(approved(team, script("two")))
-        assert terraform.applied == ["prod"]
+        team.merge(pull := approved(team, script("two")))
+        assert (terraform.applied, "all the same" in team.plan_comment(pull)) == (["prod"], True)
     terraform.calls.clear()
     assert (team.statuses(approved(team, script("three"))), terraform.calls) == (READY, [])
+
+
+def test_a_source_whose_removal_is_applied_fails_only_a_deploy_that_changes_it(team):
+    approved(team, lambda repo: repo.remove(f"{PROD}/b"))
+    assert team.merge(approved(team, script("two", "a"))).exit_code == 0
+    assert "No file is processed by `b`" in team.merge(approved(team, script("two", "b"))).stderr
+    assert (team.deployed("a"), team.deployed("b")) == (f"{SCRIPT}# two", SCRIPT)
 
 
 def test_an_older_release_refuses_a_newer_state(team, terraform):

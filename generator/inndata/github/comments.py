@@ -130,6 +130,13 @@ def locked(environment: str, other_holder: int) -> str:
     )
 
 
+def cloud_is_behind(environment: str) -> str:
+    return (
+        f"Terraform is run for `{environment}` all the same, because what was last applied there may differ "
+        "from the default branch, as after an upgrade of Inndata. Approving also applies that plan."
+    )
+
+
 def approve_again(environments: Sequence[str]) -> str:
     return (
         f"The plan for {_listed(environments)} had not been shown before the approval. "

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from inndata.contract.errors import InndataError
 from inndata.deploy.applied import apply_and_record, is_applied
+from inndata.github import comments
 from inndata.github.client import Pull
 from inndata.github.job import Job
 from inndata.github.locks import Lock
@@ -80,7 +81,12 @@ class EnvironmentReview:
             return self.waits_for is None
         if holder and not holder.is_merged:
             self.abandoned_by = holder
-        return self._changes_infrastructure or (self._changes_anything and not is_applied(self._environment))
+        if self._changes_infrastructure:
+            return True
+        if self._changes_anything and not is_applied(self._environment):
+            self.notes.append(comments.cloud_is_behind(self.name))
+            return True
+        return False
 
     def _wait(self, lock: Lock) -> None:
         lock.add_waiting(self._pull.number)
