@@ -45,6 +45,9 @@ def test_value_labels_are_refused_unless_they_are_allowed(labelled):
 
 def test_the_pseudonyms_are_made_from_the_labels(labelled):
     assert opened(to_inndata(labelled, pseudonymise=["fnr"], key=KEY)) == NUMBERS
+    for kind in ("text", "identity_number"):
+        columns = {"fnr": {"type": kind, "pseudonymise": True}}
+        assert opened(to_inndata(labelled, columns=columns, key=KEY)) == NUMBERS
 
 
 def test_other_texts_that_stata_has_numbered_are_pseudonymised_by_their_labels_too(tmp_path):

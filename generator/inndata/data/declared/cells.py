@@ -18,9 +18,10 @@ from inndata.data.columns import NamedColumns, folded, no_column
 from inndata.data.declared.parsed import first_row
 from inndata.data.declared.schema import depends_on_spelling
 from inndata.data.files import is_url
+from inndata.data.privacy.labels import Labeller, labels_to_pseudonymise
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.grid import data_rows
-from inndata.data.readers.missing import declared_marks
+from inndata.data.readers.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
 from inndata.data.readers.nested.documents import ABSENT_FIELDS, Document
 from inndata.data.readers.nested.paths import WrittenPath
 from inndata.data.readers.raw import RawTable, Wanted, tidy_name
@@ -133,11 +134,17 @@ class CellSource:
             if (names := batch.schema.names) != known_names:
                 self._met |= dict.fromkeys([*raw.unread, *names])
                 known_names, sources = names, self._sources_among(names)
+                labellers = dict(self._labellers(batch.schema, sources))
             given = dict(zip(names, batch.columns, strict=True))
             columns = [
                 self._joined(column, [given[name] for name in found], batch.num_rows, done)
                 for column, found in zip(self._table.columns, sources, strict=True)
             ]
+            for place, labeller in labellers.items():
+                cells = without_marks(columns[place], self.marks[place])
+                marks = cells.null_count - columns[place].null_count
+                raw.counts.add(MARKS_READ_AS_NULL, marks, self._table.columns[place].name)
+                columns[place] = labeller.apply(cells)
             for place in self._texts_of_numbers(sources):
                 columns[place] = as_written(columns[place])
             unreadable = [self._bad_cells.get(found[0]) if found else None for found in sources]
@@ -145,6 +152,14 @@ class CellSource:
             done += batch.num_rows
             yield Cells(batch.num_rows, columns, unreadable)
         self._count_absent_columns(sources)
+
+    def _labellers(self, schema: pa.Schema, sources: list[list[str]]) -> Iterator[tuple[int, Labeller]]:
+        """Finds the pseudonymised columns whose values are in their labels, while their cells hold codes."""
+        for place, (column, found) in enumerate(zip(self._table.columns, sources, strict=True)):
+            if not found or not column.pseudonymise or column.codes:
+                continue
+            if labels := labels_to_pseudonymise(schema.field(found[0]), self.raw.numbers_its_texts):
+                yield place, Labeller(labels, column.name, self.raw.path)
 
     def _texts_of_numbers(self, sources: list[list[str]]) -> Iterator[int]:
         """Finds the columns that are not numbers, but take the same cells as one that is."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from inndata.contract.declaration.parsing import declared_tables
 from inndata.contract.errors import DataError
+from inndata.contract.identity import mask
 from inndata.data.declared.tables import write_tables
 from inndata.data.files import version_of
 from inndata.data.privacy.guard import Allowed
@@ -45,6 +46,9 @@ def write_one_table(
         {_NAME: target},
         key=key,
         allow_identity_numbers=allow_identity_numbers,
-        metadata={"input": source if is_file else "", "generation": version_of(source) if is_file else ""},
+        metadata={
+            "input": mask(source) if is_file else "",
+            "generation": version_of(source) if is_file else "",
+        },
     )
     logging.getLogger("inndata").info("Wrote %s. Rows: %s", target, f"{written[_NAME].rows:,}")

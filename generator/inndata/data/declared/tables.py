@@ -179,9 +179,13 @@ class _TableWriter:
             "counts": result.counts.as_metadata(),
         }
 
+    def _show_column(self, name: str) -> str:
+        is_declared = name in self._rows.schema.names
+        return name if is_declared else self._rows.source.raw.show_column(name)
+
     def log(self) -> None:
         rows = self._rows
-        log_counts(self._place, rows.counts)
+        log_counts(self._place, rows.counts, self._show_column)
         if names := list(dict.fromkeys(self._new_columns())):
             more = len(names) - _MOST_NEW_COLUMNS
             _log.warning(
