@@ -78,8 +78,12 @@ def test_the_example_script_runs(repo):
 
 def test_the_readmes_output_is_real(example, monkeypatch):
     monkeypatch.chdir(example.root.parent)
-    command, *output = blocks("README.md", "console")[0].splitlines()
-    assert generate(*shlex.split(command)[2:]).stdout.splitlines()[:2] == output
+    change_folder, run, query, *output = blocks("README.md", "console")[0].splitlines()
+    monkeypatch.chdir(change_folder.removeprefix("$ cd "))
+    assert blocks("README.md", "yaml")[0] in Path("config.yaml").read_text("utf-8")
+    generate(*shlex.split(run)[2:])
+    assert generate(*shlex.split(query)[2:]).stdout.splitlines() == output
+    assert "2026-01 ##!# 2026-04" in generate("status", "--local").stdout
 
 
 def test_the_three_line_script_runs(repo):
@@ -107,8 +111,12 @@ def test_the_commands_run(tmp_path, monkeypatch, page):
             monkeypatch.chdir(*arguments)
         elif program == "echo":
             Path(arguments[-1]).write_text(arguments[0])
+        elif program == "printf":
+            Path(arguments[-1]).write_text(arguments[0].replace("\\n", "\n"))
         else:
             assert program == "generate"
+            if arguments == ["check"] and (configs := blocks(page, "yaml")):  # the reader has edited it
+                next(Path().glob("automation/*/*/*/config.yaml")).write_text(configs[0])
             generate(*arguments)
 
 

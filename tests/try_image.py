@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from inndata.contract.deliveries import table_path
 from inndata.contract.imports import table_name
 from inndata.contract.names import KEY_VARIABLE
 from inndata.data.keys import new_keyset
@@ -68,6 +69,8 @@ def send_samples(cloud, in_container, source):
                 cloud.upload(source.config.folder_prefix + sample.name, sample.read_bytes())
             )
             start = table_name(sample.name) if source.is_import else source.config.folder_prefix + sample.stem
+            if tables := source.behaviour.tables:
+                start = table_path(tables[0], source.config.folder_prefix)
             outputs = [item.name for item in cloud.store.list(settings.product_bucket, start)]
             assert (status, instance.logs["stderr"]) == (204, []), instance.logs
             assert outputs

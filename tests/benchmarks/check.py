@@ -15,6 +15,7 @@ def team_repo(folder, count):
     for number in range(count):
         for file in models[number % len(models)].glob("*.*"):
             text = file.read_text().replace("folder_prefix: ", f"folder_prefix: {number}/")
+            text = text.replace(" folder: ", f" folder: {number}/")
             repo.write(f"{PROD}/s{number}/{file.name}", f"{text}# {number}\n".encode())
     return repo.commit().branch().source("s0", "folder_prefix: new").source("s1").commit()
 

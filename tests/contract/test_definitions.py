@@ -35,6 +35,8 @@ def test_the_import_list_is_that_of_the_pinned_requirements():
 def test_the_schemas_state_the_defaults_that_the_code_uses():
     settings = schema("import")["properties"] | schema("config")["properties"]
     settings["tables"] = {"type": "array"}  # a mapping in the file, and a tuple in the code
+    settings["variables"] = {"type": "array"}  # these come from inndata.yaml
+    settings["expect"] = {"type": "object", "default": None}
     assert {
         key: tuple(v.get("default", ())) if "array" in v["type"] else v.get("default", MISSING)
         for key, v in settings.items()

@@ -109,3 +109,13 @@ def test_two_sources_cannot_write_one_table(repo):
     for name in "ab":
         repo.source(name, json.dumps({"folder_prefix": name, "tables": tables}), script=None)
     assert "write the table `inndata/t`" in repo.finding()["message"]
+
+
+@pytest.mark.parametrize(
+    ("include", "warns"), [(["{period}.csv", "{a}_{period}.csv"], False), (["*.csv"], True)]
+)
+def test_the_plan_warns_when_files_would_become_other_deliveries(repo, include, warns):
+    tables = {"t": {"columns": {"a": "text"}}}
+    repo.source(config=config(tables=tables), script=None).commit().branch()
+    (change,) = repo.source(config=config(tables=tables, include=include), script=None).plan()["changes"]
+    assert any("named parts" in warning for warning in change["warnings"]) is warns

@@ -75,7 +75,7 @@ class Publication:
         for change in writes[:in_turn]:
             self._apply(change)
         with ThreadPoolExecutor(limits.PARALLEL_REQUESTS) as pool:
-            list(pool.map(self._apply, writes[in_turn:]))
+            list((pool.map if len(writes) > in_turn + 1 else map)(self._apply, writes[in_turn:]))
             list(pool.map(self._apply, [change for change in self.changes if change.content is None]))
 
     def _apply(self, change: Change) -> None:

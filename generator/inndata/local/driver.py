@@ -3,8 +3,8 @@
 import tempfile
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol, Self
 
 from inndata.contract import limits, names
 from inndata.contract.access import processor_grants
+from inndata.contract.deliveries import delivery_of
 from inndata.gateway.folder_store import WORK_BUCKET, FolderStore, LocalObject
 from inndata.gateway.server import StorageServer
 from inndata.gateway.transaction import Transaction
@@ -109,23 +110,36 @@ class _Instance:
 @dataclass
 class _Queue:
     source: LocalSource
-    events: deque[Event]
+    batches: deque[list[Event]]
     max_workers: int
     workers: int = 0
+
+
+def _in_batches(source: LocalSource, events: Sequence[Event]) -> deque[list[Event]]:
+    """One worker takes the files of a delivery in turn, so that each run gives the same version numbers."""
+    behaviour, prefix = source.model.behaviour, source.settings.config.folder_prefix
+    if not behaviour.tables:
+        return deque([event] for event in events)
+    batches = defaultdict(list)
+    for event in events:
+        batches[delivery_of(event.name, behaviour.parts_of(event.name, prefix))].append(event)
+    return deque(batches.values())
 
 
 class _WorkQueues:
     """One queue of events for each source. A worker stays with a queue until it is empty."""
 
     def __init__(self, work: Sequence[tuple[LocalSource, Sequence[Event]]]) -> None:
-        self._queues = [_Queue(source, deque(events), source.max_parallel_files) for source, events in work]
+        self._queues = [
+            _Queue(source, _in_batches(source, events), source.max_parallel_files) for source, events in work
+        ]
         self._lock = threading.Lock()
 
     def join(self, preferred: LocalSource | None) -> _Queue | None:
         """Give a worker the queue with the fewest workers, or that of the source it already has running."""
         with self._lock:
             with_room = [
-                queue for queue in self._queues if queue.events and queue.workers < queue.max_workers
+                queue for queue in self._queues if queue.batches and queue.workers < queue.max_workers
             ]
             if not with_room:
                 return None
@@ -134,9 +148,13 @@ class _WorkQueues:
             chosen.workers += 1
             return chosen
 
-    def take(self, queue: _Queue) -> Event | None:
-        with self._lock:
-            return queue.events.popleft() if queue.events else None
+    def take(self, queue: _Queue) -> Iterator[Event]:
+        while True:
+            with self._lock:
+                if not queue.batches:
+                    return
+                batch = queue.batches.popleft()
+            yield from batch
 
 
 class Driver:
@@ -172,7 +190,7 @@ class Driver:
                 queue = queues.join(preferred=warm.source if warm else None)
                 if queue is None:
                     return
-                while event := queues.take(queue):
+                for event in queues.take(queue):
                     result = self._instance(slot, queue.source).deliver(event, self._stopping)
                     if result is None:
                         return

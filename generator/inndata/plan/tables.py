@@ -7,6 +7,7 @@ from typing import Any
 
 from inndata.contract.declaration.changes import breaking_changes
 from inndata.contract.declaration.model import DeclaredTable
+from inndata.contract.patterns import part_names
 from inndata.repo.model import Source
 
 _WRITE_AGAIN = "To write them again as declared, run `generate trigger --stale` after the deploy."
@@ -36,6 +37,16 @@ def table_warnings(old: Source | None, new: Source) -> Iterator[str]:
     for change in changes:
         has_table = any(table.name == change.table for table in new.behaviour.tables)
         yield f"{change.sentence} {_WRITE_AGAIN}" if has_table else change.sentence
+    if old and old.behaviour.tables and new.behaviour.tables and _named_parts(old) - _named_parts(new):
+        yield (
+            "The named parts under `include` change, so a correction would not replace an old delivery. "
+            f"{_WRITE_AGAIN}"
+        )
+
+
+def _named_parts(source: Source) -> set[frozenset[str]]:
+    """Each set of parts by which the source tells its deliveries apart."""
+    return {frozenset(part_names(pattern)) for pattern in source.behaviour.include or ["*"]}
 
 
 def _with_folders(source: Source) -> list[DeclaredTable]:

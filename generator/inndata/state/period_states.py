@@ -1,15 +1,14 @@
-"""Where each of a source's periods stands, and which file is the current one of each delivery."""
+"""Where each of a source's periods stands: delivered, late, or still open."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from typing import Literal, NamedTuple
 
 from inndata.contract.behaviour import Behaviour
 from inndata.contract.patterns import PERIOD, part_names
 from inndata.contract.periods import Period, parse_period
-from inndata.state.ledger import Step
 from inndata.state.status import FileStatus
 
 
@@ -65,12 +64,3 @@ def _span(periods: set[Period]) -> list[Period]:
     while span[-1] < of_unit[-1]:
         span.append(span[-1].following())
     return span
-
-
-def current_arrivals(files: Sequence[FileStatus]) -> dict[str, Step]:
-    """For each delivery of a declared source, by key: the `done` step of its latest good arrival."""
-    done = defaultdict(list)
-    for step in (file.last_done for file in files):
-        if step and step.delivery:
-            done[step.delivery].append(step)
-    return {key: max(steps, key=lambda step: (step.arrived or 0, step.object)) for key, steps in done.items()}

@@ -29,9 +29,7 @@ class FileStatus(NamedTuple):
     reason: str = ""  # a WaitReason, if it is waiting
     outputs: tuple[Output, ...] = ()
     gone: bool = False  # whether the file is known to have left the source's folder
-    delivery: str = ""  # for a declared source: the key of the delivery that the file belongs to
-    remark: str = ""  # why it made no new version
-    faults: str = ""  # the URL of the report on its bad rows
+    last_step: Step | None = None
     last_done: Step | None = None  # the latest success of any of the file's generations
 
 
@@ -65,20 +63,10 @@ def file_statuses(
         if state == "running" and (now >= step.lease_until or has_died(step.holder)):
             state, error, reason = "waiting", "The processor stopped in mid-file.", WaitReason.RETRY
         last_attempt = (step.time, step.seconds, step.script, step.commit)
-        return FileStatus(
-            name,
-            step.generation,
-            state,
-            step.attempts,
-            error,
-            arrived,
-            *last_attempt,
-            reason,
-            step.outputs,
-            delivery=step.delivery,
-            remark=step.remark,
-            faults=step.faults,
+        status = FileStatus(
+            name, step.generation, state, step.attempts, error, arrived, *last_attempt, reason
         )
+        return status._replace(outputs=step.outputs, last_step=step)
 
     def status_of_object(item: StoredObject, step: Step | None) -> FileStatus:
         if step and step.state != "skipped":

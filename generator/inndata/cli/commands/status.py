@@ -7,7 +7,8 @@ from inndata.cli.chosen_sources import choose_sources
 from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output import status as report
 from inndata.repo.location import locate
-from inndata.state.period_states import current_arrivals, period_statuses, today
+from inndata.state.arrivals import CurrentArrivals
+from inndata.state.period_states import period_statuses, today
 from inndata.state.status import STATES
 
 
@@ -44,7 +45,9 @@ def status(
             files = backend.file_statuses(chosen, must_list=False)
             prefix = chosen.settings.config.folder_prefix
             periods = period_statuses(files, chosen.source.behaviour, prefix, today())
-            needs_attention |= any(file.state == "failed" and not file.gone for file in files)
+            arrivals = CurrentArrivals(files)
+            failed = (file for file in files if file.state == "failed")
+            needs_attention |= any(not (file.gone or arrivals.is_replaced(file)) for file in failed)
             needs_attention |= any(period.state == "late" for period in periods)
             statuses.append(
                 report.SourceStatus(
@@ -54,7 +57,7 @@ def status(
                     script=backend.current_script(chosen),
                     files=[file for file in files if file.state in (states or STATES)],
                     periods=periods,
-                    current_arrivals=current_arrivals(files),
+                    arrivals=arrivals,
                 )
             )
     if form == "json":

@@ -10,7 +10,8 @@ from click import style
 
 from inndata.cli.output.periods import period_lines
 from inndata.contract.escape import counted, printable
-from inndata.state.ledger import Output, Step, WaitReason
+from inndata.state.arrivals import CurrentArrivals
+from inndata.state.ledger import Output, WaitReason
 from inndata.state.logs import Entry
 from inndata.state.period_states import PeriodStatus
 from inndata.state.status import STATES, FileStatus
@@ -34,12 +35,7 @@ class SourceStatus(NamedTuple):
     script: str | None  # the hash of the bundle that would run now
     files: Sequence[FileStatus]
     periods: Sequence[PeriodStatus]
-    current_arrivals: Mapping[str, Step]  # by delivery
-
-    def current_file(self, file: FileStatus) -> str | None:
-        """The file whose tables are current for this file's delivery, if the source is declared."""
-        current = self.current_arrivals.get(file.delivery)
-        return current.object if current else None
+    arrivals: CurrentArrivals
 
     def is_stale(self, file: FileStatus) -> bool:
         return file.state == "done" and not file.gone and self.script not in (None, file.script)
@@ -53,23 +49,26 @@ def _iso_time(seconds: float | None) -> str | None:
     return datetime.fromtimestamp(seconds, UTC).isoformat() if seconds else None
 
 
+def _delivery_values(file: FileStatus, arrivals: CurrentArrivals) -> dict[str, str | None]:
+    values = {key: getattr(file.last_step, key, "") or None for key in ("delivery", "remark", "faults")}
+    current = arrivals.of(file)
+    return values | {"current_file": current.object if current else None}
+
+
 def as_json(sources: Sequence[SourceStatus]) -> str:
     rows = (
         json.dumps(
             {
                 "source": status.source,
                 "environment": status.environment,
-                **{key: value for key, value in file._asdict().items() if key != "last_done"},
+                **{key: value for key, value in file._asdict().items() if not key.startswith("last_")},
                 "generation": str(file.generation),
                 "error": file.error or None,
                 "arrived": _iso_time(file.arrived),
                 "time": _iso_time(file.time),
                 "outputs": [output._asdict() for output in file.outputs],
                 "stale": status.is_stale(file),
-                "delivery": file.delivery or None,
-                "current_file": status.current_file(file),
-                "remark": file.remark or None,
-                "faults": file.faults or None,
+                **_delivery_values(file, status.arrivals),
             }
         )
         for status in sources
@@ -141,28 +140,28 @@ def _source_lines(status: SourceStatus, everything: bool) -> Iterator[str]:
             yield f"{'':<13}It is gone from the source's folder, so it cannot run again.{outputs_stay}"
         lines = [
             *_output_lines(file.outputs),
-            *_delivery_lines(file, status.current_arrivals.get(file.delivery)),
+            *_delivery_lines(file, status.arrivals),
         ]
         yield from (f"{'':<13}{line}" for line in lines)
     if left_out := len(status.files) - len(listed):
         yield f"  and {left_out:,} more, which --all shows"
 
 
-def _delivery_lines(file: FileStatus, current: Step | None) -> Iterator[str]:
+def _delivery_lines(file: FileStatus, arrivals: CurrentArrivals) -> Iterator[str]:
     """Say what a declared source's file has meant for its delivery."""
-    if file.faults:
-        what = "Some rows are set aside. Their" if file.state == "done" else "All its"
-        yield f"{what} faults are in {file.faults}"
-    if current is None or file.state not in ("done", "failed"):
+    step, current = file.last_step, arrivals.of(file)
+    if step is None or file.state not in ("done", "failed"):
         return
-    is_this_arrival = current is file.last_done and current.generation == file.generation
-    if file.state == "done" and is_this_arrival:
-        yield from filter(None, [printable(file.remark)])
-    elif file.state == "done" or (file.arrived and (current.arrived or 0) > file.arrived):
+    if step.faults:
+        what = "Some rows are set aside. Their" if file.state == "done" else "All its"
+        yield f"{what} faults are in {step.faults}"
+    if current and arrivals.is_replaced(file):
         yield f"It is replaced by {printable(current.object)}, which arrived later."
-    else:
+    elif current and file.state == "failed":
         yield f"The earlier version stays current. It is from {printable(current.object)}:"
         yield from _output_lines(current.outputs)
+    elif step.remark:
+        yield printable(step.remark)
 
 
 def _output_lines(outputs: Sequence[Output]) -> Iterator[str]:

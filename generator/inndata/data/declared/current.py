@@ -59,8 +59,12 @@ def current_deliveries(
     periods: Names | None = None,
     columns: Names | None = None,
     declared: pa.Schema | None = None,
+    keeps_dictionaries: bool = False,
 ) -> pa.Table | None:
-    """Returns None if there is no delivery. With `declared`, the table has at least those columns."""
+    """Returns None if there is no delivery. With `declared`, the table has at least those columns.
+
+    `keeps_dictionaries` saves the memory that a period and a file's name take in every row.
+    """
     place = table_place(path)
     wanted = None if columns is None else listed(columns)
     latest = _latest_versions(place, None if periods is None else set(map(_standard_period, _each(periods))))
@@ -70,21 +74,18 @@ def current_deliveries(
     if not versions:
         return None
     table = _joined(versions, declared)
-    origins = _origins(versions, table.column_names)
-    if absent := [name for name in wanted or () if name not in table.column_names and name not in origins]:
+    for name, origin in _origins(versions, table.column_names).items():
+        if wanted is None or name in wanted:
+            table = table.append_column(name, origin if keeps_dictionaries else origin.cast(pa.string()))
+    if absent := [name for name in wanted or () if name not in table.column_names]:
         raise DataError(f"No delivery of {path} has the column {absent[0]!r}.", "Check `columns`.")
-    table = table.select([name for name in wanted or table.column_names if name in table.column_names])
-    return pa.table([*table.columns, *origins.values()], pa.schema([*table.schema, *_text_fields(origins)]))
+    return table if wanted is None else table.select(wanted)
 
 
 def no_deliveries(declared: pa.Schema, parts: Iterable[str]) -> pa.Table:
     """The table as it is before its first delivery."""
     names = _origin_names(parts, declared.names)
-    return pa.schema([*declared, *_text_fields(names.values())]).empty_table()
-
-
-def _text_fields(names: Iterable[str]) -> list[pa.Field]:
-    return [pa.field(name, pa.string()) for name in names]
+    return pa.schema([*declared, *(pa.field(name, pa.string()) for name in names.values())]).empty_table()
 
 
 def _each(periods: Any) -> list[str]:
@@ -179,6 +180,6 @@ def _origins(versions: Sequence[_Version], taken: Sequence[str]) -> dict[str, pa
     chunks = np.array_split(delivery_of_row, len(delivery_of_row) // 1_000_000 + 1)
     columns = {}
     for origin, name in _origin_names({part for each in values for part in each}, taken).items():
-        texts = pa.array([each.get(origin) for each in values], pa.string())
+        texts = pa.array([each.get(origin) for each in values], pa.string()).dictionary_encode()
         columns[name] = pa.chunked_array([texts.take(chunk) for chunk in chunks])
     return columns

@@ -1,7 +1,5 @@
 """SQL over a declared source's tables, with DuckDB on this machine."""
 
-import re
-
 import duckdb
 import pyarrow as pa
 
@@ -19,14 +17,13 @@ _SETTINGS = {"enable_external_access": False, "autoinstall_known_extensions": Fa
 def query_tables(bucket: str, folder_prefix: str, behaviour: Behaviour, sql: str) -> pa.Table:
     """`bucket` is the product bucket's URL or folder. In SQL, `_` may stand for the `-` in a table's name."""
     parts = [part for pattern in behaviour.include for part in part_names(pattern)]
-    words = set(re.findall(r"[\w-]+", sql.lower()))
-    words |= set(re.findall(r"\w+", sql.lower()))
     with duckdb.connect(config=dict(_SETTINGS)) as connection:
         for table in behaviour.tables:
             spellings, schema = {table.name, table.name.replace("-", "_")}, arrow_schema(table)
             rows = None
-            if any(spelling.lower() in words for spelling in spellings):
-                rows = current_deliveries(f"{bucket}/{table_path(table, folder_prefix)}", declared=schema)
+            if any(spelling.lower() in sql.lower() for spelling in spellings):  # only those are read
+                path = f"{bucket}/{table_path(table, folder_prefix)}"
+                rows = current_deliveries(path, declared=schema, keeps_dictionaries=True)
             for spelling in spellings:
                 connection.register(spelling, no_deliveries(schema, parts) if rows is None else rows)
         try:

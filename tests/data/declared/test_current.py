@@ -1,0 +1,149 @@
+"""`read_inndata` and `generate query`, also after the declaration has changed."""
+
+import json
+import shutil
+from datetime import datetime
+from decimal import Decimal
+
+import pytest
+
+from inndata import read_inndata, to_inndata
+from inndata.contract.errors import DataError
+from inndata.data.keys import new_keyset
+from tests.support.cloud import PRODUCT, SOURCE
+from tests.support.repos import PROJECT
+
+
+@pytest.fixture
+def deliver(tmp_path):
+    def write_version(ending, text, **columns):
+        (tmp_path / "a.csv").write_text(text)
+        to_inndata(
+            tmp_path / "a.csv",
+            columns=columns,
+            out=tmp_path / f"t_{ending}.parquet",
+            key=new_keyset(),
+            decimal=".",
+        )
+
+    return write_version
+
+
+def decimals(count):
+    return {"type": "decimal", "decimals": count}
+
+
+@pytest.mark.parametrize(
+    ("old", "old_cell", "new", "new_cell", "values"),
+    [
+        ("integer", "100", "number", "100.5", [100.0, 100.5]),
+        ("integer", "100", decimals(2), "0.25", [Decimal(100), Decimal("0.25")]),
+        (decimals(1), "0.1", decimals(3), "0.125", [Decimal("0.1"), Decimal("0.125")]),
+        (decimals(2), "1.15", "number", "2", [1.15, 2.0]),
+        (
+            "date",
+            "2026-01-31",
+            "datetime",
+            "2026-02-01 08:00",
+            [datetime(2026, 1, 31), datetime(2026, 2, 1, 8)],
+        ),
+        ("postcode", "301", "text", "ukjent", ["0301", "ukjent"]),
+    ],
+)
+def test_old_deliveries_read_after_a_column_is_widened_and_one_is_added(
+    deliver, tmp_path, old, old_cell, new, new_cell, values
+):
+    deliver("p2026-01_v1", f"a\n{old_cell}\n", a=old)
+    deliver("p2026-02_v1", f"a,b\n{new_cell},7\n", b="integer", a=new)
+    deliver("p2026-03_v1", f"a\n{old_cell}\n", a=old)
+    table = read_inndata(tmp_path / "t")
+    assert table.column_names == ["b", "a", "period", "source_file"]
+    assert (table["a"].to_pylist(), table["b"].to_pylist()) == ([*values, values[0]], [None, 7, None])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("integer", "text", "is string in .*02_v1.parquet, and int64 in"),
+        ("text", {"type": "text", "pseudonymise": True}, "pseudonymised in only one"),
+        ("integer", "number", "has a value that does not fit double"),
+    ],
+)
+def test_deliveries_that_disagree_are_refused_until_one_part_is_chosen(deliver, tmp_path, old, new, words):
+    deliver("p2026-01_v1", "a,b\n9007199254740993,x\n", a=old, b="text")
+    deliver("p2026-02_v1", "a,b\n1,y\n", a=new, b="text")
+    with pytest.raises(DataError, match=f"The column a .*{words}.*trigger --stale") as refusal:
+        read_inndata(tmp_path / "t")
+    assert "9007199254740993" not in str(refusal.value)
+    assert read_inndata(tmp_path / "t", periods="202601")["b"].to_pylist() == ["x"]
+    chosen = read_inndata(tmp_path / "t", columns=["period", "b"])
+    assert chosen.to_pydict() == {"period": ["2026-01", "2026-02"], "b": ["x", "y"]}
+
+
+def test_only_the_highest_version_of_this_very_table_is_read(deliver, tmp_path):
+    for ending, cell in {
+        "p2026_v9": "old",
+        "p2026_v10": "new",
+        "p2026_v11_kopi": "x",
+        "2_p2026_v12": "x",
+    }.items():
+        deliver(ending, f"period\n{cell}\n", period="text")
+    table = read_inndata(tmp_path / "t").drop_columns("source_file")
+    assert table.to_pylist() == [{"period": "new", "_period": "2026"}]
+
+
+def test_what_cannot_be_read_is_named(deliver, tmp_path):
+    deliver("p2026_v1", "a\n1\n", a="text")
+    for options, words in [({"periods": ["juni"]}, "not a period"), ({"columns": ["b"]}, "the column 'b'")]:
+        with pytest.raises(DataError, match=words):
+            read_inndata(tmp_path / "t", **options)
+    with pytest.raises(DataError, match=r"has no delivery.*with no period or version"):
+        read_inndata(tmp_path / "t_p2026_v1.parquet")
+    (tmp_path / "t_p2026_v2.parquet").write_text("a")
+    with pytest.raises(DataError, match=r"v2\.parquet is damaged"):
+        read_inndata(tmp_path / "t")
+
+
+def test_query_follows_the_declaration_and_counts_no_file_twice_when_include_changes(repo):
+    def declare(include, **columns):
+        tables = {"min-tabell": {"columns": {"a": "integer", **columns}}}
+        repo.source(
+            config=json.dumps({"folder_prefix": "a", "include": [include], "tables": tables}), script=None
+        )
+
+    def query(columns):
+        return json.loads(repo.local("query", f"SELECT {columns} FROM min_tabell", "--format=json").stdout)
+
+    declare("*.csv")
+    repo.local("run")
+    assert query("a, period, source_file") == []
+    repo.write("in/0301_2026.csv", "a\n1\n").write("in/0301_2026_ny.csv", "a\n2\n").local("run", repo / "in")
+    declare("{kommune}_{period}*.csv", b={"type": "text", "optional": True})
+    assert query("a, b") == [{"a": 1, "b": None}, {"a": 2, "b": None}]
+    repo.local("trigger", "--stale")
+    assert query("a, period, kommune") == [{"a": 2, "period": "2026", "kommune": "0301"}]
+    assert "The source's tables are: min-tabell" in repo.local("query", "SELECT * FROM x", code=1).stderr
+
+
+def test_what_format_1_stored_still_reads_and_is_built_on(repo):
+    """The fixture is never made again."""
+    fixture = PROJECT / "tests/fixtures/deliveries-1"
+    shutil.copytree(fixture / "buckets", repo / "buckets")
+    repo.source(config=(fixture / "config.yaml").read_text(), script=None)
+    table = repo / f"buckets/{PRODUCT}/inndata/loenn"
+    assert [tuple(row.values()) for row in read_inndata(table).to_pylist()] == [
+        ("01", 6, "2026-01", None, f"gs://{SOURCE}/a/lonn_2026-01_samme.csv"),
+        ("03", 7, "2026-01", "0301", f"gs://{SOURCE}/a/k0301_2026-01.csv"),
+    ]
+    assert repo.files()["a/lonn_2026-01_feil.csv"]["current_file"] == "a/lonn_2026-01_samme.csv"
+
+    repo.write("in/lonn_202601.csv", "id,kr\n01,6\n").write("in/k0301_2026-01.csv", "id,kr\n03,8\n")
+    repo.local("run", repo / "in")
+    assert read_inndata(table)["kr"].to_pylist() == [6, 8]
+    assert (
+        sorted(file.name[-10:] for file in table.parent.rglob("*.parquet"))
+        == ["v1.parquet"] * 2 + ["v2.parquet"] * 2
+    )
+    repo.local("status", "--strict", code=1)  # February is late
+    repo.write("lonn_202602.csv", "id,kr\n01,6\n").local("run", repo / "lonn_202602.csv")
+    repo.local("status", "--strict")  # and the file that failed has been replaced
