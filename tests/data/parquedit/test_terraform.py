@@ -12,7 +12,7 @@ from tests.support.terraform import run
 from tests.test_docs import blocks
 
 GROUPS = {"admins@example.org", "developers@example.org"}
-BUCKETS = (f"{role}_bucket" for role in ("source", "product", "ledger", "scripts"))
+BUCKETS = (f"{role}_bucket" for role in ("source", "product", "ledger", "scripts", "work"))
 TARGETS = [f"-target=module.{name}" for name in ("parquedit", *BUCKETS)]  # the rest takes long to apply
 
 
