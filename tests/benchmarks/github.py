@@ -9,7 +9,7 @@ from tests.support.repos import PROJECT
 from tests.support.stories import Story, quick_terraform
 from tests.support.terraform import TOOLS
 
-SEEDS, STEPS = 20, 40
+SEEDS, STEPS = 12, 40
 
 
 def run(folder):

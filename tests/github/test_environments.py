@@ -233,6 +233,12 @@ def test_a_source_whose_removal_is_applied_fails_only_a_deploy_that_changes_it(t
     assert (team.deployed("a"), team.deployed("b")) == (f"{SCRIPT}# two", SCRIPT)
 
 
+def test_an_apply_from_a_laptop_is_noticed_by_the_next_pull_request(team):
+    generate("apply", team.repo.branch().source("b", "folder_prefix: b\nmemory_size: 2").root, input="y\n")
+    team.repo.commit().git("switch", "--quiet", "main")
+    assert "source `b`: 1 to update" in team.plan_comment(team.open(script("two")))
+
+
 def test_an_older_release_refuses_a_newer_state(team, terraform):
     terraform.state_format = render.STATE_FORMAT + 1
     pull = approved(team, add("c"))

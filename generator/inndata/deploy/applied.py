@@ -31,13 +31,23 @@ def is_applied(environment: Environment) -> bool:
     return _record(environment).read().get("digest") == _digest(environment)
 
 
+def _store(environment: Environment, digest: str | None) -> None:
+    if environment.github.repository_id:  # only the workflows read it
+        _record(environment).update(lambda stored: {"digest": digest})
+
+
+def record_applying(environment: Environment) -> None:
+    """Empties the digest, since an apply may stop halfway."""
+    _store(environment, None)
+
+
 def record_applied(environment: Environment) -> None:
-    _record(environment).update(lambda stored: {"digest": _digest(environment)})
+    _store(environment, _digest(environment))
 
 
 def apply_and_record(environment: Environment, saved: SavedPlan, plan: TerraformPlan, say: Say) -> None:
     """Applies a saved plan, and sends the files that waited for it to their sources again."""
-    _record(environment).update(lambda stored: {"digest": None})  # the apply may stop halfway
+    record_applying(environment)
     saved.apply()
     replay_after_apply(environment, plan, say)
     record_applied(environment)

@@ -5,6 +5,7 @@ import click
 from inndata.cli.check_gate import stop_on_errors
 from inndata.cli.options import base_option, path_argument, program_option
 from inndata.contract.errors import InndataError
+from inndata.deploy.applied import record_applied, record_applying
 from inndata.deploy.shipping import replay_after_apply
 from inndata.plan.baseline import find_baseline, locate_with_history
 from inndata.plan.offline import merged_environments, offline_plan
@@ -58,9 +59,11 @@ def apply(path: Path, base: str | None, program: str | None, yes: bool) -> None:
             "Nothing was applied.", "The plan is still saved: run `generate apply` when you are ready."
         )
     for plan, summary in pending:
+        environment = next(each for each in environments if each.name == plan.environment)
+        record_applying(environment)
         click.echo(f"Applying {plan.environment}, which may take some minutes ...", err=True)
         plan.apply()
         click.echo(f"Applied {plan.environment}.")
         # If the deploy came first, files have waited for this apply.
-        environment = next(each for each in environments if each.name == plan.environment)
         replay_after_apply(environment, summary, click.echo)
+        record_applied(environment)
