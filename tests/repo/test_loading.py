@@ -64,7 +64,7 @@ def test_an_environment_with_sources_and_imports_is_read_once(repo):
     repo.source("elsewhere", script="def (", env=TEST)
     checked = checked_environment(CountingTree(repo.root), locate(repo / PROD))
     assert [finding.path for finding in checked.findings] == [f"{IMPORTS}/b/stray.py"]
-    assert set(reads.values()) == {1}
+    assert max(reads.values()) == 2  # to load it, and to search it for identity numbers
 
 
 @pytest.mark.parametrize(

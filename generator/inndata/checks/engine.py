@@ -9,16 +9,20 @@ from inndata.checks.cloud import check_cloud_limits
 from inndata.checks.config import check_configs
 from inndata.checks.findings import Finding
 from inndata.checks.parallel import check_source_folders
+from inndata.checks.personal_data.search import check_personal_data
 from inndata.checks.scripts.engine import script_context
 from inndata.checks.settings import check_settings
 from inndata.checks.shared_folder import check_shared_folder
 from inndata.checks.source_folder import SourceTask
 from inndata.checks.tables import check_tables
+from inndata.checks.working_copy import check_working_copy
 from inndata.contract import limits, names
 from inndata.contract.behaviour import Behaviour
+from inndata.contract.identity import mask
 from inndata.repo.loading import LoadedRepo
+from inndata.repo.location import Location
 from inndata.repo.model import Repo
-from inndata.repo.tree import EntryType, Tree, is_within
+from inndata.repo.tree import EmptyTree, EntryType, Tree, is_within
 
 _LONGEST_EXCERPT = 200
 
@@ -26,16 +30,19 @@ _LONGEST_EXCERPT = 200
 class Checked(NamedTuple):
     repo: Repo
     findings: tuple[Finding, ...]
+    tree: Tree = EmptyTree()
 
     @property
     def has_errors(self) -> bool:
         return any(finding.is_error for finding in self.findings)
 
 
-def check_repo(loaded: LoadedRepo, scopes: Collection[str] = ("",), scripts: bool = True) -> Checked:
+def check_repo(
+    loaded: LoadedRepo, scopes: Collection[str] = ("",), scripts: bool = True, on_disk: Location | None = None
+) -> Checked:
     """Find the mistakes that concern the folders in `scopes`, where the empty name is the whole repo.
 
-    With `scripts=False`, no Python file is read.
+    With `scripts=False`, no Python file or sample is read. `on_disk` adds the rules for a working copy.
     """
     findings = [
         *check_settings(loaded),
@@ -43,9 +50,10 @@ def check_repo(loaded: LoadedRepo, scopes: Collection[str] = ("",), scripts: boo
         *structure.check_one_folder_for_each_environment(loaded),
         *_check_folders(loaded, scopes, scripts),
         *check_cloud_limits(loaded.repo.environments, loaded.settings),
+        *(check_working_copy(on_disk, loaded.repo) if on_disk else ()),
     ]
     relevant = (finding for finding in findings if any(_concerns(finding, scope) for scope in scopes))
-    return Checked(loaded.repo, tuple(_in_reading_order(loaded.tree, relevant)))
+    return Checked(loaded.repo, tuple(_in_reading_order(loaded.tree, relevant)), loaded.tree)
 
 
 def _check_folders(loaded: LoadedRepo, scopes: Collection[str], scripts: bool) -> list[Finding]:
@@ -65,9 +73,11 @@ def _check_folders(loaded: LoadedRepo, scopes: Collection[str], scripts: bool) -
                     context = context._replace(
                         behaviour=source.source.behaviour if source.source else Behaviour()
                     )
-                tasks.append(SourceTask(loaded.tree, source.folder, longest_name, context))
+                tasks.append(SourceTask(loaded.tree, source.source or source.folder, longest_name, context))
     if scripts and "" in scopes:
         findings += check_shared_folder(loaded.tree, script_context(None, loaded.repo))
+    if scripts:
+        findings += check_personal_data(loaded.tree, [task.folder for task in tasks], "" in scopes)
     return check_source_folders(tasks) + findings
 
 
@@ -106,4 +116,4 @@ def _lines_of(tree: Tree, path: str) -> list[bytes]:
 def _excerpt(lines: list[bytes], line: int | None) -> str:
     if line is None or not 0 < line <= len(lines):
         return ""
-    return lines[line - 1][:_LONGEST_EXCERPT].decode("utf-8-sig", "replace").rstrip()
+    return mask(lines[line - 1][:_LONGEST_EXCERPT].decode("utf-8-sig", "replace").rstrip())

@@ -6,6 +6,9 @@ FOLDER_STRUCTURE = Rule("folder-structure", "error", "A file or folder in the wr
 FILE_MISSING = Rule("file-missing", "error", "A source needs config.yaml, and `tables` or a script.")
 FILE_SPECIAL = Rule("file-special", "error", "A link could lead out of the repo, so none is followed.")
 FILE_TOO_LARGE = Rule("file-too-large", "error", "Files past the stated limits are not read.")
+FILE_IGNORED = Rule("file-ignored", "error", "A file that git ignores is never deployed.")
+IDENTITY_NUMBER = Rule("identity-number", "error", "All who can read the repo would see it, for ever.")
+FILE_NOT_SEARCHED = Rule("file-not-searched", "warning", "It could hold real identity numbers unnoticed.")
 ENVIRONMENT_NAME = Rule("environment-name", "error", "An environment's folder names its team and stage.")
 SOURCE_NAME = Rule("source-name", "error", "A source's name becomes part of several cloud names.")
 NAME_COLLISION = Rule("name-collision", "error", "Two things would get one cloud name.")
@@ -38,6 +41,9 @@ MODULE_SHADOWED = Rule("module-shadowed", "error", "A helper module has the name
 MAIN_SHAPE = Rule("main-shape", "error", "The processor calls main with one positional argument.")
 MAIN_CALLED = Rule("main-called", "error", "A call at top level would run again before every file.")
 SCRIPT_EXITS = Rule("script-exits", "error", "An exit hides whether the file was processed.")
+SCRIPT_DEBUGGER = Rule("script-debugger", "error", "Nobody is there to answer a debugger in the cloud.")
+LIBRARY_OPTION = Rule("library-option", "error", "The call to Inndata would fail for every file.")
+PATH_UNREADABLE = Rule("path-unreadable", "error", "A source can read only its own prefixes.")
 PATH_REPLACE = Rule("path-replace", "warning", "Replacing a word changes folder and file names too.")
 OUTPUT_CONSTANT = Rule("output-constant", "warning", "Every file would have the same output.")
 BUCKET_OTHER_STAGE = Rule("bucket-other-stage", "warning", "A source has no access to another environment.")
@@ -49,6 +55,9 @@ RULES = (
     FILE_MISSING,
     FILE_SPECIAL,
     FILE_TOO_LARGE,
+    FILE_IGNORED,
+    IDENTITY_NUMBER,
+    FILE_NOT_SEARCHED,
     ENVIRONMENT_NAME,
     SOURCE_NAME,
     NAME_COLLISION,
@@ -78,6 +87,9 @@ RULES = (
     MAIN_SHAPE,
     MAIN_CALLED,
     SCRIPT_EXITS,
+    SCRIPT_DEBUGGER,
+    LIBRARY_OPTION,
+    PATH_UNREADABLE,
     PATH_REPLACE,
     OUTPUT_CONSTANT,
     BUCKET_OTHER_STAGE,

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from inndata.checks import rules
 from inndata.checks.engine import check_repo
 from inndata.cli.check_gate import stop_on_errors
 from inndata.contract.errors import UsageError
@@ -27,6 +28,8 @@ def choose_sources(location: Location, to_run: bool = False) -> list[ChosenSourc
     """Return the sources at a location, or stop if they have errors. Scripts are checked only `to_run`."""
     checked = check_repo(load_repo(location.tree, location.root.name), [location.scope], scripts=to_run)
     findings = [finding for finding in checked.findings if to_run or finding.is_error]
+    # On this machine, a breakpoint is welcome.
+    findings = [finding for finding in findings if finding.rule != rules.SCRIPT_DEBUGGER]
     stop_on_errors(findings, "nothing was run" if to_run else "the sources are not known")
     in_scope = [
         (environment, source)

@@ -40,6 +40,11 @@ def is_identity_number(digits: str) -> bool:
     return second == 0 and (first == 0 or (first in REMAINDERS_FROM_2032 and month in MONTHS_FROM_2032))
 
 
+def is_synthetic(digits: str) -> bool:
+    """Tells whether eleven digits are a valid test number, which belongs to nobody."""
+    return int(digits[2:4]) > 65 and is_identity_number(digits)
+
+
 def mask(text: str) -> str:
     """Replaces each identity number in a text with stars."""
     text = _RUN_OF_DIGITS.sub(_mask_run, text)

@@ -18,6 +18,12 @@ SCRIPT_DEPTH = 500  # each `elif` is a level, and one branch per municipality mu
 SOURCE_FOLDER_BYTES = 20 * MIB  # every instance holds the folder in its memory
 SOURCE_FOLDER_FILES = 200
 FINDINGS_PER_FILE = 100
+SEARCHED_FILE_BYTES = 64 * MIB  # of a file that is searched for identity numbers, both packed and unpacked
+SEARCHED_TEXT_BYTES = 2 * MIB  # from the start of each text in it
+SEARCHED_ROWS = 10_000  # from the start of a binary table
+SEARCH_SECONDS = 120  # for all binary tables together
+RECORDED_ROWS = 1_000  # of one output of the samples. A digest stands for the rest
+RESULTS_BYTES = 16 * MIB  # of one source's recorded results
 
 # Names.
 SOURCE_NAME_LENGTH = 20

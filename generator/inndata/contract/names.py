@@ -14,6 +14,7 @@ PLATFORM_FILE = "infra/projects.yaml"
 CONFIG_FILE = "config.yaml"
 SCRIPT_FILE = "process_source_data.py"
 SAMPLES_FOLDER = "samples"
+RESULTS_FOLDER = "sample-results"
 WORK_FOLDER = ".inndata"
 KEY_VARIABLE = "INNDATA_PSEUDONYM_KEY"
 

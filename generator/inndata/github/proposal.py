@@ -43,7 +43,7 @@ class Proposal(NamedTuple):
             )
         name = job.location.root.name
         base = check_repo(load_repo(job.git.tree(tip), name), scripts=False)
-        if not job.git.needs_approval(tip, merged):  # it is not held up by a faulty script elsewhere
+        if not job.git.needs_review(tip, merged):  # it is not held up by a faulty script elsewhere
             environments = () if base.has_errors else base.repo.environments
             return cls(pull, tip, base.repo, Plan(pull.base, (), environments), False)
         tree = job.git.tree(merged)

@@ -32,7 +32,7 @@ def checked_environment(tree: Tree, location: Location, scripts: bool = True) ->
     scopes = {location.environment}
     for environment in _environments_at(loaded.repo, location):
         scopes |= {environment.path or environment.imports_path, environment.imports_path}
-    return check_repo(loaded, scopes, scripts)
+    return check_repo(loaded, scopes, scripts, on_disk=location if scripts else None)
 
 
 def plan_between(

@@ -8,9 +8,9 @@ from pathlib import Path
 from inndata.contract import names
 from inndata.contract.errors import InndataError, UsageError
 from inndata.repo.tree import EntryType
+from inndata.repo.working_copy import HOOK_VARIABLES
 
-# Git sets these for its hooks, and they would point our commands at another repo or index.
-for _name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"):
+for _name in HOOK_VARIABLES:
     os.environ.pop(_name, None)
 
 try:
@@ -22,6 +22,7 @@ except ImportError as error:
     ) from error
 
 _DEPLOYED_PATHS = ("--", names.AUTOMATION, names.SETTINGS_FILE, names.PLATFORM_FILE)
+READ_PATHS = (*_DEPLOYED_PATHS, names.SAMPLES_FOLDER, names.RESULTS_FOLDER)
 _POLICY_PATHS = (":(top).github", ":(top)CODEOWNERS", ":(top)docs/CODEOWNERS")
 _MAIN_BRANCHES = (
     "refs/remotes/origin/HEAD",
@@ -110,11 +111,9 @@ class Git:
     def changed_paths(self, since: str, until: str | None = None) -> set[str]:
         """List the files that differ. Without `until`, compare with the working tree and its new files."""
         commits = [since, until] if until else [since]
-        listing = self._run(
-            "diff", "--name-only", "-z", "--no-renames", "--relative", *commits, *_DEPLOYED_PATHS
-        )
+        listing = self._run("diff", "--name-only", "-z", "--no-renames", "--relative", *commits, *READ_PATHS)
         if until is None:
-            listing += self._run("ls-files", "--others", "--exclude-standard", "-z", *_DEPLOYED_PATHS)
+            listing += self._run("ls-files", "--others", "--exclude-standard", "-z", *READ_PATHS)
         return set(listing.split("\0")) - {""}
 
     def needs_approval(self, since: str, until: str) -> bool:
@@ -122,6 +121,10 @@ class Git:
         return bool(
             self._run("diff", "--name-only", "--no-renames", since, until, *_DEPLOYED_PATHS, *_POLICY_PATHS)
         )
+
+    def needs_review(self, since: str, until: str) -> bool:
+        """As `needs_approval`, but samples and their results count too. Later approvals rely on those."""
+        return bool(self._run("diff", "--name-only", since, until, *READ_PATHS, *_POLICY_PATHS))
 
     def last_needing_approval(self, commit: str) -> str:
         """Return the newest commit up to this one that needed approval, or the commit itself if none did."""
@@ -151,7 +154,10 @@ class Git:
         return [(row.split()[0], row.split()[1]) for row in rows]
 
     def tree(self, commit: str) -> "CommitTree":
-        return CommitTree(self._git, self._run("ls-tree", "-r", "--long", "-z", commit, *_DEPLOYED_PATHS))
+        return CommitTree(self._git, self._run("ls-tree", "-r", "--long", "-z", commit, *READ_PATHS))
+
+    def read_blob(self, blob: str) -> bytes:
+        return self._git.get_object_data(blob)[3]
 
     def merged_text(self, ours: Path, ancestor: Path, theirs: Path) -> bytes | None:
         """Merge three versions of one file, or return None if the changes conflict."""

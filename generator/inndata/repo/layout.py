@@ -36,6 +36,19 @@ def visible_entries(tree: Tree, folder: str) -> dict[str, EntryType]:
     return _without_ignored(tree.entries(folder))
 
 
+def files_below(tree: Tree, folder: str) -> list[str]:
+    """List the paths of the files in a folder and its subfolders, sorted. No link is followed."""
+    files, folders = [], [folder] if type_at(tree, folder) is EntryType.FOLDER else []
+    while folders:
+        parent = folders.pop()
+        for name, entry_type in visible_entries(tree, parent).items():
+            if entry_type is EntryType.FOLDER:
+                folders.append(f"{parent}/{name}")
+            elif entry_type is EntryType.FILE:
+                files.append(f"{parent}/{name}")
+    return sorted(files)
+
+
 def _without_ignored(entries: Mapping[str, EntryType]) -> dict[str, EntryType]:
     return {name: entry_type for name, entry_type in entries.items() if not is_ignored(name)}
 

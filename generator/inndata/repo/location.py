@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from inndata.contract import names
 from inndata.contract.errors import UsageError
-from inndata.repo.tree import FolderTree
+from inndata.repo.tree import Tree
+from inndata.repo.working_copy import working_tree
 
 
 class Location(NamedTuple):
@@ -20,8 +21,8 @@ class Location(NamedTuple):
         return self.source or self.environment
 
     @property
-    def tree(self) -> FolderTree:
-        return FolderTree(self.root)
+    def tree(self) -> Tree:
+        return working_tree(self.root, self.git_root)
 
     @property
     def git_root(self) -> Path | None:

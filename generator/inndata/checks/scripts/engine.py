@@ -6,24 +6,29 @@ from typing import NamedTuple
 
 from inndata.checks import structure
 from inndata.checks.findings import Finding
-from inndata.checks.scripts import entry_point, imports, output_paths
+from inndata.checks.scripts import entry_point, imports, input_paths, library, output_paths
 from inndata.checks.scripts.flakes import check_with_pyflakes
 from inndata.checks.scripts.image import importable_modules
 from inndata.checks.scripts.parsing import Script, parse_script
 from inndata.contract import limits, names
 from inndata.contract.behaviour import Behaviour
-from inndata.repo.model import Environment, Package, Repo, SourceFolder
-from inndata.repo.tree import Tree
+from inndata.repo.model import Environment, Package, Repo, Source, SourceFolder
+from inndata.repo.tree import Tree, is_within
 
 
 class ScriptContext(NamedTuple):
     packages: tuple[Package, ...]
     other_stage_buckets: Mapping[str, str]  # each bucket that belongs to another stage, and that stage
+    source_bucket: str | None
     behaviour: Behaviour = Behaviour()
 
 
 def script_context(environment: Environment | None, repo: Repo) -> ScriptContext:
-    return ScriptContext(repo.packages, _other_stage_buckets(environment, repo) if environment else {})
+    if environment is None:
+        return ScriptContext(repo.packages, {}, None)
+    return ScriptContext(
+        repo.packages, _other_stage_buckets(environment, repo), environment.buckets["source"]
+    )
 
 
 def _other_stage_buckets(environment: Environment, repo: Repo) -> dict[str, str]:
@@ -47,11 +52,15 @@ def _other_stage_buckets(environment: Environment, repo: Repo) -> dict[str, str]
 
 def check_scripts(tree: Tree, source: SourceFolder, context: ScriptContext) -> Iterator[Finding]:
     yield from imports.check_hidden_shared_modules(tree, source)
-    yield from check_modules(tree, source.path, source.files, context)
+    yield from check_modules(tree, source.path, source.files, context, source)
 
 
 def check_modules(
-    tree: Tree, folder: str, files: Mapping[str, str], context: ScriptContext
+    tree: Tree,
+    folder: str,
+    files: Mapping[str, str],
+    context: ScriptContext,
+    source: SourceFolder | None = None,
 ) -> Iterator[Finding]:
     """Check Python files that can import each other. `files` gives the path of each by its name."""
     # Pyflakes takes several stack frames for each level of nesting in a script.
@@ -78,6 +87,12 @@ def check_modules(
         yield from check_with_pyflakes(script)
         yield from imports.check_imports_exist(script, modules, image)
         yield from entry_point.check_exits(script)
+        yield from entry_point.check_debugger_calls(script)
+        yield from library.check_library_use(script)
+        # A shared module may name a path for the sake of another source.
+        if isinstance(source, Source) and context.source_bucket and is_within(script.path, folder):
+            readable = source.config.readable_folders
+            yield from input_paths.check_readable_paths(script, context.source_bucket, readable, folder)
         yield from output_paths.check_replaced_word(script)
         yield from output_paths.check_constant_output(script, context.behaviour)
         yield from output_paths.check_other_stage_buckets(script, context.other_stage_buckets)

@@ -9,6 +9,7 @@ from inndata.checks.scripts.parsing import NodeContext, Script
 
 _SIGNATURE = "`def main(source_file):`"
 _EXITS = {"sys.exit", "os._exit", "os.abort", "os.sys.exit", "exit", "quit", "builtins.exit", "builtins.quit"}
+_DEBUGGERS = {"breakpoint", "builtins.breakpoint", "pdb.set_trace", "pdb.post_mortem", "ipdb.set_trace"}
 
 
 def _is_top_level(context: NodeContext) -> bool:
@@ -123,4 +124,16 @@ def check_exits(script: Script) -> Iterator[Finding]:
                 line,
                 f"`{name}` ends the process, so the file's result is unknown.",
                 "Use `return` when the file is done, or raise an error, such as ValueError, when it is not.",
+            )
+
+
+def check_debugger_calls(script: Script) -> Iterator[Finding]:
+    defined_here = {node.name for node, _ in script.nodes(ast.FunctionDef)}
+    for call, _ in script.nodes(ast.Call):
+        if (name := script.full_name(call.func)) in _DEBUGGERS and name not in defined_here:
+            yield rules.SCRIPT_DEBUGGER.at(
+                script.path,
+                call.lineno,
+                f"`{name}()` is left in the script.",
+                "Remove it before you commit. Until then, `generate run --pdb` stops at a `breakpoint()`.",
             )

@@ -1,11 +1,11 @@
 """Rules for the paths that a script builds and writes to."""
 
 import ast
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
+from inndata.checks.scripts.constants import Constants
 from inndata.checks.scripts.parsing import Script
 from inndata.contract.behaviour import Behaviour
 
@@ -33,12 +33,11 @@ def check_replaced_word(script: Script) -> Iterator[Finding]:
 
 
 def check_constant_output(script: Script, behaviour: Behaviour) -> Iterator[Finding]:
-    constants: _Constants | None = None
+    constants = Constants(script)
     for call, context in script.nodes(ast.Call):
         target = _path_written_by(call) if context.function else None
         if target is None:
             continue
-        constants = constants or _Constants(script)
         path = constants.text_of(target)
         # A scratch file is private to one run, and a folder gets files of many names.
         if path and not path.startswith(("/tmp/", "/dev/")) and not path.endswith("/"):
@@ -61,46 +60,6 @@ def _path_written_by(call: ast.Call) -> ast.expr | None:
         return None
     by_keyword = next((value for key, value in keywords.items() if key in _PATH_KEYWORDS), None)
     return call.args[position] if len(call.args) > position else by_keyword
-
-
-class _Constants:
-    """Works out the text of an expression that is built from literals and from names assigned only once."""
-
-    def __init__(self, script: Script) -> None:
-        assignment_counts = Counter(
-            node.id for node, _ in script.nodes(ast.Name) if isinstance(node.ctx, ast.Store)
-        )
-        for function, _ in script.nodes(ast.FunctionDef):
-            assignment_counts.update(
-                arg.arg
-                for arg in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
-            )
-        assigned = [(target, node.value) for node, _ in script.nodes(ast.Assign) for target in node.targets]
-        assigned += [(node.target, node.value) for node, _ in script.nodes(ast.AnnAssign) if node.value]
-        self._values = {
-            target.id: value
-            for target, value in assigned
-            if isinstance(target, ast.Name) and assignment_counts[target.id] == 1
-        }
-
-    def text_of(self, node: ast.expr, depth: int = 0) -> str | None:
-        if isinstance(node, ast.Constant):
-            return node.value if isinstance(node.value, str) else None
-        parts: list[ast.expr]
-        if isinstance(node, ast.Name) and node.id in self._values:
-            parts = [self._values[node.id]]
-        elif isinstance(node, ast.FormattedValue):
-            parts = [node.value]
-        elif isinstance(node, ast.JoinedStr):
-            parts = node.values
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-            parts = [node.left, node.right]
-        else:
-            return None
-        if depth > 8 or len(parts) > 8:  # real paths are simpler, and names can form a cycle
-            return None
-        texts = [self.text_of(part, depth + 1) for part in parts]
-        return None if None in texts else "".join(map(str, texts))[:1024]
 
 
 def check_other_stage_buckets(script: Script, stage_of_bucket: Mapping[str, str]) -> Iterator[Finding]:

@@ -15,7 +15,16 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _INDEXED_TYPES = frozenset(
     {ast.Import, ast.ImportFrom, ast.Call, ast.Raise, ast.Assign, ast.AnnAssign, ast.Name, ast.Constant}
-    | {ast.FunctionDef, ast.AsyncFunctionDef, ast.Yield, ast.YieldFrom, ast.Expr}
+    | {
+        ast.FunctionDef,
+        ast.AsyncFunctionDef,
+        ast.Yield,
+        ast.YieldFrom,
+        ast.Expr,
+        ast.Subscript,
+        ast.Attribute,
+        ast.JoinedStr,
+    }
 )
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
 _VERSION = ".".join(map(str, limits.IMAGE_PYTHON))
@@ -29,20 +38,24 @@ class NodeContext(NamedTuple):
 
 
 class Script:
-    def __init__(self, path: str, module: ast.Module) -> None:
+    def __init__(self, path: str, module: ast.Module, with_unreachable: bool = False) -> None:
+        self._with_unreachable = with_unreachable
         self.path = path
         self.module = module
         self._nodes_by_type: dict[type, list[tuple[Any, NodeContext]]] = defaultdict(list)
         self._visit(module, NodeContext(), 0)
         self._aliases: dict[str, str] = {}
+        self.star_imports: set[str | None] = set()
         for from_import, _ in self.nodes(ast.ImportFrom):
+            if from_import.names[0].name == "*":
+                self.star_imports.add(from_import.module)
             for alias in from_import.names:
                 self._aliases[alias.asname or alias.name] = f"{from_import.module}.{alias.name}"
         for plain_import, _ in self.nodes(ast.Import):
             self._aliases |= {alias.asname: alias.name for alias in plain_import.names if alias.asname}
 
     def nodes(self, kind: type[N]) -> list[tuple[N, NodeContext]]:
-        """Return the nodes of one type, except those in code that a processor never runs."""
+        """Return the nodes of one type, by default without those in code that a processor never runs."""
         return self._nodes_by_type[kind]
 
     def full_name(self, node: ast.expr) -> str:
@@ -55,7 +68,7 @@ class Script:
         if depth > limits.SCRIPT_DEPTH:
             raise RecursionError
         kind = type(node)
-        if kind in _INDEXED_TYPES and context.is_reachable:
+        if kind in _INDEXED_TYPES and (context.is_reachable or self._with_unreachable):
             self._nodes_by_type[kind].append((node, context))
         if kind is ast.Name or kind is ast.Constant:
             return
@@ -123,14 +136,14 @@ def _suppresses_import_error(node: ast.expr) -> bool:
     )
 
 
-def parse_script(path: str, content: bytes) -> Script | Finding:
+def parse_script(path: str, content: bytes, with_unreachable: bool = False) -> Script | Finding:
     if b"\0" in content:
         message = "The file is not Python text: it is binary, or saved as UTF-16."
         return rules.SCRIPT_SYNTAX.at(path, None, message, "Save it as plain text with the encoding UTF-8.")
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(content, feature_version=min(limits.IMAGE_PYTHON, sys.version_info[:2]))
-            script = Script(path, module)
+            script = Script(path, module, with_unreachable)
             # Compiling runs nothing, and finds what parsing lets by, such as a stray `await`.
             compile(content, "<script>", "exec", dont_inherit=True)
     except SyntaxError as error:

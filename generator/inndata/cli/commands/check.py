@@ -27,7 +27,7 @@ def check(ctx: click.Context, path: Path, form: str, strict: bool) -> None:
       generate check automation/source-data/dapla-example-prod/altinn
     """
     location = locate(path)
-    checked = check_repo(load_repo(location.tree, location.root.name), [location.scope])
+    checked = check_repo(load_repo(location.tree, location.root.name), [location.scope], on_disk=location)
     top = location.root if (location.root / ".github").is_dir() else location.git_root
     if top and not location.scope and (location.git_root or checked.repo.github.repository):
         about_github = check_github_files(checked.repo, GitHubFiles.on_disk(top, location.root))

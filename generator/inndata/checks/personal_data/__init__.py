@@ -1,0 +1,1 @@
+"""Keeps real national identity numbers out of the repo."""
