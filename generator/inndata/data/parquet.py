@@ -74,10 +74,16 @@ def stored(path: str) -> tuple[Written, dict[str, Any]]:
 
 
 def write_parquet(
-    batches: Batches, path: str, facts: Callable[[], Mapping[str, Any]], is_guarded: bool = False
+    batches: Batches,
+    path: str,
+    facts: Callable[[], Mapping[str, Any]],
+    is_guarded: bool = False,
+    uses_deltas: bool = True,
 ) -> Written:
     """Writes the batches as one file, whole or not at all. `facts` is called last, for its metadata."""
-    return write_parquet_with(batches, partial(writing, path, is_guarded=is_guarded), path, facts)
+    return write_parquet_with(
+        batches, partial(writing, path, is_guarded=is_guarded), path, facts, uses_deltas
+    )
 
 
 def write_parquet_with(
@@ -85,12 +91,13 @@ def write_parquet_with(
     open_output: Callable[[], AbstractContextManager[IO[bytes]]],
     path: str,
     facts: Callable[[], Mapping[str, Any]],
+    uses_deltas: bool = True,
 ) -> Written:
     """Writes the batches to the stream that `open_output` gives. `path` is for messages."""
     groups = _groups(batches)
     group: pa.Table | None = next(groups)
     assert group is not None
-    rows, count, options = 0, 0, _encodings(group)
+    rows, count, options = 0, 0, _encodings(group, uses_deltas)
     with open_output() as stream, pq.ParquetWriter(stream, group.schema, **options) as writer:
         with ThreadPoolExecutor(1) as pool:
             while group is not None:
@@ -144,7 +151,7 @@ def _require_room_for_footer(path: str, columns: int, groups: int) -> None:
         )
 
 
-def _encodings(table: pa.Table) -> dict[str, Any]:
+def _encodings(table: pa.Table, uses_deltas: bool) -> dict[str, Any]:
     """Trying a dictionary on a column whose values hardly repeat is most of the default's time."""
     sample = table.slice(0, _SAMPLE_ROWS)
     varied = {
@@ -152,7 +159,7 @@ def _encodings(table: pa.Table) -> dict[str, Any]:
         for field, column in zip(sample.schema, sample.columns, strict=True)
         if len(column) > 500 and len(column.unique()) > 0.8 * (len(column) - column.null_count)
     }
-    whole = [name for name, kind in varied.items() if kind in (pa.int64(), pa.date32())]
+    whole = [name for name, kind in varied.items() if uses_deltas and kind in (pa.int64(), pa.date32())]
     return {
         "compression": "zstd",
         "compression_level": 1,

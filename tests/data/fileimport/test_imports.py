@@ -16,6 +16,7 @@ from inndata.contract.errors import DataError
 from inndata.contract.reading import ReadingOptions
 from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.options import parse_options, remedy_for_import
+from inndata.data.fileimport.staging import stage
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
@@ -177,6 +178,13 @@ def test_identity_numbers_are_imported_only_where_the_repo_allows_it(repo):
     repo.write(f"{IMPORTS}/tall/config.yaml", "allow_identity_numbers: [foedt_nr]")
     place.upload({"a.csv": f"Født nr;n\n{with_check_digits('018190101')};2\n"})
     assert place.rows("SELECT n FROM all_files") == [{"n": 2}]
+
+
+def test_what_bigquery_loads_has_no_delta_encoding(tmp_path):
+    (tmp_path / "in.csv").write_text("m\n" + "".join(f"{number}\n" for number in range(1000)))
+    staged = stage(str(tmp_path / "in.csv"), "in.csv", ReadingOptions(), (), str(tmp_path / "out.parquet"))
+    column = pq.read_metadata(staged.path).row_group(0).column(0)
+    assert (column.physical_type, set(column.encodings)) == ("INT64", {"PLAIN", "RLE"})
 
 
 def test_every_reading_option_can_be_written_in_the_bucket():
