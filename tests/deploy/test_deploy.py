@@ -157,9 +157,9 @@ def test_only_commits_are_deployed(story):
 
 def test_bootstrap_needs_a_protected_branch_and_the_repos_own_id(story):
     story.hub.rules.pop(0)
-    assert "require a review from code owners" in generate("bootstrap", story.repo.root, code=1).stderr
+    assert "require a review from code owners" in generate("bootstrap", story.repo.root, code=1).stdout
     story.repo.write("inndata.yaml", TEAM_SETTINGS.replace("4711", "1")).commit()
-    assert "`repository_id: 4711`" in generate("bootstrap", story.repo.root, code=1).stderr
+    assert "`repository_id: 4711`" in generate("bootstrap", story.repo.root, code=1).stdout
 
 
 def test_bootstrap_again_changes_nothing(story, terraform):

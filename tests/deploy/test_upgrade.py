@@ -30,7 +30,7 @@ def test_a_new_image_runs_an_old_bundle_with_its_patterns_and_attempts(cloud, te
     for name in ("a/good.csv", "a/note.txt", "a/utkast/x.csv"):
         assert service.push(cloud.upload(name)) == 204
     push = cloud.upload("a/bad.csv")
-    assert [service.push(push), service.push(push)] == [503, 204]
+    assert service.push(push) == 204
     assert {file.object: (file.state, file.attempts) for file in cloud.statuses()} == {
         "a/bad.csv": ("failed", 2),
         "a/good.csv": ("done", 1),

@@ -53,6 +53,7 @@ CONDITIONS = {
     "no script may see it": lambda case: not case.situation.has_script,
     "a companion is missing": lambda case: case.situation.missing_companions,
     "this processor starts jobs": lambda case: case.situation.starts_jobs,
+    "the jobs are full": lambda case: case.situation.jobs_are_full,
     "the job was started lately": lambda case: case.last.time > NOW - JOB_START_SECONDS,
 }
 
@@ -61,7 +62,7 @@ def last_steps(generation):
     step = Step("a/x", generation, attempts=1, time=NOW, request="granted")
     return [
         *(step._replace(state=state) for state in ("done", "failed", "skipped", "superseded")),
-        *(step._replace(reason=reason) for reason in ("retry", "deploy", "companion", "job")),
+        *(step._replace(reason=reason) for reason in ("retry", "deploy", "companion", "queue", "job")),
         step._replace(reason="job", time=NOW - JOB_START_SECONDS),
         *(step._replace(state="running", lease_until=end) for end in (NOW, NOW + 1)),
     ]
@@ -77,6 +78,7 @@ def every_case():
     ]
     job_modes = [(False, False), (True, False), (True, True)]
     modes = [(*job_mode, missing) for job_mode in job_modes for missing in ((), ("x.ok",))]
+    modes += [(True, True, missing, True) for missing in ((), ("x.ok",))]
     for steps, request, live, skip, has_script, has_died, mode in product(
         histories, ("", "new", "granted"), objects, (None, "why"), (True, False), (True, False), modes
     ):

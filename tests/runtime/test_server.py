@@ -54,7 +54,7 @@ def test_any_legal_name_goes_from_a_push_to_the_product_bucket(cloud):
 def test_logs_are_json_with_info_on_stdout_and_errors_on_stderr(cloud):
     instance = cloud.deploy(COPY, max_attempts=2).start()
     push = cloud.upload("a/x", b"bad")
-    assert [instance.push(push), instance.push(push)] == [503, 204]
+    assert instance.push(push) == 204  # both attempts are made within it
     instance.process.terminate()
     assert instance.wait() == 0
     out, errors = (

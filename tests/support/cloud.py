@@ -38,6 +38,7 @@ _IMPATIENT = """
 import sys
 from inndata.contract import limits
 limits.LEASE_MARGIN_SECONDS, limits.SHUTDOWN_GRACE_SECONDS = 8, 1
+limits.QUICK_RETRY_PAUSES = (0.01,)
 from inndata.runtime.__main__ import main
 sys.exit(main(sys.argv[1:]))
 """

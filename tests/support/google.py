@@ -2,22 +2,63 @@
 
 Google's APIs share one grammar: resources under paths, IAM policies beside them, and operations. So this
 stores what it is given under the path that it is given, and adds the few fields that the provider needs.
+It refuses a request that Google's discovery documents do not allow. Otherwise it is a project that has long
+been set up, where everybody may do anything. `new_project.py` has one that is as strict as a real one.
 """
 
 import json
 import re
 import ssl
+import sys
 import threading
 from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import trustme
 
-_WITH_OPERATIONS = ("run", "artifactregistry", "pam", "serviceusage")
+from tests.support.google_discovery import InvalidRequestError, Method, checked_method
+
+ORGANISATION = "100000000001"
+PROJECT_NUMBERS = {
+    "obr-p-ab": "111111111111",
+    "obr-t-cd": "222222222222",
+    "dapla-example-p-ab": "123456789012",
+    "dapla-example-t-cd": "210987654321",
+}
+_WITH_OPERATIONS = ("run", "artifactregistry", "privilegedaccessmanager", "serviceusage")
+# These have their name in their paths too, and the provider's endpoints for them leave out the host's part.
+_NAMED_IN_PATH = {"storage": "storage", "upload": "storage", "bigquery": "bigquery", "sql": "sqladmin"}
 _POOLS = "/workloadIdentityPools"
 _POLICY = re.compile(r"(.*)(?:/iam|:(get|set)IamPolicy)")
+
+
+class RefusedError(Exception):
+    def __init__(self, status, message):
+        super().__init__(message)
+        self.status = status
+
+
+class Reply(NamedTuple):
+    """An answer that is not plain JSON."""
+
+    status: int
+    headers: dict
+    content: bytes
+
+
+class Request(NamedTuple):
+    http_method: str
+    path: str  # as a key in `resources`
+    sent_path: str  # as Google would get it, with its query
+    query: dict
+    headers: dict
+    content: bytes
+    body: dict  # the content, if that is JSON
+    token: str
+    method: Method
 
 
 class FakeGoogle:
@@ -27,14 +68,21 @@ class FakeGoogle:
         self.objects = {}  # Terraform's state and lock
         self.deleted = []
         self.job_runs = []
+        self.executions = []  # newest first. One that has ended has a completionTime
+        self.published = []  # the attributes of each message that was sent through the REST API
         self.keys = []  # the versions of the one secret
         self.logins = []  # the accounts that workflows have used
         self.images = {}  # digests by tag
         self.log_entries = []
         self.log_queries = []
+        self.invalid = []  # what was wrong with each request that the discovery documents do not allow
+        self.cpus, self.memory_gib = 1000, 2000  # Cloud Run's quota in each region
+        self.has_billing = True
+        self.organisation = ORGANISATION
+        self.groups = None  # the addresses of those that exist, or None if all do
         self._numbers = count(1)
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
+        self._server = _Server(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
@@ -50,16 +98,26 @@ class FakeGoogle:
         for server in self._servers:
             server.shutdown()
             server.server_close()
+        assert self.invalid == []
 
     def over_tls(self, authority_file):
         """A second address, since Google's log-in library insists on HTTPS."""
         authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.issue_cert("127.0.0.1").configure_cert(context)
         authority.cert_pem.write_to_path(authority_file)
-        server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
+        server = _Server(("127.0.0.1", 0), _handler(self))
         server.socket = context.wrap_socket(server.socket, server_side=True)
         self._serve(server)
         return f"https://127.0.0.1:{server.server_port}"
+
+    def variables_for(self, account):
+        """For a process that runs as the account, and that reaches Cloud Storage through here too."""
+        metadata_host = f"{self.url.removeprefix('http://')}/machine/{account}"
+        return {
+            **dict.fromkeys(("GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"), metadata_host),
+            "INNDATA_GOOGLE_ENDPOINT": f"{self.url}/{{api}}",
+            "STORAGE_EMULATOR_HOST": "",
+        }
 
     def named(self, collection):
         """The resources of one kind, by their last name."""
@@ -70,53 +128,140 @@ class FakeGoogle:
             if parent.endswith(f"/{collection}") and not parent.startswith("serviceusage")
         }
 
-    def answer(self, method, path, query, headers, body):
-        with self._lock:
-            if re.match(r"(upload/)?storage/v1/b/[^/]+/o\b|[^/]+-state-", path):
-                return self._object(method, path, query, headers, body)
-            path = path.replace("storage/storage/", "storage/")  # as Inndata's own endpoint pattern has it
-            if path.startswith(("sts/", "iamcredentials/")):
-                return self._log_in(path, headers, body)
-            if path.startswith("docker/"):
-                digest = self.images.get(path.rpartition("/")[2])
-                return (200, {"digest": digest}) if digest else (404, {})
-            body = json.loads(body or "{}")
-            if path.startswith("push/"):
-                self.images[path.rpartition(":")[2]] = body["digest"]
-                return 200, {}
-            if path.endswith(("/serviceAccount", ":listAttestationRules")):
-                return 200, {}
-            if path.endswith(":addVersion"):
-                self.keys.append(body)
-                return 200, {}
-            if path.endswith(("/versions/1", "/versions/1:access")):
-                return (200, self.keys[0]) if self.keys else (404, {})
-            if path.endswith(":run"):
-                self.job_runs.append((path, body))
-                return 200, {}
-            if path.endswith("entries:list"):
-                return 200, self._log_page(body)
-            if policy := _POLICY.fullmatch(path):
-                if method == "PUT" or policy[2] == "set":
-                    self.policies[policy[1]] = body.get("policy", body)
-                return 200, {"etag": "AA==", "version": 1} | self.policies.get(policy[1], {})
-            status, result = self._resource(method, path, query, body)
-            if status == 200 and method != "GET" and (path.startswith(_WITH_OPERATIONS) or _POOLS in path):
-                return 200, {"name": "operations/done", "done": True, "response": result}
-            return status, result
+    def read_request(self, http_method, target, headers, content):
+        """The first part of the path stands for the host."""
+        token = headers.get("Authorization", "").removeprefix("Bearer ")
+        url = urlsplit(target)
+        query, (host, _, path) = dict(parse_qsl(url.query)), url.path[1:].partition("/")
+        api = _NAMED_IN_PATH.get(host, host)
+        if host in _NAMED_IN_PATH and not re.match(rf"((up|down)load/)?{host}/v\d", path):
+            path = f"{host}/{path}"
+        is_json = "json" in headers.get("Content-Type", "") and not path.startswith("upload/")
+        body = json.loads(content) if is_json and content else {}
+        if api in ("docker", "push"):  # Docker's own protocol
+            method = Method("artifactregistry", "repositories", f"{'up' if body else 'down'}loadArtifacts")
+        elif "-state-" in host:  # Terraform reads its state through the XML API
+            method = Method("storage", "objects", "get")
+        else:
+            method = checked_method(api, http_method, path, query, body)
+        key = unquote(path if host in _NAMED_IN_PATH else f"{host}/{path}")
+        return Request(http_method, key, f"/{path}?{url.query}", query, headers, content, body, token, method)
 
-    def _log_in(self, path, headers, body):
-        """The stand-in for GitHub hands out its claims as the token, and they pass through unchanged."""
+    def answer(self, request):
+        """Returns a status and what to send as JSON, or a Reply."""
+        with self._lock:
+            return self._answer(request)
+
+    def _answer(self, request):
+        method, path, query, body = request.http_method, request.path, request.query, request.body
+        if request.method.collection == "objects":
+            return self._object(method, path, query, request.headers, request.content)
         if path.startswith("sts/"):
-            return 200, {"access_token": dict(parse_qsl(body.decode()))["subject_token"], "expires_in": 3600}
-        workflow = headers["Authorization"].removeprefix("Bearer ")
-        account = re.search(r"serviceAccounts/(.+):", path)[1]
-        policy = next((policy for own, policy in self.policies.items() if own.endswith(account)), {})
+            # The stand-in for GitHub hands out its claims as the token, and they pass through unchanged.
+            claims = dict(parse_qsl(request.content.decode()))["subject_token"]
+            return 200, {"access_token": claims, "expires_in": 3600}
+        if path.startswith("iamcredentials/"):
+            return self._log_in(request)
+        if path.startswith("docker/"):
+            digest = self.images.get(path.rpartition("/")[2])
+            return Reply(200, {"Docker-Content-Digest": digest}, b"{}") if digest else (404, {})
+        if path.startswith("push/"):
+            self.images[path.rpartition(":")[2]] = body["digest"]
+            return 200, {}
+        if (about_project := self._about_project(request)) is not None:
+            return 200, about_project
+        if path.endswith(":listAttestationRules"):
+            return 200, {}
+        if path.endswith(":addVersion"):
+            self.keys.append(body)
+            return 200, {}
+        if path.endswith(("/versions/1", "/versions/1:access")):
+            return (200, self.keys[0]) if self.keys else (404, {})
+        if path.endswith(":run"):
+            self.job_runs.append((path, body))
+            self.executions.insert(0, {"name": f"execution-{len(self.job_runs)}"})
+            return 200, {}
+        if path.endswith(":publish"):
+            self.published += [message["attributes"] for message in body["messages"]]
+            return 200, {}
+        if path.endswith("/executions"):
+            return 200, self._executions_page(int(query.get("pageToken", 0)))
+        if path.endswith("entries:list"):
+            return 200, self._log_page(body)
+        if policy := _POLICY.fullmatch(path):
+            if method == "PUT" or policy[2] == "set":
+                self._set_policy(policy[1], body.get("policy", body))
+            return 200, {"etag": "AA==", "version": 1} | self.policies.get(policy[1], {})
+        status, result = self._resource(method, path, query, body)
+        if status == 200 and method != "GET" and (path.startswith(_WITH_OPERATIONS) or _POOLS in path):
+            return 200, {"name": "operations/done", "done": True, "response": result}
+        return status, result
+
+    def _set_policy(self, resource, policy):
+        self.policies[resource] = policy
+
+    def _about_project(self, request):
+        """The answer to a question about the project itself, or None if the request is another."""
+        match request.method:
+            case (_, _, "testIamPermissions"):
+                asked = request.body.get("permissions") or re.findall(
+                    r"permissions=([\w.]+)", request.sent_path
+                )
+                return {"permissions": [each for each in asked if self._permits(request, each)]}
+            case ("cloudresourcemanager", "projects", "get"):
+                project = request.path.rpartition("/")[2]
+                number = PROJECT_NUMBERS.get(project, "1")
+                return {"projectId": project, "projectNumber": number, "lifecycleState": "ACTIVE"}
+            case ("cloudresourcemanager", "projects", "getAncestry"):
+                above = [("folder", "7"), ("organization", self.organisation)] if self.organisation else []
+                ancestors = [("project", "this"), *above]
+                return {"ancestor": [{"resourceId": {"type": kind, "id": key}} for kind, key in ancestors]}
+            case ("cloudbilling", "projects", "getBillingInfo"):
+                return {"billingEnabled": True} if self.has_billing else {}
+            case ("cloudidentity", "groups", "lookup"):
+                if self.groups is not None and request.query["groupKey.id"] not in self.groups:
+                    raise RefusedError(
+                        403, "Error(2028): Permission denied for resource (or it may not exist)."
+                    )
+                return {"name": "groups/1"}
+            case ("serviceusage", "consumerQuotaMetrics", "list"):
+                return self._quota_page(request.query.get("pageToken"))
+            case ("serviceusage", "services", "generateServiceIdentity"):
+                return {"name": "operations/done", "done": True}
+            case ("storage", "serviceAccount", "get") | (_, _, "checkOnboardingStatus"):
+                return {}
+        return None
+
+    def _permits(self, request, permission):
+        return True
+
+    def _quota_page(self, token):
+        """One metric on each page. The limit that counts is that of the region, after the default."""
+        metric, limit = ("mem", self.memory_gib * 2**30) if token else ("cpu", self.cpus * 1000)
+        buckets = [
+            {"effectiveLimit": str(50 * limit)},
+            {"effectiveLimit": str(limit), "dimensions": {"region": "europe-north1"}},
+            {"effectiveLimit": "0", "dimensions": {"region": "us-east5"}},
+        ]
+        limits = [{"unit": "1/min/{project}/{region}", "quotaBuckets": buckets}]
+        page = {
+            "metrics": [{"metric": f"run.googleapis.com/{metric}_allocation", "consumerQuotaLimits": limits}]
+        }
+        return page if token else page | {"nextPageToken": "next"}
+
+    def _log_in(self, request):
+        """An account's token is its address."""
+        account = re.search(r"serviceAccounts/(.+):", request.path)[1]
+        policy = next((policy for path, policy in self.policies.items() if path.endswith(account)), {})
         members = [member for binding in policy.get("bindings", ()) for member in binding["members"]]
-        if not any(member.endswith(f"/attribute.workflow/{workflow}") for member in members):
+        if not any(member.endswith(f"/attribute.workflow/{request.token}") for member in members):
             return 403, {}
         self.logins.append(account.partition("@")[0])
-        return 200, {"accessToken": "fake", "expireTime": "2999-01-01T00:00:00Z"}
+        return 200, {"accessToken": account, "expireTime": "2999-01-01T00:00:00Z"}
+
+    def _executions_page(self, at):
+        more = {"nextPageToken": str(at + 2)} if at + 2 < len(self.executions) else {}
+        return {"executions": self.executions[at : at + 2], **more} if self.executions else {}
 
     def _log_page(self, query):
         """One entry at a time, after an empty page such as Google sends while it searches."""
@@ -128,12 +273,6 @@ class FakeGoogle:
     def _resource(self, method, path, query, body):
         if path.startswith("serviceusage"):
             return 200, self._enabled_apis(path, body)
-        if path.startswith("resourcemanager"):
-            return 200, {
-                "projectId": path.rpartition("/")[2],
-                "projectNumber": "1",
-                "lifecycleState": "ACTIVE",
-            }
         if path.endswith(":resume"):  # the provider resumes each Cloud Scheduler job that it has created
             return 200, self.resources[path.removesuffix(":resume")]
         if method == "GET" and path.endswith("/services"):
@@ -167,13 +306,13 @@ class FakeGoogle:
         number = str(next(self._numbers))
         if path.startswith("storage"):
             name, bucket = body.get("name", number), path.partition("/b/")[2].partition("/")[0]
-            facts = {
+            generated = {
                 "id": name,
                 "bucket": bucket,
-                "projectNumber": "111111111111",
+                "projectNumber": PROJECT_NUMBERS.get(query.get("project")),
                 "selfLink": f"{self.url}/{path}/{name}",
             }
-            return f"{path}/{name}", facts | body
+            return f"{path}/{name}", generated | body
         if path.startswith("bigquery"):
             reference = body.get("tableReference") or body["datasetReference"]
             return f"{path}/{reference.get('tableId') or reference['datasetId']}", {
@@ -187,7 +326,7 @@ class FakeGoogle:
             project = path.split("/")[3]
             email = f"{body['accountId']}@{project}.iam.gserviceaccount.com"
             path, body = f"{path}/{email}", body["serviceAccount"] | {"email": email, "projectId": project}
-        elif path.startswith("scheduler"):
+        elif path.startswith("cloudscheduler"):
             path, body = f"{path}/{body['name'].rpartition('/')[2]}", body | {"state": "ENABLED"}
         elif method == "POST":
             path += "/" + next((v for key, v in query.items() if key.lower().endswith("id")), number)
@@ -202,20 +341,40 @@ class FakeGoogle:
         bucket, name = found.groups() if found else path.split("/", 1)
         if method == "POST":
             parts = message_from_bytes(f"Content-Type: {headers['Content-Type']}\n\n".encode() + body)
-            facts, content = (part.get_payload(decode=True) for part in parts.get_payload())
-            name = json.loads(facts)["name"]
+            properties, content = (part.get_payload(decode=True) for part in parts.get_payload())
+            name = json.loads(properties)["name"]
             if query.get("ifGenerationMatch") == "0" and (bucket, name) in self.objects:
                 return 412, {}
             self.objects[bucket, name] = content
         elif not name:
-            return 200, {"items": [{"name": key} for own, key in self.objects if own == bucket]}
+            return 200, {"items": [{"name": key} for place, key in self.objects if place == bucket]}
         elif (bucket, name) not in self.objects:
             return 404, {}
         elif method == "DELETE":
             del self.objects[bucket, name]
         elif not found or query.get("alt") == "media":
-            return 200, self.objects[bucket, name]
+            return Reply(200, {}, self.objects[bucket, name])
         return 200, {"bucket": bucket, "name": name, "generation": "1"}
+
+
+def _metadata(account, path):
+    """The metadata server of a machine that runs as the account."""
+    answer = {"email": account, "scopes": [], "access_token": account, "expires_in": 3600}
+    is_about_account = "/service-accounts/" in path
+    headers = {
+        "Metadata-Flavor": "Google",
+        "Content-Type": "application/json" if is_about_account else "text/plain",
+    }
+    content = json.dumps(answer).encode() if is_about_account else b"project"
+    return Reply(404 if "universe" in path else 200, headers, content)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 200  # Terraform opens many connections at once
+
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionError):  # Terraform drops idle connections as it ends
+            super().handle_error(request, address)
 
 
 def _handler(google):
@@ -224,19 +383,33 @@ def _handler(google):
         disable_nagle_algorithm = True
 
         def answer(self):
-            url = urlsplit(self.path)
-            path, query = unquote(url.path)[1:], dict(parse_qsl(url.query))
-            status, result = google.answer(self.command, path, query, self.headers, self.body())
-            if status != 200:
-                result = {"error": {"code": status, "message": f"{self.command} {path}"}}
-            content = result if isinstance(result, bytes) else json.dumps(result).encode()
+            status, headers, content = self.reply()
             self.send_response(status)
-            if path.startswith("docker/") and status == 200:
-                self.send_header("Docker-Content-Digest", result["digest"])
-            self.send_header("Content-Type", "application/json")
+            for name, value in headers.items():
+                self.send_header(name, value)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             self.wfile.write(content)
+
+        def reply(self):
+            content, message = self.body(), f"{self.command} {self.path}"
+            if machine := re.match(r"/machine/([^/]+)(.*)", self.path):
+                return _metadata(*machine.groups())
+            if self.path.startswith("/computeMetadata") or self.path == "/":  # this is no machine of Google's
+                return Reply(404, {}, b"")
+            try:
+                result = google.answer(google.read_request(self.command, self.path, self.headers, content))
+            except InvalidRequestError as error:
+                google.invalid.append(str(error))
+                result, message = (400, {}), str(error)
+            except RefusedError as error:
+                result, message = (error.status, {}), str(error)
+            if isinstance(result, Reply):
+                return result
+            status, body = result
+            if status != 200:
+                body = {"error": {"code": status, "message": message}}
+            return Reply(status, {"Content-Type": "application/json"}, json.dumps(body).encode())
 
         def body(self):
             if self.headers["Transfer-Encoding"] != "chunked":

@@ -24,16 +24,17 @@ from inndata.contract.errors import InndataError
 from inndata.contract.names import ACCOUNTS, WORKFLOWS
 from inndata.state.releases import ReleaseStore
 from tests.support.actions import is_triggered, is_true
-from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, Cloud
+from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, WORK, Cloud
 from tests.support.github import REPOSITORY, REPOSITORY_ID, FakeGitHub, PullRequest, user
 from tests.support.github_schemas import made
-from tests.support.google import FakeGoogle
+from tests.support.google import ORGANISATION, FakeGoogle
 from tests.support.pubsub import FakePubSub
 from tests.support.repos import SETTINGS, TEST, TeamRepo, generate
 from tests.support.terraform import offline_variables
 
 STATE = "obr-inndata-state-prod"
-TEAM_SETTINGS = f"""{SETTINGS}data_admins: [admin, other-admin]
+TEAM_SETTINGS = f"""{SETTINGS}organization_id: "{ORGANISATION}"
+data_admins: [admin, other-admin]
 github:
   repository: {REPOSITORY}
   repository_id: {REPOSITORY_ID}
@@ -49,16 +50,25 @@ import hashlib, json, pathlib, sys, urllib.request
 notes = pathlib.Path(__file__).with_name("docker.log")
 if sys.argv[1] == "build":
     notes.with_name("built").write_bytes(pathlib.Path(sys.argv[-1], "packages.txt").read_bytes())
+if sys.argv[1] == "login":
+    notes.with_name("token").write_text(sys.stdin.read())
 if sys.argv[1] == "push":
     digest = "sha256:" + hashlib.sha256(notes.with_name("built").read_bytes()).hexdigest()
-    urllib.request.urlopen("{google}/push/" + sys.argv[2], json.dumps({{"digest": digest}}).encode())
+    headers = {{"Authorization": notes.with_name("token").read_text(), "Content-Type": "application/json"}}
+    content = json.dumps({{"digest": digest}}).encode()
+    urllib.request.urlopen(urllib.request.Request("{google}/push/" + sys.argv[2], content, headers))
 print(sys.argv[1], file=notes.open("a"))
 """
 
 
 class Story(ExitStack):
-    def __init__(self, folder, terraform=None):
-        """`terraform` stands in for the real one, in stories that are about the gates."""
+    buckets = (SOURCE, PRODUCT, LEDGER, SCRIPTS, STATE, WORK, "ssb-obr-import-c-prod")
+
+    def __init__(self, folder, terraform=None, google=None):
+        """`terraform` stands in for the real one, in stories that are about the gates.
+
+        `google` is a NewProject, for stories that need a strict one.
+        """
         super().__init__()
         self.folder = folder
         self.origin = TeamRepo(folder / f"github/{REPOSITORY}.git")
@@ -67,7 +77,7 @@ class Story(ExitStack):
         self.repo = TeamRepo(folder / "clone/obr-iac").write("inndata.yaml", TEAM_SETTINGS)
         generate("init", self.repo.root, "--env=prod", f"--action={ACTION}")
         self.cloud = self.enter_context(Cloud(folder))
-        self.google = self.enter_context(FakeGoogle())
+        self.google = self.enter_context(google or FakeGoogle())
         self.hub = self.enter_context(FakeGitHub(lambda: self.origin.git("rev-parse", self.hub.branch)))
         self.pubsub = self.enter_context(
             FakePubSub(*(f"projects/obr-p-ab/topics/update-{name}" for name in "abc"))
@@ -79,7 +89,7 @@ class Story(ExitStack):
             "docker", DOCKER.format(python=sys.executable, google=self.google.url)
         )
         (docker / "docker").chmod(0o700)
-        grants = [Grant("storage.objectUser", bucket) for bucket in (SOURCE, PRODUCT, LEDGER, SCRIPTS, STATE)]
+        grants = [Grant("storage.objectUser", bucket) for bucket in self.buckets]
         grants += [grant._replace(bucket=grant.bucket.replace("-prod", "-test")) for grant in grants]
         plan_grants = [
             Grant(role, bucket, folder)
@@ -98,6 +108,9 @@ class Story(ExitStack):
             "GITHUB_SERVER_URL": f"file://{folder}/github",
             "GITHUB_TOKEN": json.dumps({"contents": "read", "pull-requests": "read"}),
         }
+        if google:  # it checks who may do what, and only then passes a request on
+            google.object_store = variables["STORAGE_EMULATOR_HOST"]
+            variables["STORAGE_EMULATOR_HOST"] = self._storage_for_plans = ""
         self.enter_context(mock.patch.dict(os.environ, variables))
         self.enter_context(mock.patch("inndata.cloud.api._default_credentials", _owner))
         self.enter_context(mock.patch("inndata.github.merge_history._SECONDS_BEFORE_ASKING_AGAIN", (0, 0)))

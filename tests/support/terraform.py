@@ -13,14 +13,15 @@ NOBODY = "http://127.0.0.1:1"
 _APIS = {
     "ARTIFACT_REGISTRY": "artifactregistry/v1/",
     "BIG_QUERY": "bigquery/v2/",
+    "CLOUD_BILLING": "cloudbilling/v1/",
     "CLOUD_RUN_V2": "run/v2/",
-    "CLOUD_SCHEDULER": "scheduler/v1/",
+    "CLOUD_SCHEDULER": "cloudscheduler/v1/",
     "IAM": "iam/v1/",
     "IAM_BETA": "iam/v1/",
     "MONITORING": "monitoring/",
-    "PRIVILEGED_ACCESS_MANAGER": "pam/v1/",
+    "PRIVILEGED_ACCESS_MANAGER": "privilegedaccessmanager/v1/",
     "PUBSUB": "pubsub/v1/",
-    "RESOURCE_MANAGER": "resourcemanager/v1/",
+    "RESOURCE_MANAGER": "cloudresourcemanager/v1/",
     "SECRET_MANAGER": "secretmanager/v1/",
     "SERVICE_USAGE": "serviceusage/v1/",
     "SQL": "sql/v1beta4/",
@@ -44,6 +45,7 @@ def offline_variables(folder, google=NOBODY):
         "no_proxy": "127.0.0.1",
         "STORAGE_EMULATOR_HOST": google,  # after an apply, the tool looks for files that wait
         "GCE_METADATA_HOST": google.removeprefix("http://"),
+        "INNDATA_GOOGLE_ENDPOINT": f"{google}/{{api}}",
         **{f"GOOGLE_{api}_CUSTOM_ENDPOINT": f"{google}/{path}" for api, path in _APIS.items()},
     }
 

@@ -5,7 +5,7 @@ from inndata.contract.errors import InndataError, UsageError
 from inndata.deploy.shipping import Version
 from inndata.repo.git import Git
 from inndata.repo.location import Location
-from inndata.repo.model import Environment
+from inndata.repo.model import Environment, Repo
 
 
 def find_deploy_target(location: Location) -> tuple[Version, list[Environment]]:
@@ -33,11 +33,11 @@ def find_deploy_target(location: Location) -> tuple[Version, list[Environment]]:
     return version, environments
 
 
-def require_github(version: Version, flag: str) -> str:
+def require_github(repo: Repo, flag: str) -> str:
     """Return the repo's name on GitHub. `flag` is the option with which the command works without one."""
-    if version.repo.github.repository is None:
+    if repo.github.repository is None:
         raise InndataError(
             f"{names.SETTINGS_FILE} does not say where the repo is on GitHub.",
             f"Add `repository` and `repository_id` under `github`. If it is not there at all, add {flag}.",
         )
-    return version.repo.github.repository
+    return repo.github.repository

@@ -1,6 +1,7 @@
 """Calls to Google's REST APIs: credentials, retries, and errors in plain words."""
 
 import os
+import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -37,13 +38,29 @@ _REMEDIES = {
     403: "Ask for the permission that it names: see 'Access' in docs/terraform.md.",
     404: "Check the names in inndata.yaml, and that `generate apply` has been run.",
 }
+_API_IS_OFF = "has not been used in project|requires a quota project"
+# These come before the remedy for the status.
+_REMEDIES_BY_CAUSE = {
+    "requires a quota project": "Run `gcloud auth application-default set-quota-project PROJECT`.",
+    _API_IS_OFF: "Turn on the API that it names, with `gcloud services enable`, and wait a minute.",
+    "[Bb]illing (must be enabled|account)": "Link the project to a billing account.",
+}
 
 
 class CloudError(InndataError):
     def __init__(self, doing: str, status: int, cause: str) -> None:
-        remedy = _REMEDIES.get(status, "Check the network, and try again.")
+        remedy = next(
+            (text for sign, text in _REMEDIES_BY_CAUSE.items() if re.search(sign, cause)),
+            _REMEDIES.get(status, "Check the network, and try again."),
+        )
         super().__init__(f"Could not {doing}: {cause.strip().rstrip('.')}.", remedy)
         self.status = status  # 0 where Google did not answer
+        self.is_about_api = bool(re.search(_API_IS_OFF, cause))  # and not about the resource
+
+
+def blames_google(message: str) -> bool:
+    """Whether a message holds a CloudError that minutes may mend, such as an outage or a very new grant."""
+    return bool(re.search(r"Could not .*(Google did not answer|\((403|429|5\d\d)\))", message))
 
 
 @contextmanager
@@ -69,7 +86,13 @@ def _default_credentials() -> Any:
 
 
 def credentials() -> Any:
-    return ACTING_AS.get() or _default_credentials()
+    if acting_as := ACTING_AS.get():
+        return acting_as
+    if token := os.environ.get("GOOGLE_OAUTH_ACCESS_TOKEN"):  # Terraform too prefers this to gcloud's log-in
+        from google.oauth2.credentials import Credentials
+
+        return Credentials(token)
+    return _default_credentials()
 
 
 def access_token() -> str:

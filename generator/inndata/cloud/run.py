@@ -31,6 +31,18 @@ class CloudRun:
                 return found
             query["pageToken"] = page["nextPageToken"]
 
+    def running_executions(self, job: str) -> int:
+        """Counts those that have not ended, which includes those that have not yet begun."""
+        query = {"pageSize": "500", "fields": "nextPageToken,executions(name,completionTime)"}
+        running = 0
+        while True:
+            doing = f"list the executions of {job}"
+            page = self._api.call(doing, "GET", f"/v2/{job}/executions", params=query).json()
+            running += sum(not execution.get("completionTime") for execution in page.get("executions", ()))
+            if not page.get("nextPageToken"):
+                return running
+            query["pageToken"] = page["nextPageToken"]
+
     def roll_out(self, image: str, resources: Sequence[str], before_each: Callable[[], None]) -> None:
         """Gives services and jobs the image, and waits. One that does not exist yet gets it when created."""
         operations: list[tuple[str, dict[str, Any]]] = []

@@ -80,6 +80,11 @@ class CloudStorage:
         except ConflictError:
             # A write can succeed and lose its answer. Its retry is then refused because of that very write.
             return self.read(bucket, name) == content
+        except CloudError as error:
+            # An account that may not replace objects can get 403, and not 412, when it loses a race.
+            if (error.status, if_generation) != (403, 0) or (existing := self.read(bucket, name)) is None:
+                raise
+            return existing == content
         return True
 
     def chunks(self, bucket: str, found: StoredObject, start: int, stop: int) -> Iterator[bytes]:

@@ -3,6 +3,8 @@
 The ranges of single settings, such as `memory_size`, are in schemas/, where editors see them too.
 """
 
+from typing import NamedTuple
+
 KIB = 1024
 MIB = 1024 * KIB
 
@@ -39,12 +41,20 @@ DATABASE_USER_LENGTH = 63
 SERVICES_PER_REGION = 1000
 USUAL_SERVICE_ACCOUNT_QUOTA = 100
 POLICY_MEMBERS = 1500
+# A project gets about five new accounts a minute, and a new grant can take seven minutes to work.
+SETTLING_SECONDS = 60
+SETTLING_TRIES = 10
 
 # Delivery. A push cannot be extended, so a script that may outlast one runs as a job.
 PUSH_DEADLINE_SECONDS = 600
 PUSH_SCRIPT_SECONDS = 540
 JOB_MARGIN_SECONDS = 300  # for the job's own start and bookkeeping
+JOB_STARTER_MEMORY_MIB = 512  # for a service that runs no script, and only starts jobs
+JOB_STARTER_PUSHES = 100  # how many may wait in its one instance
 RETRY_SECONDS = (10, 600)
+# A quick failure is tried again within its push, while a whole attempt still fits there.
+QUICK_RETRY_SECONDS = 30
+QUICK_RETRY_PAUSES = (1.0, 2.0, 4.0, 8.0)  # the last one repeats
 DELIVERY_ATTEMPTS = 100  # a busy service uses these up too; script attempts are counted in the ledger
 RETENTION_SECONDS = 31 * 24 * 3600
 
@@ -54,6 +64,7 @@ CLOCK_SCHEDULE = "17 * * * *"
 LONGEST_WAIT_SECONDS = 30 * 60
 REMINDER_SPACING_SECONDS = 10 * 60
 LATE_ALERTS_PER_TICK = 100  # the rest follow at the next ticks
+QUEUE_REMINDER_SECONDS = 30  # how often a source whose jobs are all busy looks for a free one
 
 # One attempt at a file.
 LEASE_MARGIN_SECONDS = 60  # a claim outlasts the script's timeout by this much
@@ -105,6 +116,13 @@ ROLLBACKS = 10
 JUST_IN_TIME_SECONDS = 4 * 3600
 
 _MOST_GIB_FOR_CPUS = {1: 4, 2: 8, 4: 16, 6: 24, 8: 32}
+
+
+class RegionQuota(NamedTuple):
+    """What all of a project's services and jobs may use at once in one region."""
+
+    cpus: float
+    memory_mib: float
 
 
 def cpus_for(memory_gib: float) -> int:

@@ -48,6 +48,6 @@ def record_applied(environment: Environment) -> None:
 def apply_and_record(environment: Environment, saved: SavedPlan, plan: TerraformPlan, say: Say) -> None:
     """Applies a saved plan, and sends the files that waited for it to their sources again."""
     record_applying(environment)
-    saved.apply()
+    saved.apply(say)
     replay_after_apply(environment, plan, say)
     record_applied(environment)

@@ -32,6 +32,13 @@ def find_builder() -> str:
     )
 
 
+def require_working_builder() -> None:
+    builder = find_builder()
+    if subprocess.run([builder, "info"], capture_output=True).returncode:
+        name = Path(builder).name
+        raise InndataError(f"{name} is installed, but `{name} info` fails.", f"Start {name}, and try again.")
+
+
 def _run(*arguments: str, stdin: str = "") -> None:
     done = subprocess.run(
         [find_builder(), *arguments], input=stdin, capture_output=True, text=True, errors="replace"

@@ -3,15 +3,13 @@
 from typing import Any
 from urllib.parse import quote
 
-from inndata.checks.github_files import check_github_files
 from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.github.client import GitHub, GitHubError
-from inndata.repo.github_files import GitHubFiles
-from inndata.repo.model import GitHubSettings, Repo
+from inndata.repo.model import GitHubSettings
 
 
-def require_protection(settings: GitHubSettings, commit: str) -> None:
+def require_same_repo(settings: GitHubSettings) -> None:
     github, branch = GitHub(settings.repository or ""), settings.default_branch
     repo = github.get("")
     if (str(repo["id"]), repo["default_branch"]) != (settings.repository_id, branch):
@@ -20,11 +18,18 @@ def require_protection(settings: GitHubSettings, commit: str) -> None:
             f"Under `github`, write `repository_id: {repo['id']}` "
             f"and `default_branch: {repo['default_branch']}`.",
         )
+
+
+def require_newest_commit(settings: GitHubSettings, commit: str) -> None:
+    github, branch = GitHub(settings.repository or ""), settings.default_branch
     if github.get(f"branches/{quote(branch)}")["commit"]["sha"] != commit:
         raise InndataError(
             f"This is not the newest commit of {branch} on GitHub.", f"Switch to {branch}, and pull or push."
         )
 
+
+def require_protection(settings: GitHubSettings) -> None:
+    github, branch = GitHub(settings.repository or ""), settings.default_branch
     # GitHub has two ways to protect a branch, and they add up.
     classic = github.find(f"branches/{quote(branch)}/protection") or {}
     rules = _rule_parameters(github, branch)
@@ -65,9 +70,3 @@ def _rule_parameters(github: GitHub, branch: str) -> list[dict[str, Any]]:
             "Take that rule out of the ruleset. Inndata's locks put pull requests in order.",
         )
     return [rule.get("parameters", {}) for rule in rules]
-
-
-def require_sound_files(repo: Repo, files: GitHubFiles) -> None:
-    """`check` only warns of these. But a bootstrap gives the workflows their credentials."""
-    for finding in check_github_files(repo, files):
-        raise InndataError(f"{finding.path}: {finding.message}", finding.remedy)

@@ -20,6 +20,7 @@ def as_json(plan: Plan) -> str:
         {
             "environment": terraform_plan.environment,
             "resources": [resource._asdict() for resource in terraform_plan.resources],
+            "notes": terraform_plan.notes,
         }
         for terraform_plan in plan.terraform
     ]

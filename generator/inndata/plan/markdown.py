@@ -100,4 +100,6 @@ def terraform_blocks(plan: TerraformPlan) -> Iterator[str]:
         lines.append(f"- {markdown_sentence(group)}: {counts(resources)}")
         lines += (f"  - {markdown_sentence(sentence)}" for sentence in notable(resources))
     yield "\n".join(lines) or "No changes."
+    if plan.notes:
+        yield f"> {markdown_sentence(' '.join(plan.notes))}"
     yield f"<details><summary>Terraform's output</summary>\n\n{code_block(plan.output.strip())}\n\n</details>"

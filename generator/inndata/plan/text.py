@@ -63,4 +63,6 @@ def terraform_text(plan: TerraformPlan) -> str:
     for group, resources in plan.by_source():
         lines.append(f"  {_plain(group)}: {counts(resources)}")
         lines += (f"      {_plain(sentence)}" for sentence in notable(resources))
-    return "\n".join(lines if plan.resources else [*lines, "  no changes"])
+    if not plan.resources:
+        lines.append("  no changes")
+    return "\n".join([*lines, *(f"  {_plain(note)}" for note in plan.notes)])

@@ -97,6 +97,13 @@ class Environment:
         return self.stage == "prod"
 
     @property
+    def just_in_time_project(self) -> str | None:
+        """The project in which data-admins ask for access to source data, or None if they need not ask."""
+        if self.is_prod and "data_admins" in self.groups:
+            return self.source_project_id or self.project_id
+        return None
+
+    @property
     def imports_path(self) -> str:
         return f"{names.IMPORTS_FOLDER}/{self.name}"
 

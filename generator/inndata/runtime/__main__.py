@@ -32,16 +32,28 @@ _M_ARENA_MAX = -8  # from malloc.h
 
 
 def _serve(processor: Processor, runner: ScriptRunner) -> int:
+    topic = os.environ.get(variable_name("replay_topic"))
     if job := os.environ.get(variable_name("job")):
         cloud_run = CloudRun()
         # As hex, since Cloud Run expands `$(NAME)` in an argument.
         processor.hand_off = lambda event: cloud_run.start_job(job, ["job", json.dumps(event).encode().hex()])
+        if topic:  # the apply that names the topic also grants the right to count
+            processor.running_jobs = partial(cloud_run.running_executions, job)
     host, port = os.environ.get(variable_name("host"), "127.0.0.1"), int(os.environ.get("PORT", "8080"))
     clean_up = _scratch_cleaner(os.environ.get(variable_name("scratch")))
-    topic = os.environ.get(variable_name("replay_topic"))
-    dispatcher = Dispatcher(processor, partial(publish_by_rest, topic) if topic else None)
+    dispatcher = Dispatcher(
+        processor, partial(publish_by_rest, topic) if topic else None, partial(_pause, runner)
+    )
     asyncio.run(serve(dispatcher, host, port, runner.stop, clean_up))
     return 0
+
+
+def _pause(runner: ScriptRunner, seconds: float) -> bool:
+    """Sleeps, and returns False if the service was told to stop meanwhile."""
+    end = time.monotonic() + seconds
+    while not runner.is_stopping and (left := end - time.monotonic()) > 0:
+        time.sleep(min(left, 0.1))
+    return not runner.is_stopping
 
 
 def _scratch_cleaner(folder: str | None) -> Callable[[], None]:

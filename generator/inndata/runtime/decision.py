@@ -28,6 +28,7 @@ class Action(Enum):
     SKIP = "skip"
     WAIT_FOR_DEPLOY = "wait for a deploy"
     WAIT_FOR_COMPANION = "wait for a companion"
+    WAIT_IN_QUEUE = "wait in the queue"
     START_JOB = "start a job"
     RUN = "run"
 
@@ -44,6 +45,7 @@ class Situation(NamedTuple):
     runs_as_job: bool = False  # whether the source's files run as Cloud Run jobs
     starts_jobs: bool = False  # whether this processor is the service that starts those jobs
     missing_companions: tuple[str, ...] = ()
+    jobs_are_full: bool = False  # whether as many jobs are running as `max_instances` allows
 
 
 class Decision(NamedTuple):
@@ -107,6 +109,10 @@ def _decide_how_to_start(step: Step, last: Step | None, situation: Situation) ->
             if situation.now < last.time + JOB_START_SECONDS:
                 return Decision(Action.ACKNOWLEDGE)
             step = step._replace(waiting_since=last.waiting_since or last.time, alerted=last.alerted)
+        if situation.jobs_are_full:
+            if last and last.reason == WaitReason.QUEUE:
+                return Decision(Action.ACKNOWLEDGE)
+            return Decision(Action.WAIT_IN_QUEUE, step.waiting_for(WaitReason.QUEUE))
         return Decision(Action.START_JOB, step.waiting_for(WaitReason.JOB))
     return Decision(Action.RUN, step._replace(state="running", attempts=step.attempts + 1))
 

@@ -68,6 +68,7 @@ class Processor:
     has_died: Callable[[str], bool] = lambda holder: False  # where that is known before its lease ends
     hand_off: Callable[[Event], None] | None = None  # starts a Cloud Run job for the file
     bigquery_project: str | None = None
+    running_jobs: Callable[[], int] = lambda: 0  # counts those that `hand_off` has started
 
     def __post_init__(self) -> None:
         settings = self.settings
@@ -126,6 +127,8 @@ class Processor:
                 log.write("INFO", f"Skipped. {situation.reason_to_skip}")
                 if skipped:
                     self._record(history, skipped)
+            case Action.WAIT_IN_QUEUE, Step() as step:
+                log.write("INFO", self._record(history, step).error)
             case Action.START_JOB, Step() as step:
                 assert self.hand_off
                 # First the job, then the record: a crash between them starts a second job, and loses nothing.
@@ -157,6 +160,7 @@ class Processor:
             holder_has_died=newest is not None and newest.state == "running" and self.has_died(newest.holder),
             runs_as_job=self.settings.config.needs_job,
             starts_jobs=self.hand_off is not None,
+            jobs_are_full=not why_skipped and self.running_jobs() >= self.settings.config.max_instances,
         )
 
     def _run(

@@ -34,12 +34,14 @@ class WaitReason(StrEnum):
     RETRY = "retry"
     DEPLOY = "deploy"
     JOB = "job"
+    QUEUE = "queue"
     COMPANION = "companion"
 
 
 _WAIT_SENTENCES = {
     WaitReason.DEPLOY: "It waits for the script that belongs with this config to be deployed.",
     WaitReason.JOB: "It waits for its Cloud Run job to start.",
+    WaitReason.QUEUE: "It waits for its turn, since `max_instances` jobs are running.",
     WaitReason.COMPANION: "It waits for {}.",
 }
 

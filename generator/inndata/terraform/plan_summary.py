@@ -46,6 +46,7 @@ class TerraformPlan(NamedTuple):
     resources: tuple[ResourceChange, ...]
     output: str  # Terraform's own text
     digest: str  # of what it would do, and of nothing that varies from one run to the next
+    notes: tuple[str, ...] = ()  # where it departs from the repo, such as for want of quota
 
     def by_source(self) -> Iterator[tuple[str, list[ResourceChange]]]:
         groups: dict[str, list[ResourceChange]] = {}
@@ -54,6 +55,19 @@ class TerraformPlan(NamedTuple):
         for source in sorted(groups):
             title = "{} `{}`".format(*names.split_stored_name(source)) if source else "shared by all sources"
             yield title, groups[source]
+
+    def covers(self, rest: "TerraformPlan") -> bool:
+        """Whether `rest`, planned from the same files after a part was applied, does nothing more."""
+        shown = {resource.address: resource for resource in self.resources}
+        return all(_is_part_of(resource, shown.get(resource.address)) for resource in rest.resources)
+
+
+def _is_part_of(change: ResourceChange, shown: ResourceChange | None) -> bool:
+    if shown is None:
+        return False
+    if shown.action in ("create", "replace"):  # what was left half made is updated or replaced
+        return change.action in ("create", "replace", "update")
+    return change.action == shown.action and set(change.attributes) <= set(shown.attributes)
 
 
 def summarise(environment: str, plan: Mapping[str, Any], output: str) -> TerraformPlan:

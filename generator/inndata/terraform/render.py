@@ -130,12 +130,16 @@ def _source(environment: Environment, source: Source) -> dict[str, Any]:
         "job_timeout_seconds": config.timeout_seconds + limits.JOB_MARGIN_SECONDS
         if config.needs_job
         else None,
-        "size": {
-            "cpu": str(limits.cpus_for(config.memory_size)),
-            "memory": f"{config.memory_mib // 1024}Gi"
-            if config.memory_mib % 1024 == 0
-            else f"{config.memory_mib}Mi",
-            "max_instances": config.max_instances,
-        },
+        "job_size": _size(config.memory_mib) if config.needs_job else None,
+        # One instance starts all of a source's jobs, so that it can count them before it starts another.
+        "service_size": _size(limits.JOB_STARTER_MEMORY_MIB)
+        | {"max_instances": 1, "pushes_at_once": limits.JOB_STARTER_PUSHES}
+        if config.needs_job
+        else _size(config.memory_mib) | {"max_instances": config.max_instances, "pushes_at_once": 1},
         "variables": environment.processor_settings(source).variables(),
     }
+
+
+def _size(memory_mib: int) -> dict[str, object]:
+    memory = f"{memory_mib // 1024}Gi" if memory_mib % 1024 == 0 else f"{memory_mib}Mi"
+    return {"cpu": str(limits.cpus_for(memory_mib / 1024)), "memory": memory}

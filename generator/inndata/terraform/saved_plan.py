@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import time
+from collections.abc import Callable
 
-from inndata.contract import names
+from inndata.contract import limits, names
 from inndata.contract.errors import InndataError, NewerFormatError
 from inndata.repo.location import Location
 from inndata.repo.model import Environment
 from inndata.terraform.plan_summary import TerraformPlan, summarise
-from inndata.terraform.program import Terraform
+from inndata.terraform.program import Terraform, TerraformError
+from inndata.terraform.quota import fit_to_project
 from inndata.terraform.render import STATE_FORMAT, render_root
 from inndata.terraform.root_folder import write_root
 
@@ -25,10 +28,12 @@ class SavedPlan:
             )
         self.environment = environment.name
         self._folder = location.work_folder() / "terraform" / environment.name
-        self._files = render_root(environment)
+        self._wanted = environment
+        self._options: tuple[str, ...] = ()
         self._terraform = Terraform(program, self._folder)
         self._stamp = self._folder / "saved.digest"
-        self._digest = hashlib.sha256(json.dumps([program, self._files]).encode()).hexdigest()
+        self._notes = self._folder / "saved.notes"
+        self._digest = hashlib.sha256(json.dumps([program, render_root(environment)]).encode()).hexdigest()
 
     @property
     def is_current(self) -> bool:
@@ -42,7 +47,10 @@ class SavedPlan:
     def make(self, *options: str) -> TerraformPlan:
         """Plans and saves. A plan made with options, such as a target, never counts as current later."""
         self._discard()
-        write_root(self._folder, self._files)
+        self._options = options
+        fitted = fit_to_project(self._wanted)
+        write_root(self._folder, render_root(fitted.environment))
+        self._notes.write_text(json.dumps(fitted.notes))
         self._terraform.init()
         self._terraform.plan(_PLAN, *options)
         summary = self.read()
@@ -55,13 +63,40 @@ class SavedPlan:
         if stored_format > STATE_FORMAT:  # this release would destroy what a newer one has moved
             self._discard()
             raise NewerFormatError(f"Terraform's state of {self.environment}", stored_format)
-        return summarise(self.environment, plan, output)
+        notes = json.loads(self._notes.read_text()) if self._notes.exists() else ()
+        return summarise(self.environment, plan, output)._replace(notes=tuple(notes))
 
-    def apply(self) -> None:
+    def apply(self, say: Callable[[str], None]) -> None:
+        """Applies the plan. Where Google only needs time, it waits, and then applies what is left."""
         try:
             self._terraform.apply(_PLAN)
+        except TerraformError as error:
+            self._finish_after(error, say)
         finally:
             self._discard()  # even a failed apply has changed the state that it was made from
+
+    def _finish_after(self, error: TerraformError, say: Callable[[str], None]) -> None:
+        if not error.needs_time:
+            raise error
+        shown = self.read()
+        fewest_left, fruitless_tries = len(shown.resources), 0
+        while error.needs_time and fruitless_tries < limits.SETTLING_TRIES:
+            say(f"Google needs time {error.needs_time}. Waiting a minute ...")
+            time.sleep(limits.SETTLING_SECONDS)
+            self._terraform.plan(_PLAN, *self._options)
+            rest = self.read()
+            if not shown.covers(rest):
+                raise InndataError(
+                    f"A part of the plan for {self.environment} was applied, and the rest has changed since.",
+                    "Plan again.",
+                ) from error
+            fruitless_tries = 1 if len(rest.resources) < fewest_left else fruitless_tries + 1
+            fewest_left = min(fewest_left, len(rest.resources))
+            try:
+                return self._terraform.apply(_PLAN)
+            except TerraformError as next_error:
+                error = next_error
+        raise error
 
     def _discard(self) -> None:
         self._stamp.unlink(missing_ok=True)

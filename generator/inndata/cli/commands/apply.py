@@ -5,8 +5,6 @@ import click
 from inndata.cli.check_gate import stop_on_errors
 from inndata.cli.options import base_option, path_argument, program_option
 from inndata.contract.errors import InndataError
-from inndata.deploy.applied import record_applied, record_applying
-from inndata.deploy.shipping import replay_after_apply
 from inndata.plan.baseline import find_baseline, locate_with_history
 from inndata.plan.offline import merged_environments, offline_plan
 from inndata.plan.text import terraform_text
@@ -30,6 +28,9 @@ def apply(path: Path, base: str | None, program: str | None, yes: bool) -> None:
     Example:
       generate apply automation/source-data/dapla-example-test
     """
+    from inndata.deploy.applied import record_applied, record_applying
+    from inndata.deploy.shipping import replay_after_apply
+
     location = locate_with_history(path, base)
     baseline = find_baseline(location, base)
     offline = offline_plan(location, baseline)
@@ -62,7 +63,7 @@ def apply(path: Path, base: str | None, program: str | None, yes: bool) -> None:
         environment = next(each for each in environments if each.name == plan.environment)
         record_applying(environment)
         click.echo(f"Applying {plan.environment}, which may take some minutes ...", err=True)
-        plan.apply()
+        plan.apply(lambda text: click.echo(text, err=True))
         click.echo(f"Applied {plan.environment}.")
         # If the deploy came first, files have waited for this apply.
         replay_after_apply(environment, summary, click.echo)

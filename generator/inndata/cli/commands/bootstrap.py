@@ -1,20 +1,28 @@
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from inndata.cli.options import path_argument, program_option
 from inndata.contract.errors import InndataError
+from inndata.contract.escape import counted
 from inndata.plan.text import terraform_text
-from inndata.repo.location import locate
+from inndata.repo.location import Location, locate
+from inndata.repo.model import Repo
 from inndata.terraform.plan_summary import TerraformPlan
+
+if TYPE_CHECKING:
+    from inndata.deploy.readiness import Topic
 
 
 @click.command()
 @path_argument
 @program_option
+@click.option("--check", is_flag=True, help="Only say what would stop a bootstrap. Changes nothing.")
 @click.option("--yes", is_flag=True, help="Do not ask before a plan that only creates.")
 @click.option("--without-github", is_flag=True, help="For a repo that is not on GitHub.")
-def bootstrap(path: Path, program: str | None, yes: bool, without_github: bool) -> None:
+def bootstrap(path: Path, program: str | None, check: bool, yes: bool, without_github: bool) -> None:
     """Take an empty Google project to running processors.
 
     Run it as the project's owner, on the default branch. It is safe to run again.
@@ -23,10 +31,8 @@ def bootstrap(path: Path, program: str | None, yes: bool, without_github: bool) 
     Example:
       generate bootstrap automation/source-data/dapla-example-test
     """
-    from inndata.cli.deploy_target import find_deploy_target, require_github
+    from inndata.cli.deploy_target import find_deploy_target
     from inndata.deploy import bootstrap as steps
-    from inndata.github.protection import require_protection, require_sound_files
-    from inndata.repo.github_files import GitHubFiles
     from inndata.terraform.program import find_program
     from inndata.terraform.saved_plan import SavedPlan
 
@@ -37,16 +43,82 @@ def bootstrap(path: Path, program: str | None, yes: bool, without_github: bool) 
             raise InndataError("That was not applied.", "Run `generate bootstrap` again to go on from here.")
 
     location = locate(path)
+    _report(_examine(location, program, without_github))
+    if check:
+        return
     version, environments = find_deploy_target(location)
-    if not without_github or version.repo.github.repository:
-        require_github(version, "--without-github")
-        require_protection(version.repo.github, version.commit)
-        require_sound_files(
-            version.repo, GitHubFiles.on_disk(location.git_root or location.root, location.root)
-        )
     for environment in environments:
         click.secho(f"Setting up {environment.name} in {environment.project_id}", bold=True)
         steps.bootstrap(
             version, environment, SavedPlan(location, environment, find_program(program)), confirm, click.echo
         )
         click.echo(f"Ready. Put a file in gs://{environment.buckets['source']}/, and see `generate status`.")
+    click.echo("Google's new grants can take seven minutes to work. Files that come sooner are tried again.")
+
+
+def _report(topics: Iterator["Topic"]) -> None:
+    from inndata.cli.output.readiness import topic_text
+
+    stops = 0
+    for topic in topics:
+        click.echo(topic_text(topic))
+        stops += sum(remark.kind == "stop" for remark in topic.remarks)
+    if stops:
+        raise InndataError(
+            f"{counted(stops, 'thing')} would stop the bootstrap, so nothing was changed.",
+            "Follow the remedies above, and run `generate bootstrap --check` again.",
+        )
+    click.echo("Nothing was found that would stop a bootstrap.")
+
+
+def _examine(location: Location, program: str | None, without_github: bool) -> Iterator["Topic"]:
+    """Reads the repo as it is in the folder, so that a correction can be checked before it is committed."""
+    from inndata.cli.deploy_target import find_deploy_target
+    from inndata.deploy.image_build import require_working_builder
+    from inndata.deploy.readiness import examine, examine_environment, examine_log_in
+    from inndata.repo.loading import load_repo
+    from inndata.terraform.program import require_recent_program
+
+    repo = load_repo(location.tree, location.root.name).repo
+
+    def check_commit() -> None:
+        find_deploy_target(location)
+
+    yield examine("the repo", check_commit)
+    yield examine("programs", lambda: require_recent_program(program), require_working_builder)
+    if repo.github.repository or not without_github:
+        yield _examine_github(location, repo)
+    yield (log_in := examine_log_in())
+    for environment in repo.environments:
+        if environment.project_id and environment.is_at(location.environment) and not log_in.stops:
+            yield from examine_environment(environment)
+
+
+def _examine_github(location: Location, repo: Repo) -> "Topic":
+    from inndata.checks.github_files import check_github_files
+    from inndata.cli.deploy_target import require_github
+    from inndata.deploy.readiness import Remark, examine
+    from inndata.github.protection import require_newest_commit, require_protection, require_same_repo
+    from inndata.repo.git import Git
+    from inndata.repo.github_files import GitHubFiles
+
+    def check_settings() -> None:
+        require_github(repo, "--without-github")
+        require_same_repo(repo.github)
+
+    def check_files() -> Iterator[Remark]:
+        """`check` only warns of these. But a bootstrap gives the workflows their credentials."""
+        files = GitHubFiles.on_disk(location.git_root or location.root, location.root)
+        for finding in check_github_files(repo, files):
+            yield Remark("stop", f"{finding.path}: {finding.message}", finding.remedy)
+
+    if repo.github.repository is None:
+        return examine("GitHub", check_settings)
+    head = Git(location.root).head() if location.git_root else None
+    return examine(
+        "GitHub",
+        check_settings,
+        lambda: require_newest_commit(repo.github, head or ""),
+        lambda: require_protection(repo.github),
+        check_files,
+    )

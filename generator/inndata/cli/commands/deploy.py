@@ -37,7 +37,7 @@ def deploy(path: Path, rollback: bool, without_approval: bool) -> None:
         return
     verify: shipping.Verify = lambda last, commit: None  # noqa: E731
     if not without_approval:
-        github = GitHub(require_github(version, "--without-approval"))
+        github = GitHub(require_github(version.repo, "--without-approval"))
         verify = MergeHistory(github, version.git, version.repo.github.default_branch).verify
     for environment in environments:
         shipping.deploy(version, environment, verify, click.echo, location.source)

@@ -4,9 +4,10 @@
 locals {
   just_in_time = var.restricted && length(local.data_admins) > 0
 
+  # `gcloud storage cp` also reads what it uploads, and deletes the parts of a large file.
   entitlements = local.just_in_time ? {
     (var.names.read_entitlement)   = "roles/storage.objectViewer"
-    (var.names.upload_entitlement) = "roles/storage.objectCreator"
+    (var.names.upload_entitlement) = "roles/storage.objectUser"
   } : {}
 
   source_bucket_resource = "projects/_/buckets/${var.buckets.source}"

@@ -1,14 +1,14 @@
 locals {
   projects = toset([var.project.id, var.source_project.id])
 
-  # The plan runs before anybody has approved, so it sees settings and no data. roles/viewer would read data.
+  # The plan runs before anybody has approved, so it sees settings and no data. roles/viewer would read data,
+  # and roles/iam.securityReviewer would list objects and read logs.
   plan_roles = [
     "roles/artifactregistry.reader",
     "roles/bigquery.metadataViewer",
     "roles/browser",
     "roles/cloudscheduler.viewer",
     "roles/iam.roleViewer",
-    "roles/iam.securityReviewer",
     "roles/iam.workloadIdentityPoolViewer",
     "roles/monitoring.viewer",
     "roles/privilegedaccessmanager.viewer",
@@ -67,7 +67,11 @@ resource "google_project_iam_custom_role" "plan" {
     "cloudsql.users.get",
     "cloudsql.users.list",
     "iam.serviceAccounts.get",
+    "iam.serviceAccounts.getIamPolicy",
+    "pubsub.subscriptions.getIamPolicy",
+    "pubsub.topics.getIamPolicy",
     "storage.buckets.get",
+    "storage.buckets.getIamPolicy",
     "storage.managedFolders.get",
     "storage.managedFolders.getIamPolicy",
   ]

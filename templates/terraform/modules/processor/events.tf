@@ -76,6 +76,7 @@ resource "google_pubsub_subscription" "this" {
   # No file is delivered before the processor can be called and can do its work.
   depends_on = [
     google_bigquery_dataset_iam_member.own,
+    google_cloud_run_v2_job_iam_member.count_executions,
     google_cloud_run_v2_job_iam_member.hand_off,
     google_cloud_run_v2_service_iam_member.push,
     google_project_iam_member.bigquery_jobs,

@@ -21,7 +21,7 @@ resource "google_cloud_run_v2_job" "this" {
         args  = ["job"]
 
         resources {
-          limits = { cpu = var.size.cpu, memory = var.size.memory }
+          limits = { cpu = var.job_size.cpu, memory = var.job_size.memory }
         }
 
         dynamic "env" {
@@ -48,5 +48,16 @@ resource "google_cloud_run_v2_job_iam_member" "hand_off" {
   location = var.environment.region
   name     = google_cloud_run_v2_job.this[0].name
   role     = "roles/run.jobsExecutorWithOverrides"
+  member   = google_service_account.this.member
+}
+
+# It counts the executions that are running, to keep them within max_instances.
+resource "google_cloud_run_v2_job_iam_member" "count_executions" {
+  count = length(google_cloud_run_v2_job.this)
+
+  project  = var.environment.project_id
+  location = var.environment.region
+  name     = google_cloud_run_v2_job.this[0].name
+  role     = "roles/run.viewer"
   member   = google_service_account.this.member
 }

@@ -13,18 +13,18 @@ resource "google_cloud_run_v2_service" "this" {
 
   # The lower of this and the revision's limit holds, and Google gives it a default of its own.
   scaling {
-    max_instance_count = var.size.max_instances
+    max_instance_count = var.service_size.max_instances
   }
 
   template {
     service_account                  = google_service_account.this.email
     execution_environment            = "EXECUTION_ENVIRONMENT_GEN2"
-    max_instance_request_concurrency = 1
+    max_instance_request_concurrency = var.service_size.pushes_at_once
     timeout                          = "${var.delivery.deadline_seconds}s"
 
     scaling {
       min_instance_count = 0
-      max_instance_count = var.size.max_instances
+      max_instance_count = var.service_size.max_instances
     }
 
     containers {
@@ -32,7 +32,7 @@ resource "google_cloud_run_v2_service" "this" {
       args  = ["serve"]
 
       resources {
-        limits            = { cpu = var.size.cpu, memory = var.size.memory }
+        limits            = { cpu = var.service_size.cpu, memory = var.service_size.memory }
         cpu_idle          = true
         startup_cpu_boost = true
       }

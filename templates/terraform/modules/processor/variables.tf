@@ -55,6 +55,12 @@ variable "image" {
   type        = string
 }
 
+variable "job_size" {
+  description = "What each execution of the job gets. Null if there is no job."
+  type        = object({ cpu = string, memory = string })
+  default     = null
+}
+
 variable "job_timeout_seconds" {
   description = "The time limit of the job that takes over long files. Null if a push is long enough."
   type        = number
@@ -91,9 +97,9 @@ variable "read_folders" {
   type        = set(string)
 }
 
-variable "size" {
-  description = "What each instance gets, and how many there may be."
-  type        = object({ cpu = string, max_instances = number, memory = string })
+variable "service_size" {
+  description = "What each instance of the service gets, how many there may be, and how many pushes each may hold."
+  type        = object({ cpu = string, max_instances = number, memory = string, pushes_at_once = number })
 }
 
 variable "variables" {

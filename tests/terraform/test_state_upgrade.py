@@ -1,0 +1,47 @@
+"""What Inndata 0.1.0 applied is upgraded by the workflows' own accounts, and nothing is lost."""
+
+import gzip
+import json
+import os
+import re
+
+from tests.support.cloud import SOURCE, WORK
+from tests.support.new_project import NewProject
+from tests.support.repos import IMPORTS, PROJECT
+from tests.support.stories import STATE, Story
+
+PLAN = "inndata-plan@obr-p-ab.iam.gserviceaccount.com"
+
+
+def as_applied_by_the_last_release():
+    applied = json.loads(
+        gzip.decompress((PROJECT / "tests/fixtures/terraform-1/applied.json.gz").read_bytes())
+    )
+    google = NewProject()
+    google.resources, google.policies = applied["resources"], applied["policies"]
+    google.objects[STATE, "inndata/obr-prod/default.tfstate"] = json.dumps(applied["state"]).encode()
+    google.images["current"] = "sha256:0"
+    google.agents.add("service-111111111111@gcp-sa-pubsub.iam.gserviceaccount.com")
+    return google
+
+
+def test_an_upgrade_destroys_nothing_and_takes_the_file_names_from_the_plans_account(tmp_path):
+    google = as_applied_by_the_last_release()
+    assert google.allows_on_object(PLAN, "list", SOURCE, "")
+    before = set(google.resources)
+    with Story(tmp_path, google=google) as story:
+        del os.environ["GOOGLE_OAUTH_ACCESS_TOKEN"]
+        story.repo.source("a").source("b", "folder_prefix: b\nmemory_size: 8\ntimeout_seconds: 3600")
+        story.repo.write(f"{IMPORTS}/c/config.yaml", "{}").commit()
+        story.repo.git("push", "--quiet", story.origin.root, "main")
+        story.hub.protect()
+        pull = story.open(lambda repo: repo.source("a", "folder_prefix: a\nmax_instances: 7"))
+        (taken_away,) = re.findall(r"(?m)^ *- (?:destroy|replace|forget) .*", story.plan_comment(pull))
+        assert "roles/iam.securityReviewer" in taken_away
+        story.review(pull)
+        assert story.statuses(pull) == ["success", "success"], pull.comments[-1]["body"]
+
+    assert (google.deleted, before - set(google.resources)) == ([], set())
+    assert not google.allows_on_object(PLAN, "list", SOURCE, "")
+    assert WORK in google.named("b")
+    assert list(google.named("jobs")) == ["source-b-job", "source-b-clock"]
