@@ -1,10 +1,16 @@
+"""The parts of the acceptance test that can run without Google."""
+
+import os
 from contextlib import closing
+from unittest import mock
 
 from inndata.gateway.folder_store import FolderStore
-from tests import acceptance
+from tests import acceptance, acceptance_facts
+from tests.support.new_project import NewProject
+from tests.support.terraform import offline_variables
 
 
-def test_the_acceptance_test_passes_on_local_buckets(tmp_path, monkeypatch):
+def test_the_facts_about_files_hold_on_local_buckets(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(acceptance, "PATIENCE_SECONDS", 0)
     repo = acceptance.prepare(tmp_path / "repo", "obr-t-ab", "123456789012")
     with closing(FolderStore(repo / "buckets")) as store:
@@ -13,4 +19,26 @@ def test_the_acceptance_test_passes_on_local_buckets(tmp_path, monkeypatch):
             if "missing" in repo.states().values():
                 repo.local("run", code=None)
 
-        assert len(list(acceptance.try_files(repo, store, ["--local", store.root], deliver))) == 9
+        trial = acceptance.Trial(repo, store, ["--local", store.root], deliver)
+        verdicts = {acceptance.judge(trial, fact) for fact in acceptance.WITH_FILES}
+    assert verdicts == {"holds"}, capsys.readouterr().out
+
+
+def test_each_fact_about_the_project_gets_a_verdict_whatever_the_others_got(tmp_path, capsys):
+    repo = acceptance.prepare(tmp_path / "repo", "obr-p-ab", "111111111111", "a@example.org", "100000000001")
+    assert [finding for finding in repo.findings() if finding["severity"] == "error"] == []
+    facts = [
+        *acceptance_facts.BEFORE_BOOTSTRAP,
+        acceptance_facts.accounts_per_minute,
+        acceptance_facts.upload_grant,
+    ]
+    with NewProject() as google, mock.patch.dict(os.environ, offline_variables(tmp_path, google.url)):
+        google.has_billing = False
+        google.resources["serviceusage/v1/projects/obr-p-ab"] = {
+            "services": [{"name": "/iam.googleapis.com"}]
+        }
+        verdicts = [acceptance.judge(acceptance.Trial(repo, None), fact) for fact in facts]
+    assert verdicts == ["holds", "FAILS", "holds", "holds", "not tried"]
+    printed = capsys.readouterr().out
+    assert "20 CPUs and 40 GiB" in printed
+    assert "5 were made" in printed

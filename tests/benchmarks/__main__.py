@@ -10,6 +10,7 @@ BENCHMARKS = [
     "runtime",
     "status",
     "faults",
+    "bootstrap",
     "deploy",
     "github",
     "fixed_width",
