@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -121,4 +122,9 @@ class Behaviour:
 def running_behaviour() -> Behaviour:
     """The behaviour of the bundle that this process runs. Outside a processor, the defaults."""
     path = os.environ.get(FILE_VARIABLE)
-    return Behaviour.from_json(Path(path).read_bytes(), path) if path else Behaviour()
+    return _parsed(Path(path).read_bytes()) if path else Behaviour()
+
+
+@lru_cache(maxsize=1)  # a warm child gets the same content with each file
+def _parsed(content: bytes) -> Behaviour:
+    return Behaviour.from_json(content, "The source's bundle")

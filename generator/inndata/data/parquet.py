@@ -25,6 +25,7 @@ _GROUP_ROWS = 100_000
 _GROUP_BYTES = 24 * limits.MIB  # one group is written while the next is gathered
 _COLUMN_BYTES = limits.KIB  # measured: what a column costs beside its values, in a batch or in the footer
 _BATCHES_UNDER_WAY = 8  # each takes as much for a column as a group does in the footer
+_THREAD_BYTES = 256 * limits.KIB  # a smaller group is written sooner than a thread starts
 _SAMPLE_ROWS = 4096
 
 
@@ -103,7 +104,11 @@ def write_parquet_with(
             while group is not None:
                 rows, count, width = rows + group.num_rows, count + 1, group.num_columns
                 _require_room_for_footer(path, width, count)
-                pending = pool.submit(writer.write_table, group) if group.num_rows else None
+                pending = None
+                if group.num_rows and group.get_total_buffer_size() > _THREAD_BYTES:
+                    pending = pool.submit(writer.write_table, group)
+                elif group.num_rows:
+                    writer.write_table(group)
                 del group
                 if pending and width > limits.WIDE_TABLE_COLUMNS:
                     pending.result()

@@ -41,8 +41,14 @@ class Publication:
 
     @property
     def needs_journal(self) -> bool:
-        """One write is all or nothing by itself. But a rerun would add to a shared output a second time."""
-        return bool(self.work.bucket) and (len(self.changes) > 1 or self.has_shared_output)
+        """One write is all or nothing by itself. But a rerun would add to a shared output a second time.
+
+        A delivery's record does not count, since a rerun writes the version that the record names.
+        """
+        visible = [
+            change for change in self.changes if not change.name.startswith(f"{names.DELIVERIES_FOLDER}/")
+        ]
+        return bool(self.work.bucket) and (len(visible) > 1 or self.has_shared_output)
 
     def save_journal(self) -> None:
         changes = [change._replace(content=_as_json(change.content)) for change in self.changes]
