@@ -271,6 +271,14 @@ def test_a_rebase_merge_of_readme_script_readme_is_deployed_though_the_index_lag
     assert (team.merge(pull, rebase=True).exit_code, team.deployed()) == (0, f"{SCRIPT}# two")
 
 
+def test_samples_are_run_only_when_a_source_that_has_some_changes(team):
+    team.push_main(lambda repo: repo.write("samples/b/one.csv", "id\n1\n"))
+    pull = team.open(script("two", "a"))
+    assert "samples" not in team.jobs
+    team.push(pull, lambda repo: repo.write("samples/b/one.csv", "id\n2\n"))
+    assert ("samples" in team.jobs, json.loads(pull.checked.outputs["samples"])) == (True, [f"{PROD}/b"])
+
+
 def test_a_withdrawn_change_leaves_the_comment(team):
     pull = team.open(add("c"))
     team.push(pull, lambda repo: repo.remove(f"{PROD}/c"))
