@@ -70,7 +70,7 @@ def test_a_failed_log_in_keeps_the_gate_shut_until_a_data_admin_waives_it(team):
 
 def test_only_a_source_that_must_pause_is_said_to_and_that_comes_first(team):
     pull = team.open(lambda repo: repo.source("a", "folder_prefix: a\nmemory_size: 2"))
-    assert "pauses" not in team.plan_comment(pull)
+    assert "No source pauses." in team.plan_comment(pull)
     team.push(pull, lambda repo: repo.source("b", "folder_prefix: elsewhere"))
     assert (
         team.plan_comment(pull).split("\n\n")[1].startswith("**Warning:** Approving pauses `b` in `obr-prod`")
@@ -346,9 +346,10 @@ def test_a_cancelled_apply_says_so_and_can_be_finished(team, terraform):
     assert "Applied to `obr-prod`" in team.say(pull, "atlantis apply")
 
 
-def test_the_plan_is_given_the_commit_that_was_last_approved_even_after_a_force_push(team, monkeypatch):
+def test_the_comment_says_what_has_changed_since_the_approval_even_after_a_force_push(team):
     pull = approved(team, script("two"))
-    commit, plans = pull.head, []
-    monkeypatch.setattr("inndata.github.comments.as_markdown", lambda plan, _: plans.append(plan) or "")
+    commit = pull.head
+    assert "Since the last approval" not in team.plan_comment(pull)
     team.push(pull, lambda repo: script("three")(repo).git("reset", "--soft", "main"), is_forced=True)
-    assert plans[-1].last_approved_commit == commit
+    since = team.plan_comment(pull).partition("### Since the last approval")[2].partition("###")[0]
+    assert f"Changed since `{commit[:7]}`: `{PROD}/a/process_source_data.py`" in since

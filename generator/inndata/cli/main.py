@@ -18,6 +18,7 @@ _COMMANDS = (
     "plan",
     "apply",
     "run",
+    "test",
     "status",
     "trigger",
     "logs",

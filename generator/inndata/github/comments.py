@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.contract.escape import code_block, markdown_sentence, printable
-from inndata.plan.markdown import as_markdown, terraform_blocks, warning_blocks
+from inndata.plan.markdown import as_markdown, section_blocks, terraform_blocks, warning_blocks
 from inndata.plan.model import Plan
 from inndata.plan.sentences import heading, headline, totals
 from inndata.terraform.plan_summary import TerraformPlan, counts
@@ -210,5 +210,10 @@ def _shorter_and_shorter(plan: Plan) -> Iterator[str]:
     lines = [
         f"- {markdown_sentence(f'`{c.environment}`: {headline(c)}')}" for c in removals_first[:_MOST_LISTED]
     ]
+    for sections in (section_blocks(plan), section_blocks(plan, only_warnings=True)):
+        blocks = [*warning_blocks(plan), too_long, *sections, "### Changes", "\n".join(lines)]
+        yield "\n\n".join([title, *blocks, totals(plan)])
+    unshown = "**Warning:** There may be warnings that do not fit here. Read the run before you approve."
+    too_long += f"\n\n{unshown}"
     yield "\n\n".join([title, *warning_blocks(plan), too_long, "\n".join(lines), totals(plan)])
     yield "\n\n".join([title, too_long, totals(plan)])

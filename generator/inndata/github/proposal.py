@@ -1,26 +1,27 @@
 """A pull request as it would be once merged, worked out with no credentials."""
 
 import posixpath
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from inndata.checks.engine import check_repo
+from inndata.checks.engine import Checked, check_repo
 from inndata.checks.findings import quoted
 from inndata.checks.github_files import check_github_files
-from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.github.client import Pull
 from inndata.github.comment_grammar import Command
 from inndata.github.job import Job
+from inndata.plan.briefing import touched_sources
 from inndata.plan.changes import Change
 from inndata.plan.model import Plan
 from inndata.plan.offline import plan_between
-from inndata.plan.warnings import pause_warnings
+from inndata.plan.points import Point
+from inndata.plan.since_approval import since_approval
 from inndata.repo.github_files import GitHubFiles
 from inndata.repo.loading import load_repo
-from inndata.repo.model import Environment, Repo
-from inndata.repo.tree import Tree, is_within, type_at
+from inndata.repo.model import Environment, Repo, trusted_version
+from inndata.repo.samples import results_path, sample_files
+from inndata.repo.tree import type_at
 
 
 class Proposal(NamedTuple):
@@ -30,6 +31,7 @@ class Proposal(NamedTuple):
     plan: Plan
     needs_approval: bool
     sources_to_test: tuple[str, ...] = ()  # the folders of the changed sources that have samples
+    merged: tuple[str, Checked] | None = None  # the id of the merge's tree, and what it holds
 
     @classmethod
     def of(cls, job: Job, pull: Pull) -> "Proposal":
@@ -45,16 +47,23 @@ class Proposal(NamedTuple):
         base = check_repo(load_repo(job.git.tree(tip), name), scripts=False)
         if not job.git.needs_review(tip, merged):  # it is not held up by a faulty script elsewhere
             environments = () if base.has_errors else base.repo.environments
-            return cls(pull, tip, base.repo, Plan(pull.base, (), environments), False)
+            return cls(pull, tip, base.repo, Plan(pull.base, (), environments, base_repo=base.repo), False)
         tree = job.git.tree(merged)
         head = check_repo(load_repo(tree, name))
         files = GitHubFiles(partial(job.git.read_from_top, merged), job.folder)
         head = head._replace(findings=(*head.findings, *check_github_files(head.repo, files)))
         changed = job.git.changed_paths(tip, merged)
-        plan = plan_between(base, head, changed, pull.base, job.location)
-        warnings = (*plan.warnings, *pause_warnings(base.repo, plan.environments))
-        to_test = tuple(_sources_to_test(plan, tree, changed))
-        return cls(pull, tip, base.repo, plan._replace(warnings=warnings), True, to_test)
+        policy_files = job.git.changed_policy_files(tip, merged)
+        plan = plan_between(base, head, changed, policy_files, pull.base, job.location)
+        return cls(
+            pull, tip, base.repo, plan, True, _sources_to_test(base, head, plan, changed), (merged, head)
+        )
+
+    def since_approval(self, job: Job, approved: str) -> tuple[Point, ...]:
+        if self.merged is None or self.plan.has_errors:
+            return ()
+        tree, head = self.merged
+        return since_approval(job.git, job.location, self.tip, approved, head, tree)
 
     def needs_terraform(self, environment: Environment) -> bool:
         return any(
@@ -62,15 +71,7 @@ class Proposal(NamedTuple):
         )
 
     def trusted_environment(self, environment: Environment) -> Environment | None:
-        """The base branch's version of the environment, or None if its project or state bucket differs.
-
-        A pull request that could choose the state could make Terraform load any provider, with credentials.
-        """
-        for old in self.base.environments:
-            if old.name == environment.name and old.project_id and old.github.repository_id:
-                places = [(e.project_id, e.project_number, e.buckets["state"]) for e in (old, environment)]
-                return old if places[0] == places[1] else None
-        return None
+        return trusted_version(self.base, environment)
 
     def targets(self, command: Command, top: str) -> set[str]:
         """The environments that `-d` or `-p` stands for. `top` is the team's repo within the git repo."""
@@ -102,12 +103,14 @@ def _folders(environment: Environment | None, change: Change) -> tuple[str | Non
     )
 
 
-def _sources_to_test(plan: Plan, tree: Tree, changed_paths: set[str]) -> Iterator[str]:
-    changed_sources = {change.source.path for change in plan.changes if change.source}
-    for environment in plan.environments:
-        for source in environment.sources:
-            samples = f"{names.SAMPLES_FOLDER}/{source.folder_name}"
-            if type_at(tree, samples) is None:
-                continue
-            if source.path in changed_sources or any(is_within(path, samples) for path in changed_paths):
-                yield source.path
+def _sources_to_test(base: Checked, head: Checked, plan: Plan, changed: set[str]) -> tuple[str, ...]:
+    """New packages can change every source's results."""
+    touched = {each.new.path for each in touched_sources(base, plan.environments, plan.changes, changed)}
+    concerns_all = base.repo.packages != head.repo.packages
+    return tuple(
+        source.path
+        for environment in plan.environments
+        for source in environment.sources
+        if (concerns_all or source.path in touched)
+        and (sample_files(head.tree, source) or type_at(head.tree, results_path(environment, source)))
+    )

@@ -17,6 +17,7 @@ from inndata.github.job import Job, Status
 from inndata.github.locks import plan_again, report_abandoned
 from inndata.github.proposal import Proposal
 from inndata.plan.model import Plan
+from inndata.plan.points import Point, named
 from inndata.repo.model import prod_last
 
 
@@ -181,8 +182,17 @@ class Review:
         return plan._replace(
             terraform=tuple(each.plan for each in self._environments if each.plan),
             notes=(*plan.notes, *self._notes, *(note for each in self._environments for note in each.notes)),
-            last_approved_commit=self._fetch_last_approved_commit(),
+            since_approval=self._since_approval(),
         )
+
+    def _since_approval(self) -> tuple[Point, ...]:
+        approved = self._approval.last_approved_commit
+        if approved is None or approved == self._pull.head:
+            return ()
+        if self._fetch_last_approved_commit() is None:
+            sentence = f"The approved commit {named(approved[:7])} is gone, so review all of this again."
+            return (Point("unknown", sentence, is_warning=True),)
+        return self._proposal.since_approval(self._job, approved)
 
     def _fetch_last_approved_commit(self) -> str | None:
         """A force push takes that commit out of the branch, and GitHub may in time forget it."""

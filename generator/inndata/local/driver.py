@@ -51,7 +51,10 @@ class _LocalRunner(ScriptRunner):
         key = {names.KEY_VARIABLE: str(source.key_file)} if source.key_file else {}
         grants = processor_grants(source.settings)
         super().__init__(
-            source.settings, environment | key | dict(source.debugger), f"{source.model.path}/", grants
+            source.settings,
+            environment | key | {**source.debugger, **source.variables},
+            f"{source.model.path}/",
+            grants,
         )
         self.transaction: Transaction | None = None
         self._is_debugging = bool(source.debugger)

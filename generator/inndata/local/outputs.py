@@ -1,7 +1,14 @@
 """What a written file holds, in a few words."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
 from inndata.contract.escape import counted
 from inndata.gateway.folder_store import LocalObject
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _MOST_COLUMNS_SHOWN = 8
 _READERS = {
@@ -32,15 +39,26 @@ def _rows_and_columns(output: LocalObject) -> tuple[int, list[str]] | None:
             file = ParquetFile(stream)
             named = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
             return file.metadata.num_rows, named
+    with _text_table(output) as relation:
+        return None if relation is None else (len(relation), relation.columns)
+
+
+def read_text_table(output: LocalObject) -> "pa.Table | None":
+    """Read a CSV or JSON file. Return None if its name tells of another format."""
+    with _text_table(output) as relation:
+        return None if relation is None else relation.to_arrow_table()
+
+
+@contextmanager
+def _text_table(output: LocalObject) -> Iterator[Any]:
     suffix = "." + output.name.lower().removesuffix(".gz").rpartition(".")[2]
     if suffix not in _READERS:
-        return None
+        yield None
+        return
     import glob
 
     import duckdb
 
+    path = glob.escape(output.path).replace("'", "''")
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        path = [glob.escape(output.path)]
-        columns = connection.execute(f"DESCRIBE FROM {_READERS[suffix]}", path).fetchall()
-        ((rows,),) = connection.execute(f"SELECT count(*) FROM {_READERS[suffix]}", path).fetchall()
-        return rows, [column[0] for column in columns]
+        yield connection.sql(f"FROM {_READERS[suffix]}".replace("?", f"'{path}'"))

@@ -25,6 +25,7 @@ class LocalSource(NamedTuple):
     bundle: Bundle
     key_file: Path | None = None
     debugger: Mapping[str, str] = {}  # with `run --pdb`, the variables that lead to the terminal
+    variables: Mapping[str, str] = {}  # further environment variables for the script
 
     @property
     def max_parallel_files(self) -> int:

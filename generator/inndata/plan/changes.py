@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from inndata.contract import limits, names
+from inndata.contract.behaviour import Behaviour
+from inndata.contract.settings import Infrastructure
 from inndata.plan.tables import table_settings, table_warnings
 from inndata.plan.warnings import (
     IMPORT_BUCKET_CHANGED,
@@ -14,7 +16,7 @@ from inndata.plan.warnings import (
     rename_warnings,
     source_warnings,
 )
-from inndata.repo.model import Environment, Repo, Source, SourceFolder
+from inndata.repo.model import Environment, GitHubSettings, Repo, Source, SourceFolder
 
 # "script" is a change that a deploy carries out with no Terraform.
 Action = Literal["add", "change", "remove", "script"]
@@ -97,6 +99,32 @@ def _environment_settings(environment: Environment) -> dict[str, Any]:
     }
 
 
+def _environment_defaults(environment: Environment) -> list[tuple[str, Any]]:
+    buckets = [
+        (f"buckets.{role}", names.fill(pattern, environment.team, environment.stage))
+        for patterns in (names.BUCKET_PATTERNS, names.OLDER_BUCKET_PATTERNS)
+        for role, pattern in patterns.items()
+    ]
+    branch = GitHubSettings().default_branch
+    return [*buckets, ("region", names.DEFAULT_REGION), ("github.default_branch", branch)]
+
+
+def _source_defaults(environment: Environment, source: Source) -> list[tuple[str, Any]]:
+    config = Infrastructure.from_config({**source.kind.config_defaults, "folder_prefix": ""})
+    defaults = _source_settings(environment, replace(source, config=config, behaviour=Behaviour()))
+    defaults["max_wait_hours"] = Behaviour().max_wait_hours
+    return [item for item in defaults.items() if item[0] not in ("folder_prefix", "bucket", "datasets")]
+
+
+def _without(details: tuple[Detail, ...], defaults: list[tuple[str, Any]]) -> tuple[Detail, ...]:
+    """Leave out the settings of something added or removed that are at their defaults."""
+    return tuple(
+        detail
+        for detail in details
+        if (detail.setting, detail.old if detail.new is None else detail.new) not in defaults
+    )
+
+
 def _environment_change(
     old: Environment | None, new: Environment, packages: tuple[Detail, ...]
 ) -> Iterator[Change]:
@@ -104,7 +132,7 @@ def _environment_change(
     about_parquedit = tuple(parquedit_warnings(old.parquedit if old else "off", new.parquedit))
     change = Change(new.name, "environment", new.name, "add", details, warnings=about_parquedit)
     if old is None:
-        yield change
+        yield change._replace(details=_without(details, _environment_defaults(new)))
     elif old.path and not new.path:
         yield change._replace(action="remove")
     elif details:
@@ -154,8 +182,8 @@ def _source_changes(
     for slug in sorted({*folders_before, *after}):
         old_source, new_source = before.get(slug), after.get(slug)
         details = _differences(_source_settings(old, old_source), _source_settings(new, new_source))
-        if not (old_source and new_source):
-            details = tuple(detail for detail in details if detail.setting != "name")
+        if not (old_source and new_source) and (only := old_source or new_source):
+            details = _without(details, _source_defaults(new, only))
         source = new_source or folders_before[slug]
         change = Change(new.name, source.kind.noun, source.folder_name, "change", details, source=source)
         if new_source is None:

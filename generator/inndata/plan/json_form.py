@@ -6,6 +6,7 @@ from typing import Any
 from inndata.checks.output import as_objects
 from inndata.plan.changes import Change
 from inndata.plan.model import Plan
+from inndata.plan.sections import sections_of
 
 
 def _change_as_object(change: Change) -> dict[str, Any]:
@@ -25,6 +26,11 @@ def as_json(plan: Plan) -> str:
         for terraform_plan in plan.terraform
     ]
     result = {
+        "warnings": plan.warnings,
+        "review": {
+            section.key: {"points": [point._asdict() for point in section.points], "remark": section.remark}
+            for section in sections_of(plan)
+        },
         "findings": as_objects(plan.findings),
         "changes": changes,
         "base": plan.base,

@@ -9,6 +9,7 @@ from inndata.contract import names
 from inndata.contract.escape import code_block, code_span, counted, markdown_sentence, mermaid_label
 from inndata.plan.changes import Change, Detail
 from inndata.plan.model import Plan
+from inndata.plan.sections import Section, sections_of
 from inndata.plan.sentences import conclusion, heading, headline, value_text
 from inndata.repo.model import Environment, Source, SourceFolder
 from inndata.terraform.plan_summary import TerraformPlan, counts, notable
@@ -18,13 +19,20 @@ _COLOURS = {"add": "#1a7f37", "change": "#bf8700", "remove": "#cf222e", "script"
 
 
 def as_markdown(plan: Plan, ending: str = "") -> str:
-    blocks = ["## Inndata plan", *warning_blocks(plan), markdown_sentence(heading(plan))]
+    blocks = [
+        "## Inndata plan",
+        *warning_blocks(plan),
+        markdown_sentence(heading(plan)),
+        *section_blocks(plan),
+    ]
     if plan.findings:
         text = "\n\n".join(unstyle(finding_text(finding)) for finding in plan.findings)
         blocks += [f"### Checks: {tally(plan.findings)}", code_block(text)]
     if plan.has_errors:
         return "\n\n".join(blocks)
-    sections = list(plan.by_environment()) or [(environment, []) for environment in plan.environments]
+    sections = list(plan.by_environment())
+    if not plan.has_changes:
+        sections = [(environment, []) for environment in plan.environments]
     for environment, changes in sections:
         blocks += [f"### {code_span(environment.name)}", _flowchart(environment, changes)]
         if others := [change for change in changes if change.action != "remove"]:
@@ -41,6 +49,28 @@ def as_markdown(plan: Plan, ending: str = "") -> str:
 
 def warning_blocks(plan: Plan) -> list[str]:
     return [f"**Warning:** {markdown_sentence(warning)}" for warning in plan.warnings]
+
+
+def section_blocks(plan: Plan, only_warnings: bool = False) -> Iterator[str]:
+    """With `only_warnings`, what approving does is still shown whole."""
+    for section in sections_of(plan):
+        points = section.points
+        if only_warnings and section.key != "approving":
+            points = tuple(point for point in points if point.is_warning)
+        if points:
+            yield f"### {section.title}"
+            yield "\n".join(_section_lines(section._replace(points=points)))
+            if section.remark:
+                yield f"*{markdown_sentence(section.remark)}*"
+
+
+def _section_lines(section: Section) -> Iterator[str]:
+    for subject, points in section.by_subject():
+        if subject:
+            yield f"- {code_span(subject)}"
+        for point in points:
+            mark = "**Warning:** " if point.is_warning else ""
+            yield f"{'  ' if subject else ''}- {mark}{markdown_sentence(point.sentence)}"
 
 
 def _format_value(detail: Detail, value: object) -> str:

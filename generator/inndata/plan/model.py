@@ -6,8 +6,18 @@ from typing import NamedTuple
 
 from inndata.checks.findings import Finding
 from inndata.plan.changes import Change
-from inndata.repo.model import Environment
+from inndata.plan.points import Point
+from inndata.repo.model import Environment, Repo
 from inndata.terraform.plan_summary import TerraformPlan
+
+
+class Briefing(NamedTuple):
+    """What the approver must know. What approving does is not here, since Terraform's plan adds to that."""
+
+    access: tuple[Point, ...] = ()
+    data: tuple[Point, ...] = ()
+    scripts: tuple[Point, ...] = ()
+    results: tuple[Point, ...] = ()
 
 
 class Plan(NamedTuple):
@@ -18,7 +28,14 @@ class Plan(NamedTuple):
     notes: tuple[str, ...] = ()
     terraform: tuple[TerraformPlan, ...] = ()
     warnings: tuple[str, ...] = ()  # about the plan as a whole, and shown before all else
-    last_approved_commit: str | None = None  # on GitHub: what a data-admin approved last. It is fetched
+    briefing: Briefing = Briefing()
+    since_approval: tuple[Point, ...] = ()
+    base_repo: Repo = Repo()
+    changes_files: bool = False  # whether a workflow, a sample or another file that is no source changes
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.changes) or self.changes_files
 
     @property
     def has_errors(self) -> bool:

@@ -6,21 +6,33 @@ from inndata.checks.engine import Checked, check_repo
 from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.plan.baseline import Baseline, merged_tree
+from inndata.plan.briefing import briefing_between, touched_sources
 from inndata.plan.changes import changes_between, with_retired
 from inndata.plan.model import Plan
+from inndata.plan.policy import PolicyFiles, file_warnings, settings_warnings
+from inndata.plan.warnings import pause_warnings
 from inndata.repo.loading import load_repo
 from inndata.repo.location import Location
 from inndata.repo.model import Environment, Repo
 from inndata.repo.tree import Tree
 
 
-def offline_plan(location: Location, baseline: Baseline | None) -> Plan:
+def offline_plan(location: Location, baseline: Baseline | None, approved: str | None = None) -> Plan:
+    """`approved` is the commit that was approved last, if the plan is to say what has changed since."""
     # The whole environment is checked even for one source, since they share one Terraform state.
     head = checked_environment(location.tree, location)
     name = baseline.name if baseline else None
     changed = baseline.git.changed_paths(baseline.merge_base) if baseline else set()
     base = _check_commit(location, baseline, baseline.merge_base) if baseline else Checked(Repo(), ())
-    return plan_between(base, head, changed, name, location)
+    policy_files = baseline.git.changed_policy_files(baseline.merge_base) if baseline else {}
+    plan = plan_between(base, head, changed, policy_files, name, location)
+    if baseline and approved and not plan.has_errors:
+        from inndata.plan.since_approval import since_approval
+
+        commit = baseline.git.commit_of(approved)
+        points = since_approval(baseline.git, location, baseline.merge_base, commit, head, None)
+        return plan._replace(since_approval=points)
+    return plan
 
 
 def checked_environment(tree: Tree, location: Location, scripts: bool = True) -> Checked:
@@ -36,11 +48,17 @@ def checked_environment(tree: Tree, location: Location, scripts: bool = True) ->
 
 
 def plan_between(
-    base: Checked, head: Checked, changed: set[str], name: str | None, location: Location
+    base: Checked,
+    head: Checked,
+    changed: set[str],
+    policy_files: PolicyFiles,
+    name: str | None,
+    location: Location,
+    warn_of_pauses: bool = True,
 ) -> Plan:
     """Compare two versions of a repo, within the scope of `location`. `name` names the base branch."""
     if head.has_errors:
-        return Plan(name, head.findings)
+        return Plan(name, head.findings, warnings=tuple(file_warnings(policy_files)))
     repo = with_retired(head.repo, base.repo)
     environments = _environments_at(repo, location)
     chosen = {environment.name for environment in environments}
@@ -50,7 +68,24 @@ def plan_between(
         if change.environment in chosen
         and (change.source is None or location.source in ("", change.source.path))
     )
-    return Plan(name, head.findings, environments, changes, tuple(_notes(base, repo, environments)))
+    touched = [
+        each
+        for each in touched_sources(base, environments, changes, changed)
+        if location.source in ("", each.new.path)
+    ]
+    briefing = briefing_between(base, head, environments, touched, changed)
+    about_policy = (*file_warnings(policy_files), *settings_warnings(base.repo, repo, environments))
+    return Plan(
+        name,
+        head.findings,
+        environments,
+        changes,
+        notes=tuple(_notes(base, environments)),
+        warnings=(*about_policy, *(pause_warnings(base.repo, environments) if warn_of_pauses else ())),
+        briefing=briefing,
+        base_repo=base.repo,
+        changes_files=bool(about_policy) or any(briefing),
+    )
 
 
 def _check_commit(location: Location, baseline: Baseline, commit: str) -> Checked:
@@ -61,12 +96,9 @@ def _environments_at(repo: Repo, location: Location) -> tuple[Environment, ...]:
     return tuple(environment for environment in repo.environments if environment.is_at(location.environment))
 
 
-def _notes(base: Checked, head: Repo, environments: tuple[Environment, ...]) -> Iterator[str]:
+def _notes(base: Checked, environments: tuple[Environment, ...]) -> Iterator[str]:
     if base.has_errors:
         yield "The base has errors of its own, so some old values may be missing."
-    if base.repo.environments and base.repo.data_admins != head.data_admins:
-        old, new = (", ".join(repo.data_admins) or "nobody" for repo in (base.repo, head))
-        yield f"Who may approve changes from `{old}` to `{new}`."
     if without_admins := [each.name for each in environments if "data_admins" not in each.groups]:
         yield (
             f"No data-admins' group gets access or alerts in {', '.join(without_admins)}. "

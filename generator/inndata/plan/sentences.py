@@ -19,7 +19,7 @@ def heading(plan: Plan) -> str:
         return f"No plan: the checks found {tally(plan.findings)}."
     if plan.base is None:
         return "With nothing to compare with, everything is new."
-    return f"{'Changes' if plan.changes else 'No changes'} since `{plan.base}`."
+    return f"{'Changes' if plan.has_changes else 'No changes'} since `{plan.base}`."
 
 
 def headline(change: Change) -> str:

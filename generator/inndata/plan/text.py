@@ -8,34 +8,52 @@ from inndata.checks.output import finding_text
 from inndata.contract.escape import printable
 from inndata.plan.changes import Change
 from inndata.plan.model import Plan
+from inndata.plan.sections import Section, sections_of
 from inndata.plan.sentences import conclusion, heading, headline, value_text
 from inndata.repo.model import Environment
 from inndata.terraform.plan_summary import TerraformPlan, counts, notable
 
 _MARKS = {"add": ("+", "green"), "change": ("~", "yellow"), "remove": ("-", "red"), "script": ("*", "cyan")}
+_WARNING = style("Warning:", "yellow", bold=True)
 
 
 def as_text(plan: Plan) -> str:
-    blocks = [*map(finding_text, plan.findings), _plain(heading(plan))]
+    blocks = [f"{_WARNING} {plain(warning)}" for warning in plan.warnings]
+    findings = [finding_text(finding) for finding in plan.findings]
     if plan.has_errors:
-        return "\n\n".join(blocks)
+        return "\n\n".join([*blocks, *findings, plain(heading(plan))])
+    blocks.append(plain(heading(plan)))
+    blocks += ("\n".join(_section_lines(section)) for section in sections_of(plan) if section.points)
+    blocks += findings
     for environment, changes in plan.by_environment():
         lines = (line for change in changes for line in _change_lines(change))
         blocks.append("\n".join([style(environment.name, bold=True), *lines]))
-    if not plan.changes:
+    if not plan.has_changes:
         blocks += map(_overview, plan.environments)
     blocks += map(terraform_text, plan.terraform)
-    blocks += (f"Note: {_plain(note)}" for note in plan.notes)
+    blocks += (f"Note: {plain(note)}" for note in plan.notes)
     return "\n\n".join([*blocks, conclusion(plan)])
 
 
-def _plain(sentence: str) -> str:
+def plain(sentence: str) -> str:
     return printable(sentence.replace("`", ""))
+
+
+def _section_lines(section: Section) -> Iterator[str]:
+    yield style(section.title, bold=True)
+    for subject, points in section.by_subject():
+        if subject:
+            yield f"  {printable(subject)}"
+        for point in points:
+            mark = f"{_WARNING} " if point.is_warning else ""
+            yield f"{'    ' if subject else '  '}{mark}{plain(point.sentence)}"
+    if section.remark:
+        yield style(f"  {plain(section.remark)}", dim=True)
 
 
 def _change_lines(change: Change) -> Iterator[str]:
     mark, colour = _MARKS[change.action]
-    yield f"  {style(f'{mark} {_plain(headline(change))}', colour)}"
+    yield f"  {style(f'{mark} {plain(headline(change))}', colour)}"
     width = max((len(detail.setting) for detail in change.details), default=0)
     for detail in change.details:
         old, new = value_text(detail, detail.old), value_text(detail, detail.new)
@@ -44,7 +62,7 @@ def _change_lines(change: Change) -> Iterator[str]:
     if change.files:
         yield f"      changed files: {printable(', '.join(change.files))}"
     for warning in change.warnings:
-        yield f"      {style('Warning:', 'yellow', bold=True)} {printable(warning)}"
+        yield f"      {_WARNING} {printable(warning)}"
 
 
 def _overview(environment: Environment) -> str:
@@ -61,8 +79,8 @@ def _overview(environment: Environment) -> str:
 def terraform_text(plan: TerraformPlan) -> str:
     lines = [style(f"Terraform's plan for {plan.environment}", bold=True)]
     for group, resources in plan.by_source():
-        lines.append(f"  {_plain(group)}: {counts(resources)}")
-        lines += (f"      {_plain(sentence)}" for sentence in notable(resources))
+        lines.append(f"  {plain(group)}: {counts(resources)}")
+        lines += (f"      {plain(sentence)}" for sentence in notable(resources))
     if not plan.resources:
         lines.append("  no changes")
-    return "\n".join([*lines, *(f"  {_plain(note)}" for note in plan.notes)])
+    return "\n".join([*lines, *(f"  {plain(note)}" for note in plan.notes)])

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from inndata.contract import names
 from inndata.repo.model import Environment, Repo, Source
-from inndata.state.releases import Release
 
 _CATCH_UP = "The files stay in the bucket: run them afterwards with `generate trigger --missing`."
 IMPORT_BUCKET_CHANGED = (
@@ -73,17 +72,22 @@ def source_warnings(old: Source | None, new: Source) -> Iterator[str]:
         yield f"The job is deleted, which stops the files that it is running. {_CATCH_UP}"
 
 
+def paused_sources(base: Repo, environment: Environment) -> Iterator[Source]:
+    """Yield the sources that stop at the apply, because their deployed script loses a folder."""
+    deployed = {
+        s.slug: s.config for old in base.environments if old.name == environment.name for s in old.sources
+    }
+    for source in environment.sources:
+        if (old := deployed.get(source.slug)) and old != source.config:
+            from inndata.state.releases import Release
+
+            if not Release("", "", old.folder_prefix, old.read_prefixes).can_run_on(source.config):
+                yield source
+
+
 def pause_warnings(base: Repo, environments: Iterable[Environment]) -> Iterator[str]:
-    """Warn of the sources that stop at the apply, because their deployed script loses a folder."""
-    deployed = {(old.name, source.slug): source.config for old in base.environments for source in old.sources}
     for environment in environments:
-        paused = [
-            f"`{source.folder_name}`"
-            for source in environment.sources
-            if (old := deployed.get((environment.name, source.slug)))
-            and not Release("", "", old.folder_prefix, old.read_prefixes).can_run_on(source.config)
-        ]
-        if paused:
+        if paused := [f"`{source.folder_name}`" for source in paused_sources(base, environment)]:
             yield (
                 f"Approving pauses {', '.join(paused)} in `{environment.name}` until the merge, because the "
                 "prefixes change. Files that arrive in the meantime wait, and are processed after it."

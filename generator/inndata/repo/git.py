@@ -2,11 +2,13 @@
 
 import base64
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from inndata.contract import names
 from inndata.contract.errors import InndataError, UsageError
+from inndata.repo.github_files import GitHubFiles
 from inndata.repo.tree import EntryType
 from inndata.repo.working_copy import HOOK_VARIABLES
 
@@ -115,6 +117,30 @@ class Git:
         if until is None:
             listing += self._run("ls-files", "--others", "--exclude-standard", "-z", *READ_PATHS)
         return set(listing.split("\0")) - {""}
+
+    def changed_policy_files(
+        self, since: str, until: str | None = None
+    ) -> dict[str, tuple[str | None, str | None]]:
+        """Return the old and new text of each changed workflow or CODEOWNERS, by its path from the top."""
+        commits = [since, until] if until else [since]
+        listing = self._run(
+            "diff", "--name-only", "-z", "--no-renames", "--no-relative", *commits, "--", *_POLICY_PATHS
+        )
+        if until is None:
+            listing += self._run(
+                "ls-files", "--others", "--exclude-standard", "--full-name", "-z", "--", *_POLICY_PATHS
+            )
+        paths = set(listing.split("\0")) - {""}
+        if until or not paths:
+            read_new: Callable[[str], str | None] = partial(self.read_from_top, until or "")
+        else:
+            top = Path(self._run("rev-parse", "--show-toplevel"))
+            read_new = GitHubFiles.on_disk(top, top).read
+        # A line break would end the request to git, so a file with one in its name is listed and not read.
+        return {
+            path: ("", "") if "\n" in path else (self.read_from_top(since, path), read_new(path))
+            for path in paths
+        }
 
     def needs_approval(self, since: str, until: str) -> bool:
         """Whether two commits differ in what is deployed, or in what decides who may deploy."""

@@ -161,3 +161,15 @@ class Repo:
 def prod_last(environments: Iterable[Environment]) -> list[Environment]:
     """Put environments in the order in which they are changed, so that a fault shows in test first."""
     return sorted(environments, key=lambda environment: (environment.is_prod, environment.name))
+
+
+def trusted_version(base: Repo, environment: Environment) -> Environment | None:
+    """Return the base branch's version of an environment, or None if its project or state bucket differs.
+
+    A pull request that could choose the state could make Terraform load any provider, with credentials.
+    """
+    for old in base.environments:
+        if old.name == environment.name and old.project_id and old.github.repository_id:
+            places = [(e.project_id, e.project_number, e.buckets["state"]) for e in (old, environment)]
+            return old if places[0] == places[1] else None
+    return None

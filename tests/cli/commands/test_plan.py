@@ -28,18 +28,19 @@ def test_with_no_changes_it_shows_the_flow(work):
 
 def test_it_says_what_changes_with_old_and_new_values(work):
     work.source("a", "folder_prefix: new\nmemory_size: 8").commit().source("b", script=SCRIPT + "# x")
-    assert generate("plan", work.root).output.startswith(
-        "Changes since main.\n"
-        "\n"
-        "obr-prod\n"
-        "  ~ Change the source a.\n"
-        "      folder_prefix  a/ -> new/\n"
-        "      memory_size    0.5 GiB -> 8 GiB\n"
-        "      cpus           1 -> 2\n"
-        "      Warning: A new prefix replaces the subscription, which drops its waiting messages. "
-        "The files stay in the bucket: run them afterwards with `generate trigger --missing`.\n"
-        "  * Update the script of b. This is script-only, and needs no Terraform.\n"
-        "      changed files: process_source_data.py\n"
+    assert (
+        generate("plan", work.root)
+        .output.partition("\n\nobr-prod\n")[2]
+        .startswith(
+            "  ~ Change the source a.\n"
+            "      folder_prefix  a/ -> new/\n"
+            "      memory_size    0.5 GiB -> 8 GiB\n"
+            "      cpus           1 -> 2\n"
+            "      Warning: A new prefix replaces the subscription, which drops its waiting messages. "
+            "The files stay in the bucket: run them afterwards with `generate trigger --missing`.\n"
+            "  * Update the script of b. This is script-only, and needs no Terraform.\n"
+            "      changed files: process_source_data.py\n"
+        )
     )
 
 

@@ -17,6 +17,7 @@ from inndata.repo.location import Location
 @path_argument
 @base_option
 @click.option("--all", "everything", is_flag=True, help="Compare with nothing: show everything as new.")
+@click.option("--approved", metavar="REF", help="Also say what has changed since this commit was approved.")
 @click.option(
     "--terraform", is_flag=True, help="Add Terraform's real plan, and save it. Needs Google credentials."
 )
@@ -29,6 +30,7 @@ def plan(
     path: Path,
     base: str | None,
     everything: bool,
+    approved: str | None,
     terraform: bool,
     program: str | None,
     form: str,
@@ -44,13 +46,14 @@ def plan(
       generate plan
       generate plan automation/source-data/dapla-example-test --terraform
     """
-    if everything and (base or terraform):
+    if everything and (base or approved or terraform):
         raise UsageError(
-            "--all compares with nothing, while --base and --terraform need the history.", "Leave one out."
+            "--all compares with nothing, while --base, --approved and --terraform need the history.",
+            "Leave one out.",
         )
     location = locate_with_history(path, base)
     baseline = None if everything else find_baseline(location, base)
-    result = offline_plan(location, baseline)
+    result = offline_plan(location, baseline, approved)
     failed = result.has_errors or (strict and bool(result.findings))
     if terraform and not failed:
         result = _with_terraform(result, location, baseline, program)

@@ -1,0 +1,136 @@
+"""Gathers what the approver must know about the access, the data and the scripts in a change."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from inndata.checks.engine import Checked
+from inndata.checks.scripts.parsing import Script
+from inndata.contract import names
+from inndata.contract.errors import InndataError
+from inndata.plan.access import environment_access, source_access
+from inndata.plan.changes import Change
+from inndata.plan.columns import exposure_changes, exposure_of
+from inndata.plan.model import Briefing
+from inndata.plan.points import Point, about, with_subject
+from inndata.plan.results import result_differences
+from inndata.plan.scripts import read_script, script_points
+from inndata.repo.model import Environment, Source
+from inndata.repo.results import NO_RESULTS, Results, read_results
+from inndata.repo.samples import results_path, sample_folders
+from inndata.repo.shared_modules import shared_modules
+from inndata.repo.tree import Tree, is_within
+
+
+class TouchedSource(NamedTuple):
+    """A source that changes, or whose samples or recorded results do."""
+
+    old_environment: Environment | None
+    old: Source | None
+    environment: Environment
+    new: Source
+
+    @property
+    def subject(self) -> str:
+        return f"{self.environment.name}/{self.new.stored_name}"
+
+
+def touched_sources(
+    base: Checked, environments: Sequence[Environment], changes: Sequence[Change], changed: Collection[str]
+) -> Iterator[TouchedSource]:
+    changed_sources = {change.source.path for change in changes if change.source}
+    changed_folders = {"/".join(path.split("/")[:2]) for path in changed}
+    old_environments = {environment.name: environment for environment in base.repo.environments}
+    for environment in environments:
+        old_environment = old_environments.get(environment.name)
+        old_sources = {source.slug: source for source in old_environment.sources} if old_environment else {}
+        for source in environment.sources:
+            if (
+                source.path in changed_sources
+                or results_path(environment, source) in changed
+                or not changed_folders.isdisjoint(sample_folders(source))
+            ):
+                yield TouchedSource(old_environment, old_sources.get(source.slug), environment, source)
+
+
+def briefing_between(
+    base: Checked,
+    head: Checked,
+    environments: Sequence[Environment],
+    touched: Sequence[TouchedSource],
+    changed: Collection[str],
+) -> Briefing:
+    access, data, results = [], [], []
+    old_environments = {environment.name: environment for environment in base.repo.environments}
+    for environment in environments:
+        points = environment_access(old_environments.get(environment.name), environment)
+        access += with_subject(environment.name, points)
+    for each in touched:
+        access += with_subject(each.subject, source_access(*each))
+        old_results, new_results, about_results = _results_of(base.tree, head.tree, each)
+        results += with_subject(each.subject, about_results)
+        old = exposure_of(each.old, _scripts_of(base.tree, each.old), old_results)
+        new = exposure_of(each.new, _scripts_of(head.tree, each.new), new_results)
+        columns = list(exposure_changes(old, new))
+        if not (new.tables or each.new.is_import):
+            columns.append(Point("columns_unknown", "Only its script tells which columns it writes."))
+        data += with_subject(each.subject, columns)
+    scripts = _about_scripts(base, head, touched, changed)
+    return Briefing(tuple(access), tuple(data), tuple(scripts), tuple(results))
+
+
+def _scripts_of(tree: Tree, source: Source | None) -> list[Script]:
+    paths = [path for path in source.files.values() if path.endswith(".py")] if source else []
+    return [script for path in paths if (script := read_script(tree, path))]
+
+
+def _results_of(
+    base: Tree, head: Tree, source: TouchedSource
+) -> tuple[Results | None, Results | None, list[Point]]:
+    """Return the old and the new recorded results, and how they differ."""
+    path = results_path(source.environment, source.new)
+    try:
+        old = read_results(base, path)
+    except InndataError:
+        old = None
+    try:
+        new = read_results(head, path)
+    except InndataError as error:
+        return old, None, [Point("unreadable", str(error), is_warning=True)]
+    if new is None:
+        sentence = "Its recorded results are removed." if old else "No results are recorded."
+        return (
+            old,
+            None,
+            [Point("not_recorded", f"{sentence} `generate test --update` records them.", (), bool(old))],
+        )
+    differences = list(result_differences(old or NO_RESULTS, new))
+    return old, new, differences or [Point("same", "The recorded results do not change.")]
+
+
+def _about_scripts(
+    base: Checked, head: Checked, touched: Sequence[TouchedSource], changed: Collection[str]
+) -> Iterator[Point]:
+    # For each file to describe: the path of its old version, and the sources that run it.
+    files: dict[str, tuple[str | None, list[TouchedSource]]] = {
+        path: (path, []) for path in shared_modules(head.tree).values() if path in changed
+    }
+    for each in touched:
+        for name, path in each.new.files.items():
+            old_path = each.old.files.get(name) if each.old else None
+            if name.endswith(".py") and (path in changed or path != old_path):
+                users = [*files.get(path, (None, []))[1], each]
+                # If any source did not run it before, all that it does is new.
+                files[path] = (old_path if len(users) == 1 or files[path][0] else None, users)
+    for path, (old_path, users) in sorted(files.items()):
+        if script := read_script(head.tree, path):
+            buckets = [set(each.environment.buckets_of(each.new)) for each in users]
+            known_buckets = set.intersection(*buckets) if buckets else set()
+            points = list(script_points(read_script(base.tree, old_path), script, known_buckets))
+            if is_within(path, names.SHARED_FOLDER):
+                points += about("imported_by", "It runs in {}.", (each.subject for each in users))
+            yield from with_subject(path, points)
+    packages = (
+        f"{each.name}=={each.version}" for each in head.repo.packages if each not in base.repo.packages
+    )
+    template = "New packages, whose code runs with every script and is not read here: {}."
+    yield from with_subject(names.SETTINGS_FILE, about("packages", template, packages, True))

@@ -1,0 +1,144 @@
+"""`generate test`, and what the plan says about recorded results."""
+
+import json
+import random
+
+import pytest
+
+from inndata.contract import limits
+from tests.support.identity import identity_numbers
+from tests.support.repos import EXAMPLE, PROD, generate
+
+RESULTS = "sample-results/obr-prod/a.json"
+CALL = "from inndata import to_inndata\ndef main(f):\n    to_inndata(f, %s)\n"
+
+
+def recorded(columns, rows, **samples):
+    output = {
+        "columns": [{"name": n, "type": t} for n, t in columns.items()],
+        "row_count": len(rows),
+        "rows": rows,
+    }
+    return json.dumps({"format": 1, "samples": {"x": "done", **samples}, "outputs": {"o": output}})
+
+
+def said_of_results(repo):
+    return [point["sentence"] for point in repo.plan()["review"]["results"]["points"]]
+
+
+def test_the_examples_results_are_as_recorded_on_any_machine(monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    output = generate("test", EXAMPLE).output
+    assert output.count("same  ") == len(list(EXAMPLE.glob("automation/*/*/*/config.yaml")))
+
+
+def test_a_change_fails_until_it_is_recorded_and_then_shows_in_the_plan(repo):
+    repo.source(script=CALL % "['id', 'sum'], ['id']").write("samples/a/x.csv", "id,navn,sum\nk1,Kari,5\n")
+    generate("test", repo.root, "--update")
+    assert "k1" not in (repo / RESULTS).read_text()
+    repo.commit().branch().source(script=CALL % "['id', 'navn']")
+    assert "id is no longer pseudonymised" in generate("test", repo.root, code=1).output
+    assert repo.git("status", "--short", "sample-results") == ""
+    generate("test", repo / PROD / "a", "--update")
+    assert '        ["k1", "Kari"]\n' in (repo / RESULTS).read_text()
+    assert said_of_results(repo)[:2] == [
+        "In `a/x.csv.parquet`, columns are added: `navn`.",
+        "In `a/x.csv.parquet`, columns are removed: `sum`.",
+    ]
+
+
+def test_every_kind_of_output_is_recorded_so_that_a_second_run_agrees(repo, monkeypatch):
+    monkeypatch.setattr(limits, "RECORDED_ROWS", 3)
+    script = """\
+        from datetime import datetime
+        import pandas as pd
+        from inndata import product_path, pseudonymise
+        def main(f):
+            if f.endswith("bad"):
+                raise ValueError("no good")
+            table = pd.read_csv("gs://ssb-obr-data-kilde-prod/koder/k.csv", dtype=str).sample(frac=1)
+            stamped = pseudonymise(table, ["k"]).assign(t=datetime.now())
+            stamped.to_parquet(product_path(f, ".parquet"), index=False)
+            for ending in (".csv.gz", ".txt"):
+                table.to_csv(product_path(f, ending), index=False)
+            table.to_excel(product_path(f, ".xlsx"), index=False)
+        """
+    repo.source(config="folder_prefix: a\nread_prefixes: [koder]\nmax_attempts: 1", script=script)
+    repo.write("samples/a/good").write("samples/a/bad").write(
+        "samples/a.bucket/koder/k.csv", "k\na\nb\nc\nd\n"
+    )
+    assert "bad failed: ValueError" in generate("test", repo.root, "--update").output
+    results = json.loads((repo / RESULTS).read_text())
+    assert results["samples"] == {"bad": "failed", "good": "done"}
+    outputs = results["outputs"]
+    assert (
+        outputs["a/good.csv.gz"]["rows"]
+        == outputs["a/good.xlsx, sheet Sheet1"]["rows"]
+        == [["a"], ["b"], ["c"]]
+    )
+    assert outputs["a/good.parquet"]["columns"][0]["pseudonymised"]
+    assert outputs["a/good.parquet"]["rows"][0][1] == "<the time of the run>"
+    repo.write("samples/a.bucket/koder/k.csv", "k\na\nb\nc\ne\n")
+    output = generate("test", repo.root, code=1).output
+    assert "In a/good.csv.gz, cells change that are not among those recorded." in output
+
+
+def test_samples_with_real_numbers_are_not_run_and_none_at_all_is_wrong_usage(repo):
+    assert "no samples" in generate("test", repo.source().root, code=2).stderr
+    repo.write("samples/a/x.csv", identity_numbers(random.Random(1), 1, month=0)[0])
+    assert "identity-number" in generate("test", repo.root, "--update", code=1).stderr
+    assert not (repo / RESULTS).exists()
+
+
+def test_results_whose_samples_are_gone_differ_and_are_removed(repo):
+    repo.source().write(RESULTS, recorded({}, []))
+    assert "Removed samples: x" in generate("test", repo.root, code=1).output
+    generate("test", repo.root, "--update")
+    assert not (repo / RESULTS).exists()
+
+
+OLD = {"a": "int64", "b": "string"}
+
+
+@pytest.mark.parametrize(
+    ("new", "sentences"),
+    [
+        (recorded(OLD, [[2, "y"], [1, "x"]]), ["The recorded results do not change."]),
+        (recorded(OLD, [[1, "x"]]), ["In `o`, the rows go from 2 to 1."]),
+        (
+            recorded(OLD, [[1, "z"], [2, None]]),
+            ['In `o`, 2 cells in 2 rows change, under `b`. The first, in `b`, goes from `"x"` to `"z"`.'],
+        ),
+        (
+            recorded({"a": "int32", "c": "string"}, [[1, "x"], [2, "y"]]),
+            [
+                "In `o`, columns are added: `c`.",
+                "In `o`, columns are removed: `b`.",
+                "In `o`, the type of `a` changes from `int64` to `int32`.",
+            ],
+        ),
+        (
+            recorded(OLD, [[1, "x"], [2, "y"]], x="failed"),
+            ["The sample `x` ends as `failed`, and was `done`."],
+        ),
+    ],
+)
+def test_the_plan_sums_up_how_results_change_without_running_anything(repo, new, sentences):
+    repo.source(script="def main(f):\n    raise ValueError").write(
+        RESULTS, recorded(OLD, [[1, "x"], [2, "y"]])
+    )
+    assert said_of_results(repo.commit().branch().write(RESULTS, new)) == sentences
+
+
+@pytest.mark.parametrize(
+    "content", ["<<<<<<<", "[" * 100_000, "[]", recorded(OLD, [[1]]), recorded(OLD, [[1, {}]])], ids=range(5)
+)
+def test_damaged_results_are_a_warning_in_the_plan_and_an_error_in_the_test(repo, content):
+    (sentence,) = said_of_results(repo.source().write(RESULTS, content))
+    assert "cannot be read as recorded results" in sentence
+    assert "generate test --update" in generate("test", repo.root, code=1).stderr
+
+
+def test_results_of_a_newer_format_are_not_overwritten(repo):
+    repo.source().write(RESULTS, '{"format": 2}')
+    assert "Upgrade Inndata" in generate("test", repo.root, "--update", code=1).stderr
