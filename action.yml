@@ -61,5 +61,12 @@ runs:
         FOLDER: ${{ inputs.path }}
         SAMPLES: ${{ inputs.samples }}
       run: |
-        jq --raw-output '.[]' <<< "$SAMPLES" |
-          xargs --delimiter='\n' -I SOURCE "$RUNNER_TEMP/inndata/bin/python" -I -m inndata test -- "$FOLDER/SOURCE"
+        python=$RUNNER_TEMP/inndata/bin/python image=$RUNNER_TEMP/inndata-image
+        # Scripts may import the team's packages, which are installed as the image's build would.
+        "$python" -I -m inndata image --out "$image" -- "$FOLDER" > /dev/null
+        if [ -s "$image/packages.txt" ]; then
+          "$RUNNER_TEMP"/inndata/lib/python*/site-packages/bin/uv pip install --quiet --no-config --python "$python" \
+            --requirement "$image/packages.txt" --constraint "$image/requirements.txt"
+        fi
+        "$python" -I -c 'import json, os; print(*json.loads(os.environ["SAMPLES"]), sep="\n")' |
+          xargs --delimiter='\n' -I SOURCE "$python" -I -m inndata test -- "$FOLDER/SOURCE"

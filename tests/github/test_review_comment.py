@@ -1,0 +1,64 @@
+"""What the approver reads on a pull request, and the job that verifies the recorded results."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from inndata.local.environment import isolated_environment
+from tests.support.repos import PROD, PROJECT, SCRIPT, generate
+
+RESULTS = "sample-results/obr-prod/a.json"
+COPY = "from inndata import to_inndata\ndef main(f):\n    to_inndata(f, ['id'])\n"
+
+
+def sources_sent_to_the_job(story):
+    return [json.loads(run.outputs["samples"]) for run in story.runs if run.outputs.get("samples")]
+
+
+def test_a_repointed_workflow_is_a_warning_first(story):
+    pull = story.open(lambda repo: repo.write(".github/workflows/x.yml", "- uses: eve/inndata@v1"))
+    title, warning, heading, *_ = story.plan_comment(pull).split("\n\n")
+    assert title.endswith("## Inndata plan")
+    assert warning.startswith("**Warning:** `.github/workflows/x.yml` is added.")
+    assert heading == "Changes since `main`."
+
+
+@pytest.mark.parametrize("path", [RESULTS, "samples/a/x.csv", "samples/a.bucket/x.csv"])
+def test_a_change_of_samples_or_results_alone_is_verified_and_needs_approval(story, path):
+    pull = story.open(lambda repo: repo.write(path, '{"format": 1, "samples": {}, "outputs": {}}'))
+    assert sources_sent_to_the_job(story) == [[f"{PROD}/a"]]
+    assert "samples" in story.jobs
+    assert story.statuses(pull) == ["success", "pending"]
+
+
+def test_a_comment_that_is_too_long_keeps_its_warnings(story):
+    def change(repo):
+        for number in range(150):
+            repo.source(f"s{number}")
+        repo.source("z", script=f"import socket\nprint(socket)\n{SCRIPT}")
+
+    comment = story.plan_comment(story.open(change))
+    assert "too long to show whole" in comment
+    assert "**Warning:** It uses the network, through `socket`." in comment
+
+
+def test_the_actions_step_fails_on_results_that_are_not_true(repo, tmp_path):
+    repo.source(script=COPY).write("samples/a/x.csv", "id,b\nk1,2\n")
+    generate("test", repo.root, "--update")
+    repo.write(RESULTS, (repo / RESULTS).read_text().replace("k1", "k2"))
+    steps = yaml.safe_load((PROJECT / "action.yml").read_text())["runs"]["steps"]
+    (script,) = [step["run"] for step in steps if step.get("name") == "Run the samples"]
+    (tmp_path / "inndata").symlink_to(sys.prefix)
+    variables = {"RUNNER_TEMP": str(tmp_path), "FOLDER": ".", "SAMPLES": json.dumps([f"{PROD}/a"])}
+    done = subprocess.run(
+        ["bash", "-e", "-o", "pipefail", "-c", script],
+        cwd=repo.root,
+        env=isolated_environment(tmp_path, "127.0.0.1:1") | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode != 0
+    assert 'goes from "k2" to "k1"' in done.stdout, done.stderr
