@@ -1,5 +1,6 @@
 """Rules for files that work on this machine, but would not be in a commit."""
 
+import os
 from collections.abc import Iterator
 
 from inndata.checks import rules
@@ -13,7 +14,7 @@ def check_working_copy(location: Location, repo: Repo) -> Iterator[Finding]:
     if location.git_root is None:
         return
     sources = [source for environment in repo.environments for source in environment.source_folders]
-    clones = [source.path for source in sources if (location.root / source.path / ".git").exists()]
+    clones = [source.path for source in sources if os.path.exists(f"{location.root}/{source.path}/.git")]
     for path in sorted({*submodules(location.root), *clones}):
         yield rules.FILE_SPECIAL.at(
             path,

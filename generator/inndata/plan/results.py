@@ -25,6 +25,7 @@ def result_differences(old: Results, new: Results) -> Iterator[Point]:
     yield from about(
         "outputs_removed", "No longer written: {}.", (n for n in old.outputs if n not in new.outputs)
     )
+    outputs_of: dict[Point, list[str]] = {}  # what is true of several outputs is said once
     for name, output in new.outputs.items():
         if name not in old.outputs:
             size = f"{counted(output.row_count, 'row')} and {counted(len(output.columns), 'column')}"
@@ -34,7 +35,9 @@ def result_differences(old: Results, new: Results) -> Iterator[Point]:
             if not points and _content(old.outputs[name]) != _content(output):
                 points = [Point("cells_changed", "cells change that are not among those recorded.")]
             for point in points:
-                yield point._replace(sentence=f"In {named(name)}, {point.sentence}")
+                outputs_of.setdefault(point, []).append(name)
+    for point, outputs in outputs_of.items():
+        yield point._replace(sentence=f"In {listed(outputs)}, {point.sentence}")
 
 
 def _content(output: Output) -> object:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -80,7 +81,7 @@ def test_every_kind_of_output_is_recorded_so_that_a_second_run_agrees(repo, monk
     assert outputs["a/good.parquet"]["rows"][0][1] == "<the time of the run>"
     repo.write("samples/a.bucket/koder/k.csv", "k\na\nb\nc\ne\n")
     output = generate("test", repo.root, code=1).output
-    assert "In a/good.csv.gz, cells change that are not among those recorded." in output
+    assert re.search(r"In a/good.csv.gz, .* cells change that are not among those recorded", output)
 
 
 def test_samples_with_real_numbers_are_not_run_and_none_at_all_is_wrong_usage(repo):
@@ -142,3 +143,22 @@ def test_damaged_results_are_a_warning_in_the_plan_and_an_error_in_the_test(repo
 def test_results_of_a_newer_format_are_not_overwritten(repo):
     repo.source().write(RESULTS, '{"format": 2}')
     assert "Upgrade Inndata" in generate("test", repo.root, "--update", code=1).stderr
+
+
+def test_what_changes_in_several_outputs_is_said_once(repo):
+    def in_two_outputs(columns):
+        results = json.loads(recorded(columns, []))
+        results["outputs"]["p"] = results["outputs"]["o"]
+        return json.dumps(results)
+
+    repo.source().write(RESULTS, in_two_outputs(OLD)).commit().branch().write(
+        RESULTS, in_two_outputs({"a": "int64"})
+    )
+    assert said_of_results(repo) == ["In `o` and `p`, columns are removed: `b`."]
+
+
+def test_a_column_in_the_clear_is_seen_in_the_results_of_any_script(repo):
+    hidden = recorded(OLD, []).replace('"string"', '"string", "pseudonymised": true')
+    repo.source().write(RESULTS, hidden).commit().branch().write(RESULTS, recorded(OLD, []))
+    (point,) = repo.plan()["review"]["data"]["points"]
+    assert (point["kind"], point["names"], point["is_warning"]) == ("newly_in_the_clear", ["b"], True)
