@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 
 import psutil
 import pyarrow.parquet as pq
@@ -102,3 +103,13 @@ def test_a_job_runs_a_declared_source(cloud):
     assert cloud.steps("a/lonn_2026k4.csv")[-1].outputs == (
         (f"gs://{PRODUCT}/inndata/loenn_p2026-Q4_v1.parquet", 1),
     )
+
+
+def test_a_file_that_stalls_the_warm_child_times_out_and_the_next_one_runs(service, tmp_path):
+    codes = tmp_path / "codes.csv"
+    os.mkfifo(codes)  # opening it waits for ever
+    tables = {"t": {"columns": {"id": {"type": "text", "codes": str(codes)}}}}
+    service.deploy(None, tables=tables, timeout_seconds=1, max_attempts=1)
+    assert "timed out after 1 s" in service.process(service.put("a/1.csv", "id\na\n"))[1]
+    service.cloud.deploy(None, tables=TABLES)
+    assert service.process(service.put("a/2.csv", "id,kr\na,1\n"))[0] == "done"
