@@ -11,7 +11,7 @@ from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import map_distinct
 from inndata.data.columns import folded, shown
 from inndata.data.files import Place
-from inndata.data.parquet import settled
+from inndata.data.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.table import Table
 
@@ -34,7 +34,7 @@ class CodeList:
             self._loose.setdefault(folded(str(old)), set()).add(None if new is None else str(new))
 
     def _read(self, path: str) -> Iterable[tuple[Any, Any]]:
-        table = settled(
+        table = retry_until_types_stable(
             Table(raw_table(path, ReadingOptions()), is_text=lambda name: True).batches, pa.Table.from_batches
         )
         columns = {folded(name): values for name, values in table.to_pydict().items()}

@@ -14,7 +14,7 @@ from inndata.data.codes import AnyCodes, CodeList
 from inndata.data.columns import NamedColumns, Names, listed
 from inndata.data.counts import log_counts
 from inndata.data.files import Place, version_of
-from inndata.data.parquet import Batches, Written, settled, write_parquet
+from inndata.data.parquet import Batches, Written, retry_until_types_stable, write_parquet
 from inndata.data.privacy.guard import Allowed, allowed_names, allowing, refuse_identity_numbers
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.raw import RawTable
@@ -100,7 +100,7 @@ def to_inndata(
             **{what: mask(name) for what, name in names.items()},
             "generation": generation,
             "commit": os.environ.get(variable_name("commit"), ""),
-            **raw.facts(),
+            **raw.metadata(),
             "pseudonymised": treatments.secret,
             "standardised": treatments.standardised,
             "counts": raw.counts.as_metadata(),
@@ -111,7 +111,7 @@ def to_inndata(
         checked = refuse_identity_numbers(treated, is_allowed, raw.path, show_column=raw.show_column)
         return write_parquet(checked, target, metadata, is_guarded=True)
 
-    written = settled(table.batches, write)
+    written = retry_until_types_stable(table.batches, write)
     note_written(target, reading)
     log_counts(raw.path, raw.counts, raw.show_column)
     _log.info("Wrote %s. Rows: %s", target, f"{written.rows:,}")

@@ -34,11 +34,11 @@ class Written(NamedTuple):
     schema: pa.Schema
 
 
-class WidenedError(Exception):
-    """The batches so far were read with the wrong types."""
+class StartOverError(Exception):
+    """The batches so far were read with the wrong types or names, so the file must be read again."""
 
 
-def settled(read: Callable[[], Batches], consume: Callable[[Batches], Result]) -> Result:
+def retry_until_types_stable(read: Callable[[], Batches], consume: Callable[[Batches], Result]) -> Result:
     """Reads and consumes the batches, and starts over until they all have the same types.
 
     `read` gives at least one batch, and remembers what it has learned of the types. Most files show them in
@@ -50,40 +50,40 @@ def settled(read: Callable[[], Batches], consume: Callable[[Batches], Result]) -
         for batch in batches:
             schema = batch.schema if schema is None else schema
             if not batch.schema.equals(schema, check_metadata=True):
-                raise WidenedError
+                raise StartOverError
             yield batch
 
     while True:
         batches = read()
-        with suppress(WidenedError):
+        with suppress(StartOverError):
             return consume(steady(batches))
-        with suppress(WidenedError):
+        with suppress(StartOverError):
             for _ in batches:
                 pass
 
 
-def as_metadata(facts: Mapping[str, Any]) -> dict[str, str]:
-    return {METADATA_KEY: json.dumps({"format": FORMAT, **facts}, ensure_ascii=False)}
+def as_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
+    return {METADATA_KEY: json.dumps({"format": FORMAT, **metadata}, ensure_ascii=False)}
 
 
 def stored(path: str) -> tuple[Written, dict[str, Any]]:
     """Returns the size, the schema and the metadata of a file that `write_parquet` wrote."""
     with reading(path) as stream:
         file = pq.ParquetFile(stream)
-        facts = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
-        return Written(file.metadata.num_rows, file.schema_arrow), facts
+        metadata = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
+        return Written(file.metadata.num_rows, file.schema_arrow), metadata
 
 
 def write_parquet(
     batches: Batches,
     path: str,
-    facts: Callable[[], Mapping[str, Any]],
+    describe: Callable[[], Mapping[str, Any]],
     is_guarded: bool = False,
     uses_deltas: bool = True,
 ) -> Written:
-    """Writes the batches as one file, whole or not at all. `facts` is called last, for its metadata."""
+    """Writes the batches as one file, whole or not at all. `describe` is called last, for its metadata."""
     return write_parquet_with(
-        batches, partial(writing, path, is_guarded=is_guarded), path, facts, uses_deltas
+        batches, partial(writing, path, is_guarded=is_guarded), path, describe, uses_deltas
     )
 
 
@@ -91,7 +91,7 @@ def write_parquet_with(
     batches: Batches,
     open_output: Callable[[], AbstractContextManager[IO[bytes]]],
     path: str,
-    facts: Callable[[], Mapping[str, Any]],
+    describe: Callable[[], Mapping[str, Any]],
     uses_deltas: bool = True,
 ) -> Written:
     """Writes the batches to the stream that `open_output` gives. `path` is for messages."""
@@ -117,7 +117,7 @@ def write_parquet_with(
                 if pending:
                     pending.result()
         # Arrow takes a table's metadata from its own copy of the schema, so that is renewed too.
-        metadata = as_metadata(facts())
+        metadata = as_metadata(describe())
         copy = b64encode(writer.schema.with_metadata(metadata).serialize())
         writer.add_key_value_metadata({**metadata, "ARROW:schema": copy})
         return Written(rows, writer.schema)

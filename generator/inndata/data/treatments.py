@@ -12,7 +12,7 @@ from inndata.data.codes import CodeList
 from inndata.data.columns import NamedColumns, Names, folded, matching
 from inndata.data.counts import Counts
 from inndata.data.exact import exact_text
-from inndata.data.parquet import Batches, WidenedError
+from inndata.data.parquet import Batches, StartOverError
 from inndata.data.privacy.labels import Labeller, labels_to_pseudonymise
 from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.raw import RawTable, Wanted
@@ -124,7 +124,7 @@ class Treatments:
             for _ in rest:  # it may yet come, in a file whose rows name their own fields
                 pass
             matching(named, table.names, path)
-            raise WidenedError
+            raise StartOverError
 
     def _steps(
         self, name: str, source: pa.Field, raw: RawTable, pseudonymiser: "Pseudonymiser | None"

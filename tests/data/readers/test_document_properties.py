@@ -13,7 +13,7 @@ import pytest
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.reading import ReadingOptions
-from inndata.data.parquet import settled
+from inndata.data.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.nested import json_files
 from inndata.data.readers.table import Table
@@ -105,7 +105,7 @@ def with_list(chance, record, name, members):
 def read(path, monkeypatch, batch_bytes, **options):
     monkeypatch.setattr(limits, "BATCH_BYTES", batch_bytes)
     table = Table(raw_table(str(path), ReadingOptions(**options)), is_text=lambda name: True)
-    return settled(table.batches, pa.Table.from_batches)
+    return retry_until_types_stable(table.batches, pa.Table.from_batches)
 
 
 def filled(table):

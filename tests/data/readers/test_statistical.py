@@ -57,7 +57,7 @@ def test_a_sas7bdat_is_read_in_parts(monkeypatch):
     allow(monkeypatch, 4000)
     table, raw = read_with_source(Path(__file__).parent / "samples/steder.sas7bdat.gz", ["sted", "antall"])
     assert table.to_pydict() == {"sted": ["Bodø", "Oslo", None] * 100, "antall": list(range(300))}
-    assert raw.facts() == {"labels": {"sted": "Bosted"}}
+    assert raw.metadata() == {"labels": {"sted": "Bosted"}}
 
 
 def test_a_portable_spss_file_is_read_in_parts_too(saved, monkeypatch):
@@ -75,7 +75,7 @@ def test_labels_follow_the_columns(saved, name):
     (batch,) = raw.batches()
     described = batch.schema.field("kjonn").metadata
     assert (described[b"label"].decode(), json.loads(described[b"value_labels"])) == ("Kjønn", {"1": "Mann"})
-    assert raw.facts() == {"labels": {"kjonn": "Kjønn"}}
+    assert raw.metadata() == {"labels": {"kjonn": "Kjønn"}}
 
 
 @pytest.mark.parametrize(

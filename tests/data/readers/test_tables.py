@@ -13,7 +13,7 @@ from pyarrow import orc
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.reading import ReadingOptions
-from inndata.data.parquet import settled
+from inndata.data.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.table import Table
 
@@ -33,7 +33,7 @@ def read(tmp_path):
     def read(content, name="a.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         table = Table(raw_table(str(tmp_path / name), ReadingOptions(**options)))
-        return settled(table.batches, pa.Table.from_batches).to_pydict()
+        return retry_until_types_stable(table.batches, pa.Table.from_batches).to_pydict()
 
     return read
 

@@ -19,7 +19,7 @@ from inndata.data.declared.numbers import DecimalMarks
 from inndata.data.declared.parsed import Doubt, DoubtError
 from inndata.data.declared.schema import arrow_schema
 from inndata.data.declared.unique import RepeatedKeys
-from inndata.data.parquet import Batches, WidenedError
+from inndata.data.parquet import Batches, StartOverError
 
 _UNREADABLE = ("type", "codes", "required")  # the rules whose faults leave a cell with no value
 
@@ -47,7 +47,7 @@ class GoodRows:
         self._if_marks_disagree: DataError | None = None
 
     def batches(self) -> Batches:
-        """One pass over the file. It raises WidenedError if it takes another."""
+        """One pass over the file. It raises StartOverError if it takes another."""
         self._start_pass()
         with closing(self._read_columns()) as batches:
             for results in batches:
@@ -56,7 +56,7 @@ class GoodRows:
         if self._if_marks_disagree and self._decimal_marks.contradiction():
             raise self._if_marks_disagree
         if self._keys.needs_second_pass():
-            raise WidenedError
+            raise StartOverError
 
     def _read_columns(self) -> Generator[list[ColumnResult], None, None]:
         done = 0

@@ -18,7 +18,7 @@ from inndata.data.declared.new_columns import new_columns
 from inndata.data.declared.protection import Protection
 from inndata.data.declared.rows import GoodRows
 from inndata.data.files import Place, writing
-from inndata.data.parquet import Batches, WidenedError, write_parquet_with
+from inndata.data.parquet import Batches, StartOverError, write_parquet_with
 from inndata.data.privacy.guard import Allowed
 
 Target = Place | IO[bytes]
@@ -128,9 +128,9 @@ class _TableWriter:
     def write(self, target: Target, outputs: ExitStack) -> WrittenTable:
         """A path is left open in `outputs`, so that it appears when all the tables are written."""
         while True:
-            with suppress(WidenedError), ExitStack() as attempt:
+            with suppress(StartOverError), ExitStack() as attempt:
                 write_parquet_with(
-                    self._batches(), partial(_opened, target, attempt), self._place, self._facts
+                    self._batches(), partial(_opened, target, attempt), self._place, self._all_metadata
                 )
                 outputs.enter_context(attempt.pop_all())
                 return self._result()
@@ -159,7 +159,7 @@ class _TableWriter:
     def _new_columns(self) -> list[str]:
         return new_columns(self._rows.source, self._rows.table, self._tables_of_file)
 
-    def _facts(self) -> dict[str, Any]:
+    def _all_metadata(self) -> dict[str, Any]:
         table, result = self._rows.table, self._result()
         return {
             **self._metadata,

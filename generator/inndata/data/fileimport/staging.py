@@ -10,7 +10,7 @@ from inndata.contract.reading import ReadingOptions
 from inndata.data.counts import log_counts
 from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.view import Columns
-from inndata.data.parquet import Batches, Written, settled, write_parquet
+from inndata.data.parquet import Batches, Written, retry_until_types_stable, write_parquet
 from inndata.data.privacy.guard import Allowed, allowed_names, refuse_identity_numbers
 from inndata.data.readers.cells import as_text
 from inndata.data.readers.formats import raw_table
@@ -96,7 +96,7 @@ def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed
         # Google does not say that BigQuery loads the encoding DELTA_BINARY_PACKED.
         return write_parquet(loadable(checked), target, metadata, uses_deltas=False)
 
-    written = settled(Table(raw).batches, write)
+    written = retry_until_types_stable(Table(raw).batches, write)
     log_counts(raw.path, raw.counts, raw.show_column)
     return Staged(target, written.rows, columns)
 

@@ -12,7 +12,7 @@ from inndata.data.counts import log_counts
 from inndata.data.files import Place
 from inndata.data.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.fixedwidth.reader import Options, Reader
-from inndata.data.parquet import Batches, as_metadata, settled
+from inndata.data.parquet import Batches, as_metadata, retry_until_types_stable
 from inndata.data.readers.raw import RawTable
 
 
@@ -27,9 +27,9 @@ def read_fixed_width(data: Place, layout: AnyLayout, **options: Any) -> pa.Table
     """
     path = os.fspath(data)
     reader = Reader(path, layout_of(layout), options_of(Options, options))
-    table = settled(reader.batches, pa.Table.from_batches)
+    table = retry_until_types_stable(reader.batches, pa.Table.from_batches)
     log_counts(path, reader.counts)
-    return table.replace_schema_metadata(as_metadata(reader.facts()))
+    return table.replace_schema_metadata(as_metadata(reader.metadata()))
 
 
 class FixedWidth(RawTable):
@@ -63,5 +63,5 @@ class FixedWidth(RawTable):
     def batches(self) -> Batches:
         return self.reader.batches()
 
-    def facts(self) -> dict[str, Any]:
-        return self.reader.facts()
+    def metadata(self) -> dict[str, Any]:
+        return self.reader.metadata()

@@ -26,7 +26,7 @@ from inndata.data.counts import counts_in_words
 from inndata.data.files import Listed
 from inndata.data.fixedwidth.fields import Layout
 from inndata.data.fixedwidth.reader import Options, Reader, Widened
-from inndata.data.parquet import Batches, settled, stored, write_parquet
+from inndata.data.parquet import Batches, retry_until_types_stable, stored, write_parquet
 from inndata.data.privacy.guard import allowing, refuse_identity_numbers
 
 Progress = Callable[[int, int], None]  # given the files that are done, and all that there are to do
@@ -158,10 +158,10 @@ def convert(task: Task, must_stop: Callable[[], bool] = lambda: False) -> Task:
             **origin,
             "layout": result.layout,
             "is_from_pseudonymising_run": task.is_pseudonymising,
-            **reader.facts(),
+            **reader.metadata(),
         }
 
-    written = settled(
+    written = retry_until_types_stable(
         read, lambda batches: write_parquet(batches, result.out, final_metadata, is_guarded=True)
     )
     result.state, result.rows, result.notes = (

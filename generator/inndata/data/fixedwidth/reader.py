@@ -142,10 +142,10 @@ class Reader:
                 )
             labels = None  # they would show what the pseudonyms hide
         values = json.dumps(labels, ensure_ascii=False) if labels else ""
-        facts = {"label": field.label, "format": field.format, "value_labels": values}
-        return {key: value for key, value in facts.items() if value} or None
+        metadata = {"label": field.label, "format": field.format, "value_labels": values}
+        return {key: value for key, value in metadata.items() if value} or None
 
-    def facts(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         return {
             "labels": {field.name: field.label for field in self._fields if field.label},
             "pseudonymised": self._pseudonymised,
@@ -194,7 +194,7 @@ class Reader:
         arrays = [self._finish_column(field.name, columns[field.name], is_first) for field in self._fields]
         described = zip(self._fields, arrays, self._metadata, strict=True)
         schema = pa.schema(
-            pa.field(field.name, array.type, metadata=facts) for field, array, facts in described
+            pa.field(field.name, array.type, metadata=metadata) for field, array, metadata in described
         )
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 

@@ -59,7 +59,7 @@ class RawTable:
     headings: dict[str, str] = field(default_factory=dict)  # of a grid, as written, by column
     pointed: set[str] = field(default_factory=set)  # columns with stored fractions, written with a point
     quoted: set[str] = field(default_factory=set)  # columns that the file itself says are not numbers
-    # Set before it raises WidenedError, if the columns of its earlier batches had the wrong names or order.
+    # Set before it raises StartOverError, if the columns of its earlier batches had the wrong names or order.
     has_renamed: bool = False
 
     @property
@@ -70,7 +70,7 @@ class RawTable:
         """At least one, from the start each time."""
         raise NotImplementedError
 
-    def facts(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         """For the metadata of what is made from it, once it has been read."""
         return {}
 

@@ -47,7 +47,7 @@ class _Statistical(RawTable):
     def _meaning(self, display_format: str) -> variables.Meaning:
         raise NotImplementedError
 
-    def facts(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         return {"labels": {name: each.label for name, each in self._variables.items() if each.label}}
 
     def batches(self) -> Batches:

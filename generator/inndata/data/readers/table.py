@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
 from inndata.data.columns import NamedColumns, shown
-from inndata.data.parquet import Batches, WidenedError
+from inndata.data.parquet import Batches, StartOverError
 from inndata.data.readers.grid import data_rows
 from inndata.data.readers.inference import CODE_NAME, Column, date_spellings, spellings_for
 from inndata.data.readers.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
@@ -50,7 +50,7 @@ class Table:
             done += batch.num_rows
         self.names.update(dict.fromkeys(raw.unread))
         if self._settle_unsure_numbers() | self._settle_doubts():
-            raise WidenedError
+            raise StartOverError
 
     def _add_column(self, name: str) -> None:
         raw = self._raw

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from inndata.contract.errors import DataError
 from inndata.data.declared.drafting.sample import open_sample, path_text, rows_option
-from inndata.data.parquet import settled
+from inndata.data.parquet import retry_until_types_stable
 from inndata.data.readers.excel import Excel
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.paths import Path
@@ -36,7 +36,7 @@ def parts_of_file(path: str, given: Mapping[str, Any]) -> list[Part]:
 def _can_be_read(path: str, options: Mapping[str, Any], keep: tuple[str, ...] | None) -> bool:
     try:
         table = Table(open_sample(path, options, keep), is_text=lambda name: True)
-        settled(table.batches, lambda batches: deque(batches, 0))
+        retry_until_types_stable(table.batches, lambda batches: deque(batches, 0))
     except DataError:
         return False
     return True

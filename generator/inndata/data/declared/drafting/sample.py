@@ -8,7 +8,7 @@ import pyarrow as pa
 from inndata.contract.errors import DataError
 from inndata.contract.reading import ReadingOptions
 from inndata.data.columns import NamedColumns
-from inndata.data.parquet import Batches, settled
+from inndata.data.parquet import Batches, retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.nested.documents import Document
@@ -43,7 +43,7 @@ def read_sample(path: str, given: Mapping[str, Any], keep: tuple[str, ...] | Non
     while True:
         raw = open_sample(path, options, keep)
         try:
-            top = settled(Table(raw, _is_code).batches, _first_rows)
+            top = retry_until_types_stable(Table(raw, _is_code).batches, _first_rows)
         except DataError as error:
             asked_for = [name for name in _ASSUMED if f"`{name}`" in error.remedy and name not in options]
             if not asked_for:

@@ -18,7 +18,7 @@ from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.data.arrays import Vector
 from inndata.data.columns import is_in_processor
-from inndata.data.parquet import Batches, WidenedError
+from inndata.data.parquet import Batches, StartOverError
 from inndata.data.read_ahead import one_ahead
 from inndata.data.readers.missing import USUAL_MARKS, declared_marks
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
@@ -169,7 +169,7 @@ class Document(RawTable):
             self.quoted.clear()
             self.pointed.clear()
             self.has_renamed = True
-            raise WidenedError
+            raise StartOverError
         yield from last
         if not any(piece.row_count for piece in held):  # its columns must be told all the same
             yield _batch({name: pa.nulls(0, pa.string()) for name in self._finder.columns()}, 0)
