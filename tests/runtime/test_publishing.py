@@ -202,3 +202,89 @@ def test_a_summary_of_the_other_results_is_published_even_by_an_earlier_arrival(
     source.process("a/2")
     source.handle(earlier)
     assert products(cloud)["index"] == b"a/1 a/2"
+
+
+def add_to(*outputs):
+    def add(transaction):
+        for name in outputs:
+            write(transaction, name, read(transaction, name) + transaction.input.name[-1].encode())
+
+    return add
+
+
+def interrupted_before(output, interruption):
+    """A client that lets something else happen just before it first writes this output."""
+    waiting = [interruption]
+
+    class Interrupted(CloudStorage):
+        def insert(self, bucket, name, *arguments, **options):
+            if (bucket, name) == (PRODUCT, output) and waiting:
+                waiting.pop()()
+            return super().insert(bucket, name, *arguments, **options)
+
+    return Interrupted
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(limits, "SHARED_LOCK_SECONDS", 0.2)
+
+
+@pytest.mark.parametrize("rival_outputs", ["y", "xy"])
+@pytest.mark.parametrize("next_output", "xy")
+def test_a_rival_in_mid_publication_makes_no_update_count_twice(cloud, impatient, next_output, rival_outputs):
+    source, rival = (Source(cloud, add_to(*names), shared_outputs=["?"]) for names in ("xy", rival_outputs))
+    storage = interrupted_before(next_output, lambda: rival.process("a/2"))
+    assert (source.handle(cloud.upload("a/1"), storage).step.state, source.runs) == ("done", 1)
+    assert products(cloud) == {"x": b"12" if "x" in rival_outputs else b"1", "y": b"12"}
+    assert list(cloud.store.list(WORK, "")) == []
+
+
+@pytest.mark.parametrize("changes_made", [0, 1])
+def test_an_update_counts_once_though_others_follow_before_its_claim_lapses(cloud, impatient, changes_made):
+    source = Source(cloud, add_to("x", "y"), shared_outputs=["?"])
+    with pytest.raises(Killed):
+        source.handle(push := cloud.upload("a/1"), dying_after(changes_made))
+    assert source.process("a/2").state == "done"
+    assert source.handle(push, has_died=lambda holder: True).step.state == "done"
+    assert products(cloud) == {"x": b"12", "y": b"12"}
+
+
+def test_a_processor_that_dies_with_the_lock_before_it_has_decided_has_changed_nothing(cloud, impatient):
+    class Dying(CloudStorage):
+        def write(self, bucket, name, *arguments, **options):
+            if name.endswith(".decision"):
+                raise Killed
+            return super().write(bucket, name, *arguments, **options)
+
+    source = Source(cloud, add_to("x", "y"), shared_outputs=["?"], max_attempts=1)
+    with pytest.raises(Killed):
+        source.handle(push := cloud.upload("a/1"), Dying)
+    source.process("a/2")
+    assert source.handle(push, has_died=lambda holder: True).step.state == "done"
+    assert products(cloud) == {"x": b"21", "y": b"21"}
+
+
+@pytest.mark.parametrize(
+    ("output", "state", "result"),
+    [("x", "done", {"x": b"01", "y": b"1"}), ("y", "failed", {"x": b"1", "y": b"0"})],
+)
+def test_a_race_lost_to_an_outsider_runs_again_only_if_nothing_is_written(cloud, output, state, result):
+    source = Source(cloud, add_to("x", "y"), shared_outputs=["?"])
+    storage = interrupted_before(output, lambda: cloud.store.write(PRODUCT, output, b"0"))
+    step = source.handle(cloud.upload("a/1"), storage).step
+    assert (step.state, products(cloud), list(cloud.store.list(WORK, ""))) == (state, result, [])
+    assert ("hold this file's rows: x, y" in step.error) == (state == "failed")
+
+
+def test_a_summary_is_made_again_if_a_result_came_after_the_listing(cloud):
+    def summarise(transaction):
+        write(transaction, transaction.input.name, b"result")
+        listed = [item.name for item in transaction.browse(PRODUCT, "a/", True, 100)]
+        if source.runs == 1:
+            source.process("a/2")
+        write(transaction, "index", " ".join(listed).encode())
+
+    source = Source(cloud, summarise, shared_outputs=["index"])
+    source.process("a/1")
+    assert products(cloud)["index"] == b"a/1 a/2"

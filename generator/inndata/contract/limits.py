@@ -83,6 +83,7 @@ OUTPUTS = 20_000  # objects that one attempt may write or delete
 HELD_IN_MEMORY_BYTES = 2 * MIB  # the rest waits in the work bucket
 PIECE_BYTES = 4 * MIB  # a large output goes there in pieces of this size
 PIECES_IN_MEMORY = 2
+SHARED_LOCK_SECONDS = 10  # after this, another attempt finishes the publication that holds the lock
 COMPOSED_PARTS = 32  # the most that Cloud Storage joins in one request
 PARALLEL_REQUESTS = 8
 RUNS_AFTER_CONFLICT = 10  # at once, within one attempt

@@ -7,7 +7,7 @@ Several changes are first saved as a journal, from which any processor can finis
 import hashlib
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -38,6 +38,8 @@ class Publication:
     changes: Sequence[Change]
     outputs: tuple[Output, ...]
     has_shared_output: bool = False
+    require_same_listings: Callable[[], None] = lambda: None
+    may_have_begun: bool = False  # whether any of the changes may be made already
 
     @property
     def needs_journal(self) -> bool:
@@ -53,7 +55,7 @@ class Publication:
     def save_journal(self) -> None:
         changes = [change._replace(content=_as_json(change.content)) for change in self.changes]
         journal = {"format": JOURNAL_FORMAT, "bucket": self.bucket, "changes": changes}
-        content = json.dumps(journal | {"outputs": self.outputs}).encode()
+        content = json.dumps(journal | {"outputs": self.outputs, "shared": self.has_shared_output}).encode()
         self.work.has_objects = True
         self.work.storage.insert(self.work.bucket, _journal_name(self.work), content, {})
 
@@ -66,7 +68,21 @@ class Publication:
         if journal["format"] != JOURNAL_FORMAT:
             raise NewerFormatError(f"gs://{work.bucket}/{_journal_name(work)}", journal["format"])
         changes = [Change._make([*fields, _from_json(content)]) for *fields, content in journal["changes"]]
-        return cls(work, journal["bucket"], changes, tuple(map(Output._make, journal["outputs"])))
+        outputs = tuple(map(Output._make, journal["outputs"]))
+        return cls(work, journal["bucket"], changes, outputs, journal.get("shared", False))
+
+    def require_unchanged(self) -> None:
+        """Raises ConflictError unless every precondition holds, and the script's listings are still true."""
+
+        def require_generation(change: Change) -> None:
+            live = self.work.storage.stat(self.bucket, change.name)
+            is_changed = change.if_generation not in (None, live.generation if live else 0)
+            if is_changed and not self._is_made(change, live):
+                raise changed_error(self.bucket, change.name)
+
+        with ThreadPoolExecutor(limits.PARALLEL_REQUESTS) as pool:
+            list(pool.map(require_generation, self.changes))
+        self.require_same_listings()
 
     def apply(self) -> None:
         """Makes the changes. Raises ConflictError if somebody else has changed one of the objects.
@@ -92,18 +108,17 @@ class Publication:
             else:
                 self.work.store(content, self.bucket, name, properties, if_generation)
         except ConflictError:
-            live = self.work.storage.stat(self.bucket, name)
-            if content is None:
-                is_made = live is None
-            elif live is None:
-                is_made = False
-            else:
-                is_ours = live.metadata.get(names.LINEAGE["attempt"]) == self.work.attempt_id
-                digest = properties.get("metadata", {}).get(names.DIGEST_KEY)
-                is_same_version = digest is not None and digest == live.metadata.get(names.DIGEST_KEY)
-                is_made = is_ours or is_same_version or live.size == size_of(content) == 0
-            if not is_made:
+            if not self._is_made(change, self.work.storage.stat(self.bucket, name)):
                 raise changed_error(self.bucket, name) from None
+        self.may_have_begun = True
+
+    def _is_made(self, change: Change, live: StoredObject | None) -> bool:
+        if change.content is None or live is None:
+            return change.content is None and live is None
+        is_ours = live.metadata.get(names.LINEAGE["attempt"]) == self.work.attempt_id
+        digest = change.properties.get("metadata", {}).get(names.DIGEST_KEY)
+        is_same_version = digest is not None and digest == live.metadata.get(names.DIGEST_KEY)
+        return is_ours or is_same_version or live.size == size_of(change.content) == 0
 
 
 def lineage_of(transaction: Transaction, commit: str) -> dict[str, str]:
@@ -163,8 +178,16 @@ def plan_publication(transaction: Transaction, commit: str) -> Publication:
         for output in transaction.outputs()
         if output.name not in outdated
     )
-    has_shared_output = any(change.is_contested for change in changes)
-    return Publication(transaction.work, settings.product_bucket, changes, outputs, has_shared_output)
+    # An output that was left out is outdated only if the script's listings are still true.
+    has_shared_output = bool(outdated) or any(change.is_contested for change in changes)
+    return Publication(
+        transaction.work,
+        settings.product_bucket,
+        changes,
+        outputs,
+        has_shared_output,
+        transaction.require_same_listings,
+    )
 
 
 def _is_from_later_arrival(live: StoredObject, lineage: dict[str, str]) -> bool:

@@ -9,7 +9,7 @@ import itertools
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
 from inndata.contract import limits, names
@@ -17,7 +17,7 @@ from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings
-from inndata.contract.store import CHECKSUMS, Properties, StoredObject
+from inndata.contract.store import CHECKSUMS, Properties, StoredObject, changed_error
 from inndata.gateway import gzip_encoding
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.misread_names import is_misread_input, is_misread_output, misread_name_error
@@ -46,7 +46,17 @@ class _Listed:
 
     prefix: str
     shallow: bool
+    is_probe: bool  # it only asked whether a folder exists
     last: str = ""
+    digest: int = 0  # of the source's own outputs that it has shown
+
+    def note(self, item: StoredObject, source: str) -> None:
+        self.last = item.name
+        first_part, slash, _ = item.name.removeprefix(self.prefix).partition("/")
+        if self.shallow and slash:
+            self.digest = hash((self.digest, first_part))
+        elif item.size and item.metadata.get(names.LINEAGE["source"]) == source:
+            self.digest = hash((self.digest, item.name, item.generation))
 
     def covers(self, name: str) -> bool:
         is_deeper = self.shallow and "/" in name.removeprefix(self.prefix)
@@ -159,7 +169,7 @@ class Transaction(Buckets):
     ) -> Iterator[StoredObject]:
         changes = {name: held for name, held in list(self.held.items()) if name.startswith(prefix)}
         # Only a full listing shows whether the deletes have left anything in a subfolder.
-        listed = _Listed(prefix, shallow and None not in changes.values())
+        listed = _Listed(prefix, shallow and None not in changes.values(), page_size <= _PAGE_OF_A_PROBE)
         if self.behaviour.shared_outputs:
             self._listed.append(listed)
 
@@ -168,15 +178,30 @@ class Transaction(Buckets):
                 if self.behaviour.is_shared_output(item.name):
                     was_absent = self.seen_generation(item.name) == 0
                     self._first_seen.setdefault(item.name, None if was_absent else item)
-                if page_size > _PAGE_OF_A_PROBE:
+                if not listed.is_probe:
                     self._note_other_result(item)
-                listed.last = item.name
+                listed.note(item, self.settings.source)
                 if item.name not in changes:
                     yield self._pinned.get((bucket, item.name), item)
             listed.last = "\U0010ffff"
 
         written = [held.object for _, held in sorted(changes.items()) if held]
         return heapq.merge(unchanged(), written, key=lambda item: item.name)
+
+    def require_same_listings(self) -> None:
+        """Raises ConflictError if another input's results have come to a folder that the script listed.
+
+        A summary of that folder would lack them.
+        """
+        bucket = self.settings.product_bucket
+        for listed in {astuple(each): each for each in self._listed if not each.is_probe}.values():
+            again = replace(listed, digest=0)
+            for item in self.storage.browse(bucket, listed.prefix, listed.shallow, limits.LISTING_PAGE):
+                if item.name > listed.last:
+                    break
+                again.note(item, self.settings.source)
+            if again.digest != listed.digest:
+                raise changed_error(bucket, listed.prefix)
 
     def _as_listed(self, bucket: str, found: StoredObject) -> StoredObject:
         """Gives a gzip-encoded object its unpacked size, since libraries read as far as a listing says."""

@@ -23,6 +23,7 @@ class WorkArea:
         """With no `bucket`, everything stays in memory. An `attempt_id` opens an earlier attempt's area."""
         self.storage = storage
         self.bucket = bucket
+        self.folder = folder
         self.attempt_id = attempt_id or uuid.uuid4().hex
         self.prefix = f"{folder}{self.attempt_id}."
         self.has_objects = bool(attempt_id)

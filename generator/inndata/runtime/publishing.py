@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable
 
-from inndata.cloud.api import CloudError
 from inndata.contract import limits, names
-from inndata.contract.errors import ConflictError, InndataError
+from inndata.contract.errors import InndataError
 from inndata.contract.settings import ProcessorSettings
 from inndata.contract.store import Storage
 from inndata.gateway.publication import Publication
 from inndata.gateway.work_area import WorkArea
 from inndata.runtime.runner import Failure
+from inndata.runtime.shared_outputs import apply_once, finish_under_lock, may_pass, publish_under_lock
 from inndata.state.ledger import Step
 
 _SECONDS_PER_CHANGE = 0.1
@@ -24,7 +24,7 @@ def publish(publication: Publication, claim: Step, record: Callable[[Step], Step
     """Makes the changes, or returns what stopped them. `record` adds a step to the file's history."""
     try:
         if not publication.needs_journal:
-            publication.apply()
+            apply_once(publication)
             return None
         publication.save_journal()
     except InndataError as error:
@@ -32,17 +32,20 @@ def publish(publication: Publication, claim: Step, record: Callable[[Step], Step
     seconds = limits.LEASE_MARGIN_SECONDS + _SECONDS_PER_CHANGE * len(publication.changes)
     lease_until = max(claim.lease_until, time.time() + seconds)
     record(claim._replace(journal=publication.work.attempt_id, lease_until=lease_until))
-    return apply_journal(publication)
+    return _failure_of(publish_under_lock if publication.has_shared_output else apply_once, publication)
 
 
 def apply_journal(publication: Publication) -> Failure | None:
+    """Finishes the changes of a processor that has stopped, or returns what stopped them."""
+    return _failure_of(finish_under_lock if publication.has_shared_output else apply_once, publication)
+
+
+def _failure_of(apply: Callable[[Publication], None], publication: Publication) -> Failure | None:
     """Raises an error that may pass. The claim then lapses, and the next processor finishes the changes."""
     try:
-        publication.apply()
-    except ConflictError as error:
-        return Failure.from_error(error)
-    except CloudError as error:
-        if error.status != 400:
+        apply(publication)
+    except InndataError as error:
+        if may_pass(error):
             raise
         return Failure.from_error(error)
     return None
