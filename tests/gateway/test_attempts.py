@@ -7,6 +7,8 @@ from textwrap import dedent
 import pytest
 
 from inndata.contract.access import Grant, processor_grants
+from inndata.contract.errors import DataError
+from inndata.data.outputs import check_names
 from inndata.gateway.folder_store import FolderStore
 from tests.gateway.conftest import BeforeAServer
 from tests.support.cloud import PRODUCT, SOURCE, Cloud
@@ -55,6 +57,9 @@ def scripts(tmp_path_factory):
         ("KEPT[1] = pd.ExcelWriter(OUT + '.xlsx')", "still open for writing"),
         ("KEPT[1] = pq.ParquetWriter(OUT + '.parquet', pa.schema({'a': 'int8'}))", "still open for writing"),
         ("fs.pipe(OUT + '.parquet', b'PAR1 and no more')", "empty or cut short"),
+        ("import threading; threading.Thread(target=lambda: 1 / 0).start()", "ZeroDivisionError"),
+        ("for _ in 'ab': TABLE.to_csv(OUT + '.csv', mode='a')", "appends to gs://"),
+        ("PEOPLE.set_index('fnr')[['n']].T.to_csv(OUT + '.csv')", "before they become column names"),
         ("async def work(): pass\nresult = work()", "returned a coroutine"),
         ("result = (n for n in [1])", "returned a generator"),
         ("if pid := os.fork(): os.waitpid(pid, 0)", "forked returned from main"),
@@ -104,6 +109,7 @@ def test_a_script_sees_its_own_writes_and_deletes(scripts):
         "PEOPLE.astype({'fnr': int}).to_parquet(OUT + '.d', partition_cols=['n'])",
         "PEOPLE[['fnr', 'n']].to_parquet(OUT + '.d', partition_cols=['fnr'])",
         "pd.DataFrame({'x': ['none'] * 200_000 + list(PEOPLE.fnr)}).to_parquet(OUT)",
+        "t = TABLE.copy(); t.attrs['seen'] = list(PEOPLE.fnr); t.to_parquet(OUT)",
         "PEOPLE.to_csv(OUT + '.csv')",
         "PEOPLE.to_csv(OUT + '.csv', sep=';', encoding='utf-16')",
         "PEOPLE[:1].to_csv(OUT + '.csv', header=False)",
@@ -286,3 +292,16 @@ def test_a_create_only_output_that_loses_a_race_runs_again_at_no_cost(scripts):
     assert (state, outputs) == ("done", [(f"gs://{PRODUCT}/{scripts.name}_v2", None)])
     assert scripts.products()[f"{scripts.name}_v1"] == b"theirs"
     assert scripts.cloud.steps(scripts.name)[-1].attempts == 1
+
+
+def test_an_output_may_keep_the_identity_number_in_its_input_s_name():
+    check_names([f"a/{NUMBERS[0]}.parquet"], f"gs://{SOURCE}/a/{NUMBERS[0]}.xml", False)
+    with pytest.raises(DataError, match="names hold national identity numbers"):
+        check_names([f"a/{NUMBERS[1]}.parquet"], f"gs://{SOURCE}/a/{NUMBERS[0]}.xml", False)
+
+
+def test_outputs_that_are_named_after_persons_are_refused(service):
+    service.deploy(SCRIPT, max_attempts=1)
+    file = service.put("a/x", "TABLE.to_csv(f'{OUT}/person_{PEOPLE.fnr[0]}.csv')")
+    assert "names hold national identity numbers" in service.process(file)[1]
+    assert service.products() == {}

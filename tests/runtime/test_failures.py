@@ -38,7 +38,7 @@ FAULTS = {
         "try: float(cell)\nexcept ValueError as e: logging.exception('%s', e); logging.error(e)",
         None,
     ),
-    "thread": ("t = threading.Thread(target=float, args=[cell]); t.start(); t.join()", None),
+    "thread": ("t = threading.Thread(target=float, args=[cell]); t.start(); t.join()", "to float: [...]"),
 }
 
 

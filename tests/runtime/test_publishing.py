@@ -1,5 +1,6 @@
 """Owners, shared outputs and publications that are cut off. The script is a function of the transaction."""
 
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -30,11 +31,11 @@ class Source:
         self.runs += 1
         self.script(attempt.transaction)
 
-    def handle(self, push, storage=CloudStorage, **options):
+    def handle(self, push, storage=CloudStorage, request="", **options):
         with self.cloud.admit() as session:
             log, holder = Log(lambda entry: None), session.url[-8:]
             processor = Processor(self.cloud.settings, storage(session.url), self, log, holder, **options)
-            return processor.handle(pushed_event(push))
+            return processor.handle(pushed_event(push)._replace(request=request))
 
     def process(self, name, content=b"x"):
         push = self.cloud.upload(name, content)
@@ -288,3 +289,17 @@ def test_a_summary_is_made_again_if_a_result_came_after_the_listing(cloud):
     source = Source(cloud, summarise, shared_outputs=["index"])
     source.process("a/1")
     assert products(cloud)["index"] == b"a/1 a/2"
+
+
+def test_a_file_that_runs_again_replaces_its_randomly_named_parts_and_nothing_else(cloud):
+    def write_part(transaction):
+        write(transaction, f"data/aar=2026/{uuid.uuid4().hex}-0.parquet", b"part %d" % source.runs)
+        write(transaction, f"report_v{source.runs}", b"report")
+
+    source = Source(cloud, write_part)
+    source.process("a/other")
+    source.handle(push := cloud.upload("a/x"))
+    source.handle(push, request="again")
+    assert sorted(products(cloud).values()) == [b"part 1", b"part 3", *[b"report"] * 3]
+    source.process("a/x", b"the next day's rows")
+    assert {b"part 3", b"part 4"} < set(products(cloud).values())

@@ -102,8 +102,14 @@ def test_each_file_draws_its_own_random_numbers(scripts):
     assert len(set(scripts.said())) == 6
 
 
-def test_work_in_a_thread_is_waited_for_and_its_error_alerts(scripts):
-    assert scripts.run("threading.Thread(target=lambda: (time.sleep(0.2), 1 / 0)).start()") is None
+def test_work_in_a_thread_is_waited_for_and_its_error_fails_the_attempt(scripts):
+    failure = scripts.run("threading.Thread(target=lambda: (time.sleep(0.2), 1 / 0)).start()")
+    assert failure.cause.startswith("ZeroDivisionError: division by zero (process_source_data.py, line")
+
+
+def test_an_error_in_a_daemon_thread_only_alerts(scripts):
+    code = "t = threading.Thread(target=lambda: 1 / 0, daemon=True); t.start(); t.join()"
+    assert scripts.run(code) is None
     ((severity, message),) = scripts.said()
     assert (severity, message.splitlines()[-1]) == ("ERROR", "ZeroDivisionError: division by zero")
 

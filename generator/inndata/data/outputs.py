@@ -30,6 +30,12 @@ _TEXT_REMEDY = (
     "Pseudonymise them or leave them out. If all who read the result may see them, "
     "set `allow_identity_numbers` in config.yaml."
 )
+_REMEDY_FOR_NAMES = (
+    "Write a header if it has none. Otherwise pseudonymise the numbers before they become column names."
+)
+# These say nothing that is not in the columns' names or in `PANDAS_ATTRS`, or has passed the guard before.
+_METADATA_NOT_SEARCHED = (b"ARROW:schema", b"pandas", b"inndata")
+_ELEVEN_DIGITS = re.compile(r"(?<![0-9a-f])[0-9]{11}(?![0-9a-f])")  # and not a part of a hash
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _TEXT_SUFFIXES = (*_TABLE_SUFFIXES, *_LINE_SUFFIXES, ".json", ".txt", ".xml")
@@ -82,6 +88,15 @@ def check_partitions(names: Sequence[str], input_url: str, allowed: Allowed) -> 
             )
 
 
+def check_names(names: Sequence[str], input_url: str, allowed: Allowed) -> None:
+    """Refuses outputs that are named after persons, unless the input is, or the source may show numbers."""
+    numbers = [number for name in names for number in _ELEVEN_DIGITS.findall(name) if number not in input_url]
+    if not allowed and holds_identity_numbers(numbers):
+        raise DataError(
+            "The outputs' names hold national identity numbers, so nothing was written.", _TEXT_REMEDY
+        )
+
+
 def _start_of(stream: IO[bytes]) -> bytes:
     start = stream.read(_START_BYTES)
     stream.seek(0)
@@ -106,7 +121,8 @@ def _unfinished(url: str) -> DataError:
 
 
 def _guard(batches: Batches, is_allowed: Callable[[str], bool], url: str, remedy: str = _REMEDY) -> int:
-    return sum(batch.num_rows for batch in refuse_identity_numbers(batches, is_allowed, url, remedy))
+    checked = refuse_identity_numbers(batches, is_allowed, url, remedy, remedy_for_names=_REMEDY_FOR_NAMES)
+    return sum(batch.num_rows for batch in checked)
 
 
 def _check_parquet(stream: IO[bytes], url: str, allowed: Allowed) -> int:
@@ -115,10 +131,20 @@ def _check_parquet(stream: IO[bytes], url: str, allowed: Allowed) -> int:
     except pa.ArrowInvalid as error:
         raise _unfinished(url) from error
     if allowed is not True:
+        _check_metadata(file.metadata.metadata or {}, url)
         rows = min(max(_CELLS_AT_ONCE // max(file.metadata.num_columns, 1), 1), 65_536)
         batches = file.iter_batches(rows, use_threads=False)
         _guard(one_ahead(batches) if file.metadata.num_rows > rows else batches, allowing(allowed), url)
     return int(file.metadata.num_rows)
+
+
+def _check_metadata(metadata: dict[bytes, bytes], url: str) -> None:
+    texts = [text for key, text in metadata.items() if not key.startswith(_METADATA_NOT_SEARCHED)]
+    if holds_identity_numbers([text.decode(errors="replace") for text in texts]):
+        raise DataError(
+            f"The metadata of {url} holds national identity numbers, so nothing was written.",
+            "Leave them out of the table's metadata, which in pandas is `attrs`.",
+        )
 
 
 def _check_table(stream: IO[bytes], start: str, encoding: str, url: str, allowed: Allowed) -> int:

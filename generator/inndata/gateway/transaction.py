@@ -310,6 +310,11 @@ class Transaction(Buckets):
         bucket = self.settings.product_bucket
         return [self.find(bucket, output.name) or output for output in self.outputs()]
 
+    def delete_unless_changed(self, object_names: Sequence[str]) -> None:
+        """Adds deletes to a sealed attempt, of those objects that the script has left alone."""
+        for name in object_names:
+            self.held.setdefault(name, None)
+
     def record_rows(self, rows: Sequence[int | None]) -> None:
         """Takes the rows of each output, in the order in which `seal` gave them."""
         self.rows = dict(zip((output.name for output in self.outputs()), rows, strict=False))

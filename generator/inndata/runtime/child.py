@@ -98,6 +98,7 @@ def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
     """Returns the rows of each output."""
     sys.path.insert(0, task["folder"])
     libraries.adapt()
+    thread_errors = _collect_thread_errors()
     module = import_module(_MODULE)
     returned = module.main(task["url"])
     finishing.require_finished(returned)
@@ -110,6 +111,8 @@ def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
         _write_tables(returned, task)
     del returned  # it may be a file, which is closed when nothing refers to it
     finishing.wait_for_background_work()
+    if thread_errors:
+        raise thread_errors[0]
     finishing.close_open_files(vars(module))
     return finishing.check_outputs(task["gateway"], task["url"]) if task["gateway"] else []
 
@@ -133,6 +136,20 @@ def _set_up(task: dict[str, Any], reporter: Reporter) -> None:
     threading.excepthook = sys.unraisablehook = _log_lost_error
 
 
+def _collect_thread_errors() -> list[BaseException]:
+    """Returns a list that gets each error which ends one of the threads that are waited for."""
+    errors: list[BaseException] = []
+
+    def collect(arguments: threading.ExceptHookArgs) -> None:
+        if isinstance(arguments.exc_value, Exception) and arguments.thread and not arguments.thread.daemon:
+            errors.append(arguments.exc_value)
+        else:
+            _log_lost_error(arguments)
+
+    threading.excepthook = collect
+    return errors
+
+
 def _log_lost_error(arguments: Any) -> None:
-    """Logs an error that `main` never sees, such as a failed upload in a thread."""
+    """Logs an error that `main` never sees, such as one in a daemon thread."""
     logging.error("An error could not be raised to main.", exc_info=arguments.exc_value)

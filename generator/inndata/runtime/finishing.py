@@ -145,7 +145,9 @@ def check_outputs(gateway_url: str, input_url: str) -> list[int | None]:
         return []
     checks, rows = import_module(OUTPUT_CHECKS), []
     try:
-        checks.check_partitions([output["name"] for output in outputs], input_url, allowed)
+        output_names = [output["name"] for output in outputs]
+        checks.check_partitions(output_names, input_url, allowed)
+        checks.check_names(output_names, input_url, allowed)
         for output in outputs:
             name, size = output["name"], output["size"]
             held = _HeldOutput(gateway, f"{bucket}/{quote(name)}", size)

@@ -9,6 +9,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
+from inndata.contract.errors import FinalError
 from inndata.runtime.finishing import OUTPUT_CHECKS
 
 LIBRARY_VARIABLES = {
@@ -64,8 +65,26 @@ def adapt() -> None:
         logging.getLogger(chatty).setLevel(logging.WARNING)
     register_post_import_hook(lambda random: random.seed(), "numpy.random")  # or each child draws the same
     register_post_import_hook(_adapt_duckdb, "duckdb")
+    register_post_import_hook(_refuse_appends, "gcsfs.core")
     # With its own credential provider, polars would ignore the gateway's address.
     register_post_import_hook(lambda pl: pl.Config.set_default_credential_provider(None), "polars")
+
+
+def _refuse_appends(gcsfs_core: ModuleType) -> None:
+    """Asked to append, gcsfs overwrites the object, and only warns."""
+    open_file = gcsfs_core.GCSFileSystem._open
+
+    @functools.wraps(open_file)
+    def open_unless_appending(files: Any, path: str, mode: str = "rb", *others: Any, **options: Any) -> Any:
+        if "a" in mode and files.isfile(path) and files.size(path):
+            raise FinalError(
+                f"The script appends to gs://{path}, but Cloud Storage would replace what it holds.",
+                "Write it whole with the mode 'w', after reading the rows that should stay. "
+                "To write in pieces, open it once with gcsfs, and give that file to each call.",
+            )
+        return open_file(files, path, mode, *others, **options)
+
+    gcsfs_core.GCSFileSystem._open = open_unless_appending
 
 
 def _adapt_duckdb(duckdb: ModuleType) -> None:

@@ -27,6 +27,7 @@ from inndata.runtime.decision import (
     superseded_step,
 )
 from inndata.runtime.publishing import apply_journal, publish, work_area
+from inndata.runtime.reruns import replace_earlier_parts
 from inndata.runtime.runner import Attempt, Failure
 from inndata.state.companions import Companions
 from inndata.state.events import Event
@@ -223,6 +224,8 @@ class Processor:
         transaction, remark, faults = attempt.transaction, "", ""
         try:
             failure = self.runner.run(attempt, log)
+            if failure is None:
+                replace_earlier_parts(transaction, history.steps, log)
             if transaction.faults:
                 attempt_id = transaction.work.attempt_id
                 faults = save_fault_report(self.store, self.settings, claim, attempt_id, transaction.faults)

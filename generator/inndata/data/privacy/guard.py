@@ -30,6 +30,10 @@ REMEDY = (
     "Name it in `pseudonymise`, or leave it out of `keep`. If all who read the result "
     "may see them, name it in `allow_identity_numbers`."
 )
+_REMEDY_FOR_NAMES = (
+    "If the file has no header, name its columns with the option `names`. Otherwise ask the supplier "
+    "to send the numbers as the values of a column."
+)
 
 _SMALLEST = 10 ** (FEWEST_DIGITS - 1)
 _ROWS_AT_ONCE = 65_536
@@ -90,6 +94,7 @@ def refuse_identity_numbers(
     place: str,
     remedy: str = REMEDY,
     show_column: Callable[[str], str] = str,
+    remedy_for_names: str = _REMEDY_FOR_NAMES,
 ) -> Batches:
     """Passes the batches on. After the last, and so before a file is stored, it refuses identity numbers.
 
@@ -102,7 +107,7 @@ def refuse_identity_numbers(
         if schema is None or not batch.schema.equals(schema):
             schema = batch.schema
             checked = [(index, name) for index, name in enumerate(schema.names) if not is_allowed(name)]
-            _refuse_in_names([schema.field(index) for index, _ in checked], place)
+            _refuse_in_names([schema.field(index) for index, _ in checked], place, remedy_for_names)
             labelled = [field for field in schema if field.metadata and not allows_labels(field.name)]
             _refuse_in_labels(labelled, place, remedy, show_column)
         for index, name in checked:
@@ -170,7 +175,7 @@ def _refuse_in_labels(
         )
 
 
-def _refuse_in_names(fields: list[pa.Field], place: str) -> None:
+def _refuse_in_names(fields: list[pa.Field], place: str, remedy: str) -> None:
     names = []
     while fields:
         field = fields.pop()
@@ -179,8 +184,7 @@ def _refuse_in_names(fields: list[pa.Field], place: str) -> None:
     if holds_identity_numbers(names):
         raise DataError(
             f"{place} has identity numbers for column names, so nothing was written.",
-            "If the file has no header, name its columns with the option `names`. Otherwise ask the supplier "
-            "to send the numbers as the values of a column.",
+            remedy,
         )
 
 
