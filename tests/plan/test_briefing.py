@@ -7,6 +7,7 @@ from tests.support.repos import IMPORTS, PROD, SCRIPT, SETTINGS, TEST, TeamRepo,
 
 GITHUB = "github: {repository: org/obr-iac, repository_id: '1'}\ndata_admins: [anna]\n"
 WORKFLOW = ".github/workflows/inndata-apply.yml"
+HIDDEN = "{type: text, pseudonymise: true}"
 LEAK = """\
 import subprocess
 from urllib import request as r
@@ -189,9 +190,8 @@ def test_the_base_branch_decides_whether_an_approval_applies(repo):
 
 def test_the_columns_of_a_declared_table(repo):
     table = "folder_prefix: a\ntables: {t: {columns: {%s}}}\n"
-    hidden = "{type: text, pseudonymise: true}"
-    old = table % f"fnr: {hidden}, id: text, gone: text, sted: text"
-    new = table % f"fnr: text, id: {hidden}, navn: text, sted: {{type: text, from: adresse}}"
+    old = table % f"fnr: {HIDDEN}, id: text, gone: text, sted: text"
+    new = table % f"fnr: text, id: {HIDDEN}, navn: text, sted: {{type: text, from: adresse}}"
     after(repo, {"config": old}, {"config": new + "allow_identity_numbers: [fnr]"})
     assert facts(repo, "data") == [
         ("allow_identity_numbers", ["fnr"], True),
@@ -225,6 +225,50 @@ def test_the_columns_of_a_call(repo, new, expected):
     assert found == (expected or [("newly_in_the_clear", ["fnr"], True), ("columns_unknown", [], True)])
 
 
+def declaring(columns):
+    return {"config": f"folder_prefix: a\ntables: {{t: {{columns: {{{columns}}}}}}}\n"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "revealed"),
+    [
+        (declaring(f"navn: {HIDDEN}"), declaring("Navn: text"), ["Navn"]),
+        (declaring(f"navn: {HIDDEN}"), declaring("person: {type: text, from: NAVN}"), ["person"]),
+        (declaring(f"navn: {HIDDEN}"), declaring(f"navn: {HIDDEN}, x: {{type: text, from: navn}}"), ["x"]),
+        (declaring("id: {type: text, from: navn, pseudonymise: true}"), declaring("navn: text"), ["navn"]),
+        (calling("['navn'], ['navn']"), calling("['Navn']"), ["Navn"]),
+        (calling("pseudonymise=['navn']"), calling("pseudonymise=['Navn']"), []),
+    ],
+)
+def test_a_pseudonymised_column_that_is_revealed_under_another_name_is_a_warning(repo, old, new, revealed):
+    found = facts(after(repo, old, new), "data")
+    assert [fact for fact in found if fact[0] == "newly_in_the_clear"] == [
+        ("newly_in_the_clear", [name], True) for name in revealed
+    ]
+
+
+def test_a_clear_copy_of_a_pseudonymised_column_is_a_warning_in_a_new_source_too(repo):
+    repo.source(**declaring(f"navn: {HIDDEN}, x: {{type: text, from: navn}}"))
+    assert ("origin_changed", ["x", "navn"], True) in facts(repo, "data")
+
+
+@pytest.mark.parametrize(
+    ("line", "writer"),
+    [
+        ("f.to_csv(f + '.csv')", "to_csv"),
+        ("f.to_parquet(f, partition_cols=['a'])", "to_parquet"),
+        ("f.copy(f, f + '.raw')", "copy"),
+        ("open(f + '.txt', 'w')", "open"),
+        ("f.blob(f).upload_from_string(f)", "upload_from_string"),
+        ("f.copy().to_csv('/tmp/a.csv')", None),
+    ],
+)
+def test_a_script_that_writes_past_to_inndata_is_a_warning(repo, line, writer):
+    old = calling("['fnr'], ['fnr']")
+    after(repo, old, {"script": f"{old['script']}    {line}\n"})
+    assert facts(repo, "data") == ([("other_writes", [writer], True)] if writer else [])
+
+
 def test_only_a_new_use_is_a_warning(repo):
     script = "import requests\ndef main(f):\n    requests.get('https://data.ssb.no/a')\n"
     after(repo, {"script": script}, {"script": script + "    requests.post('http://10.0.0.1')\n"})
@@ -245,6 +289,9 @@ def test_only_a_new_use_is_a_warning(repo):
         ("import inndata\ninndata.depseudonymise(1, [])", "depseudonymise", "depseudonymise"),
         ("import os\nos.environ['INNDATA_PSEUDONYM_KEY']", "depseudonymise", "INNDATA_PSEUDONYM_KEY"),
         ("def f(client):\n    client.bucket('other')", "buckets", "other"),
+        ("import gcsfs\nfs = gcsfs.GCSFileSystem()\nfs.cat(f'other/{fs}')", "buckets", "other"),
+        ("import gcsfs\ngcsfs.GCSFileSystem().put('local/a', 'other/a')", "buckets", "other"),
+        ("from pyarrow import fs\nfs.GcsFileSystem().copy_file(fs, 'other/a')", "buckets", "other"),
     ],
 )
 def test_other_spellings_are_seen(repo, code, kind, name):

@@ -4,18 +4,25 @@ Three things tell: `tables`, the calls to `to_inndata` whose options are spelt o
 """
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from inndata.checks.scripts.constants import Constants, UnknownValueError
 from inndata.checks.scripts.library import library_function
+from inndata.checks.scripts.output_paths import path_written_by
 from inndata.checks.scripts.parsing import Script
 from inndata.plan.points import Point, about, listed, named
 from inndata.repo.model import Source
 from inndata.repo.results import Results
 
 _WRITERS = {"to_inndata": ("source_file", "keep", "pseudonymise"), "convert_fixed_width": ()}
+# The calls that write a file, besides those in which `path_written_by` finds a path.
+_OTHER_WRITERS = frozenset(
+    {"copy_blob", "copyfile", "copyfileobj", "write_bytes", "write_dataset", "write_text", "write_to_dataset"}
+    | {"upload_from_file", "upload_from_filename", "upload_from_string"}
+)
 _OPTIONS = ("keep", "pseudonymise", "columns", "allow_identity_numbers")
 _CALLS, _RESULTS = "By the script's calls", "In the samples' results"
 _ALL_COLUMNS = "*"
@@ -32,11 +39,21 @@ class _Table:
         """A column that is written twice counts as in the clear if it is so once."""
         self.is_pseudonymised[name] = is_pseudonymised and self.is_pseudonymised.get(name, True)
 
+    def spellings_of(self, name: str) -> set[str]:
+        """Return the column's name and its names in the file. A reader ignores their letter case."""
+        return {spelling.casefold() for spelling in (name, *self.origins.get(name, ()))}
+
+    @property
+    def pseudonymised_spellings(self) -> set[str]:
+        hidden = (name for name, is_hidden in self.is_pseudonymised.items() if is_hidden)
+        return {spelling for name in hidden for spelling in self.spellings_of(name)}
+
 
 @dataclass
 class Exposure:
     tables: dict[str, _Table] = field(default_factory=dict)  # by the words that open a sentence about it
     allowed: list[str] = field(default_factory=list)  # the columns that may hold identity numbers
+    other_writes: Counter[str] = field(default_factory=Counter)  # the calls that write past Inndata, by name
 
 
 def exposure_of(source: Source | None, scripts: Iterable[Script], results: Results | None) -> Exposure:
@@ -56,10 +73,20 @@ def exposure_of(source: Source | None, scripts: Iterable[Script], results: Resul
                 arguments: dict[str | None, ast.expr] = dict(zip(_WRITERS[function], call.args, strict=False))
                 arguments |= {keyword.arg: keyword.value for keyword in call.keywords}
                 _add_call(exposure, arguments, constants)
+            elif writer := _other_writer(script, call, constants):
+                exposure.other_writes[writer] += 1
     for output in results.outputs.values() if results else ():
         for column in output.columns:
             exposure.tables.setdefault(_RESULTS, _Table()).add(column.name, column.pseudonymised)
     return exposure
+
+
+def _other_writer(script: Script, call: ast.Call, constants: Constants) -> str | None:
+    """Return the name of the function that is called, if it writes a file that is no scratch file."""
+    name = call.func.attr if isinstance(call.func, ast.Attribute) else script.full_name(call.func)
+    if path := path_written_by(call):
+        return None if constants.start_of(path).startswith(("/tmp/", "/dev/")) else name
+    return name if name.rpartition(".")[2] in _OTHER_WRITERS else None
 
 
 def _add_call(exposure: Exposure, arguments: Mapping[str | None, ast.expr], constants: Constants) -> None:
@@ -100,12 +127,7 @@ def _names(value: Any) -> list[str]:
 
 def exposure_changes(old: Exposure, new: Exposure) -> Iterator[Point]:
     yield from _allowance_changes(old.allowed, new.allowed)
-    hidden_before = {
-        name
-        for table in old.tables.values()
-        for name, is_hidden in table.is_pseudonymised.items()
-        if is_hidden
-    }
+    hidden_before = {spelling for table in old.tables.values() for spelling in table.pseudonymised_spellings}
     said: set[tuple[str, frozenset[str]]] = set()
     for opening in {**new.tables, **old.tables}:
         if opening not in new.tables and opening in (_CALLS, _RESULTS):
@@ -119,6 +141,10 @@ def exposure_changes(old: Exposure, new: Exposure) -> Iterator[Point]:
             if not (opening == _RESULTS and (point.kind, frozenset(point.names)) in said):
                 said.add((point.kind, frozenset(point.names)))
                 yield point._replace(sentence=f"{opening}, {point.sentence}")
+    if new.tables.keys() - {_RESULTS}:  # the sentences above would otherwise seem to tell of all its columns
+        template = "Its script also writes files by itself, through {}, so more may be in the clear."
+        has_more = bool(new.other_writes - old.other_writes)
+        yield from about("other_writes", template, sorted(new.other_writes), has_more)
 
 
 def _allowance_changes(old: list[str], new: list[str]) -> Iterator[Point]:
@@ -138,9 +164,11 @@ def _table_changes(old: _Table, new: _Table, hidden_before: set[str]) -> Iterato
     before, after = old.is_pseudonymised, new.is_pseudonymised
     clear = [name for name, is_hidden in after.items() if not is_hidden]
     unnamed = [name for name in before if name not in after]
-    # A column that is new in this table may have been pseudonymised in another, or by the script.
-    revealed = [name for name in clear if before.get(name, name in hidden_before)]
-    revealed += [name for name in unnamed if before[name] and new.keeps_all]
+    hidden_now = new.pseudonymised_spellings
+    # A column that is new here may have been pseudonymised under another name, or in another table.
+    revealed = [name for name in clear if before.get(name, bool(new.spellings_of(name) & hidden_before))]
+    if new.keeps_all:
+        revealed += [name for name in unnamed if before[name] and name.casefold() not in hidden_now]
     yield from about(
         "newly_in_the_clear", "newly in the clear, and pseudonymised until now: {}.", revealed, True
     )
@@ -156,7 +184,8 @@ def _table_changes(old: _Table, new: _Table, hidden_before: set[str]) -> Iterato
     for name in clear:
         if (origins := new.origins.get(name)) and origins != old.origins.get(name, (name,)):
             sentence = f"{named(name)} is read from {listed(origins)}, in the clear."
-            yield Point("origin_changed", sentence, (name, *origins), name in before)
+            is_clear_copy = bool(new.spellings_of(name) & hidden_now)
+            yield Point("origin_changed", sentence, (name, *origins), name in before or is_clear_copy)
     hidden = (name for name, is_hidden in after.items() if is_hidden and not before.get(name))
     yield from about("pseudonymised", "newly pseudonymised: {}.", hidden)
     if new.is_partly_unknown:

@@ -24,8 +24,14 @@ _NAMES = {
     "importlib.util runpy ctypes marshal pickle.load* pandas.read_pickle sys.modules",
     "depseudonymise": "inndata.data.keys inndata.cloud.secrets google.cloud.secretmanager tink",
 }
-_LISTINGS = frozenset({"ls", "glob", "walk", "listdir", "list_blobs", "get_file_info"})
+_LISTINGS = frozenset({"ls", "glob", "rglob", "walk", "listdir", "iterdir", "list_blobs", "get_file_info"})
 _TAKE_A_BUCKET = frozenset({"bucket", "get_bucket", "lookup_bucket", "list_blobs", "Bucket"})
+_MAKES_FILE_SYSTEM = r"(?i)(gcsfilesystem|\bfsspec\.filesystem|gcs_file_system)$"
+# Which arguments of a file system's method are in a bucket. For other methods it is the first.
+_IN_A_BUCKET = dict.fromkeys(("put", "put_file", "upload"), slice(1, 2)) | dict.fromkeys(
+    ("copy", "cp", "cp_file", "copy_file", "mv", "move", "rename"), slice(2)
+)
+_BUCKET = r"[a-z0-9][a-z0-9._-]{2,}"
 _URL = r"\b([a-zA-Z][a-zA-Z0-9+]{1,15})://(?:[^\s/@'\"]{0,200}@)?+([\w.-]+|\[[0-9a-fA-F:]+\])"
 _HOST = r"(?:[a-zA-Z0-9-]+\.)+[a-zA-Z0-9-]+(?::[0-9]+)?"
 _CONNECTS = (
@@ -90,6 +96,7 @@ def _uses(script: Script) -> Iterator[tuple[str, str]]:
         yield "depseudonymise", "depseudonymise"
     constants = Constants(script)
     yield from _uses_in_calls(script, constants)
+    yield from _uses_of_file_systems(script, constants)
     yield from _uses_in_texts(script, constants)
 
 
@@ -113,6 +120,26 @@ def _uses_in_calls(script: Script, constants: Constants) -> Iterator[tuple[str, 
             host = constants.text_of(address) or ""
             if re.fullmatch(_HOST, host) and not host.endswith((".db", ".duckdb", ".sqlite")):
                 yield "hosts", host
+
+
+def _uses_of_file_systems(script: Script, constants: Constants) -> Iterator[tuple[str, str]]:
+    """Look at calls such as `fs.cat("bucket/name")`, since gcsfs and pyarrow need no `gs://`."""
+
+    def makes_one(node: ast.expr) -> bool:
+        return isinstance(node, ast.Call) and bool(re.search(_MAKES_FILE_SYSTEM, script.full_name(node.func)))
+
+    assignments = (node for node, _ in script.nodes(ast.Assign) if makes_one(node.value))
+    variables = {target.id for node in assignments for target in node.targets if isinstance(target, ast.Name)}
+    for call, _ in script.nodes(ast.Call):
+        if not isinstance(method := call.func, ast.Attribute):
+            continue
+        if makes_one(method.value) or (isinstance(method.value, ast.Name) and method.value.id in variables):
+            if method.attr == "find":
+                yield "listings", method.attr
+            for path in call.args[_IN_A_BUCKET.get(method.attr, slice(1))]:
+                bucket, slash, _ = constants.start_of(path).partition("/")
+                if re.fullmatch(_BUCKET, bucket) and (slash or constants.text_of(path)):
+                    yield "buckets", bucket
 
 
 def _uses_in_texts(script: Script, constants: Constants) -> Iterator[tuple[str, str]]:

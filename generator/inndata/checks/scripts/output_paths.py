@@ -35,8 +35,8 @@ def check_replaced_word(script: Script) -> Iterator[Finding]:
 def check_constant_output(script: Script, behaviour: Behaviour) -> Iterator[Finding]:
     constants = Constants(script)
     for call, context in script.nodes(ast.Call):
-        target = _path_written_by(call) if context.function else None
-        if target is None:
+        target = path_written_by(call) if context.function else None
+        if target is None or any(keyword.arg == "partition_cols" for keyword in call.keywords):
             continue
         path = constants.text_of(target)
         # A scratch file is private to one run, and a folder gets files of many names.
@@ -48,7 +48,7 @@ def check_constant_output(script: Script, behaviour: Behaviour) -> Iterator[Find
             yield rules.OUTPUT_CONSTANT.at(script.path, call.lineno, message, remedy)
 
 
-def _path_written_by(call: ast.Call) -> ast.expr | None:
+def path_written_by(call: ast.Call) -> ast.expr | None:
     name = call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
     keywords = {keyword.arg: keyword.value for keyword in call.keywords}
     if name in ("open", "gcs_open"):
@@ -56,7 +56,7 @@ def _path_written_by(call: ast.Call) -> ast.expr | None:
         position = 0 if isinstance(mode, str) and mode.startswith("w") else None
     else:
         position = _WRITERS.get(name)
-    if position is None or "partition_cols" in keywords:
+    if position is None:
         return None
     by_keyword = next((value for key, value in keywords.items() if key in _PATH_KEYWORDS), None)
     return call.args[position] if len(call.args) > position else by_keyword
