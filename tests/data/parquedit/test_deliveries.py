@@ -55,6 +55,23 @@ def test_a_restored_row_that_the_delivery_has_is_passed_over(con, t):
     refused("already has", con.replay, t, restoration, kind=DuplicateKeyError)
 
 
+def test_an_undone_deletion_brings_nothing_from_the_earlier_delivery(con, t, units):
+    con.delete_row(t, "id = 'A'", *WHY)
+    con.revert(t, con.get_edits(t)["edit_id"][0], *WHY)
+    new, edits = f"{t}_new", con.get_edits(t)
+    con.create_table(new, units.assign(n=[7, 8, 9], note="Ny"), "p", ["id"], fill=True)
+    con.replay(new, edits, overwrite=True)
+    assert con.view(new, "id = 'A'")[["n", "note"]].values.tolist() == [[7, "Ny"]]
+
+    con.delete_row(new, "id = 'A'", *WHY)
+    refused("undoes the deletion .* had no such row", con.replay, new, edits, kind=StaleEditError)
+    con.delete_row(t, "id = 'A'", *WHY)
+    con.replay(new, con.get_edits(t))
+    assert con.get_edits(new)["change_type"].tolist() == ["DELETE", "INSERT", "DELETE"]
+    con.replay(new, edits[1:])
+    assert con.view(new, "id = 'A'")["n"].tolist() == [1]
+
+
 def test_a_table_gains_columns_and_keeps_its_rowids_log_and_past(con, other, t):
     other.edit(t, 0, {"n": 10}, *WHY)
     other.delete_row(t, "id = 'C'", *WHY)

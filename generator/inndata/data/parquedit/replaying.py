@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from inndata.data.parquedit import editing, json_values, log
 from inndata.data.parquedit.committing import Change
 from inndata.data.parquedit.draft import Draft
+from inndata.data.parquedit.errors import StaleEditError
 from inndata.data.parquedit.journal import Entry, Row
 
 
@@ -27,6 +28,8 @@ class _Step:
     old: Row
     new: Row
     history: _RowHistory
+    undoes: "_Step | None" = None  # the deletion, if this edit restores a row
+    deleted_row: Row | None = None  # as the table had it, if this edit is a deletion that has been made
 
     def is_made(self, name: str, value: object) -> bool:
         """Whether this edit or a later one of the same row gives the column that value."""
@@ -49,6 +52,7 @@ def _follow_rows(draft: Draft, entries: Sequence[Entry]) -> list[_Step]:
     table, steps = draft.table, []
     current: dict[str, _RowHistory] = {}  # by key
     ever: dict[str, set[_RowHistory]] = defaultdict(set)
+    deletions: dict[str, list[_Step]] = defaultdict(list)  # by key
     for position, entry in enumerate(entries):
         key, old, new = editing.read_entry(draft, entry)
         before, after = table.key_text(key), table.key_text(key | new)
@@ -58,14 +62,41 @@ def _follow_rows(draft: Draft, entries: Sequence[Entry]) -> list[_Step]:
         ever[after].add(history)
         if after != before:
             history.keys.append((position, table.key_of(key | new)))
+        step = _Step(position, entry, key, old, new, history)
         if entry["change_type"] == "DELETE":
             history.last_deleted = position
+            deletions[before].append(step)
+        elif entry["change_type"] == "INSERT":
+            step.undoes = _find_deletion(deletions[before], new)
         history.last_set |= {(name, json_values.text(value)): position for name, value in new.items()}
-        steps.append(_Step(position, entry, key, old, new, history))
+        steps.append(step)
     for history in {step.history for step in steps}:
         # A key that has passed between rows does not tell which of them the table has.
         history.keys = [(at, key) for at, key in history.keys if len(ever[table.key_text(key)]) == 1]
     return steps
+
+
+def _find_deletion(deletions: Sequence[_Step], restored: Row) -> _Step | None:
+    """The last deletion of a row with those values. A log that a replay wrote has no `reverts` to go by."""
+    for deletion in reversed(deletions):
+        if all(json_values.is_same(value, restored.get(name)) for name, value in deletion.old.items()):
+            return deletion
+    return None
+
+
+def _restore(draft: Draft, step: _Step, why: Entry) -> None:
+    """Brings back the row that the replay deleted. The log's copy of it is from the earlier delivery."""
+    if step.undoes is None:
+        draft.restore(step.new, why)
+    elif step.undoes.deleted_row:
+        draft.restore(step.undoes.deleted_row, why)
+    elif step.history.last_deleted < step.position:
+        raise StaleEditError(
+            f"Edit {step.entry['edit_id']} undoes the deletion of the key {step.key}, "
+            f"and {draft.table.name} had no such row.",
+            f"Leave that edit out. To add the row with its logged values, "
+            f"leave out the deletion, {step.undoes.entry['edit_id']}.",
+        )
 
 
 def _replay_step(draft: Draft, step: _Step, overwrite: bool) -> None:
@@ -75,7 +106,7 @@ def _replay_step(draft: Draft, step: _Step, overwrite: bool) -> None:
     keys = [step.key, *(key for position, key in step.history.keys if position >= step.position)]
     key = next((key for key in keys if draft.with_key(key)), None)
     if key is None and entry["change_type"] == "INSERT":
-        draft.restore(step.new, why)
+        _restore(draft, step, why)
         return
     if key is None and step.history.last_deleted >= step.position:
         return
@@ -96,6 +127,7 @@ def _replay_step(draft: Draft, step: _Step, overwrite: bool) -> None:
         expected = {name: value for name, value in step.old.items() if name not in made}
         editing.check_expected(draft, rowid, expected, what, "Leave that edit out, or pass overwrite=True.")
     if entry["change_type"] == "DELETE":
+        step.deleted_row = row
         draft.delete(rowid, why)
     elif changes := {name: value for name, value in step.new.items() if name not in made}:
         draft.update(rowid, changes, why)
