@@ -537,6 +537,36 @@ def test_an_expiry_spares_what_a_later_export_needs_and_deletes_the_rest(con, pl
     assert len(place.files(f"main/{t}/")) == len(listed.fetchall())
 
 
+def test_a_subquery_sees_the_earlier_changes_of_its_transaction(con, t, units):
+    frame = f"{t}_frame"
+    con.create_table(frame, units, "p", ["id"], fill=True)
+    with con.transaction():
+        con.edit(t, 0, {"n": 9}, *WHY)
+        con.edit(frame, 1, {"status": "UT"}, *WHY)
+        con.delete_row(t, f"n = (SELECT max(n) FROM {t})", *WHY)
+        con.delete_row(t, f"id IN (SELECT id FROM {frame} WHERE status = 'UT')", *WHY)
+    assert column(con, t, "id") == ["C"]
+    with pytest.raises(ParqueditError, match=f"Write just {t}"), con.transaction():
+        con.edit(t, 2, {"n": 0}, *WHY)
+        con.delete_row(t, f"id IN (SELECT id FROM parquedit.{t.upper()} WHERE n = 3)", *WHY)
+
+
+def test_no_stale_row_is_read_or_deleted_in_a_transaction_on_the_raw_connection(con, t):
+    raw = con._get_connection().raw
+    raw.execute(f"BEGIN; FROM {t}")
+    con.edit(t, 2, {"n": 0}, *WHY)
+    refused("open on the raw connection", con.view, t)
+    refused("open on the raw connection", con.delete_row, t, "n = 3", *WHY)
+    raw.rollback()
+    assert column(con, t) == [1, 2, 0]
+
+
+def test_what_is_no_path_is_refused(con, t):
+    refused("`path` is None", con.export_edits, t, None)
+    refused("`export_path` is 5", con.export_catalog, 5)
+    refused("`backup_file_path` is None", con.import_catalog, None)
+
+
 def test_the_raw_connection_sees_every_edit_also_when_it_is_kept(con, other, t):
     raw = con._get_connection().raw
     cursor, wanted = raw.cursor(), pd.DataFrame({"id": ["A"]})
@@ -550,6 +580,8 @@ def test_the_raw_connection_sees_every_edit_also_when_it_is_kept(con, other, t):
         assert read().fetchall() == [(n,)]
     other.edit(t, 0, {"n": 5}, *WHY)
     assert raw.sql(f"SELECT n FROM {t} JOIN wanted USING (id)").fetchall() == [(5,)]
+    other.edit(t, 0, {"n": 6}, *WHY)
+    assert raw.from_df(wanted).query("ids", f"SELECT n FROM {t} JOIN ids USING (id)").fetchall() == [(6,)]
     raw.register("chosen", wanted)
     other.edit(t, 1, {"n": 6}, *WHY)
     con.delete_row(t, f"id IN (FROM chosen) OR n = (SELECT max(n) FROM {t})", *WHY)

@@ -59,6 +59,7 @@ def _connect(catalogue: Catalogue) -> Connection:
         if not connection.is_closed:
             with _using(connection, "bring the latest edits to the raw connection"):
                 folding.settle(connection)
+                connection.raw_was_used = True
 
     connection.raw = cast(duckdb.DuckDBPyConnection, RawConnection(connection.session, before_raw_query))
     try:
@@ -283,7 +284,7 @@ class ParquEdit:
     def export_edits(self, table_name: str, path: Place) -> None:
         """Writes a table's log as JSON lines, which `replay` reads."""
         with self._operation(f"export the edits to {path}") as connection:
-            log_files.export(connection, tables.checked_name(table_name), os.fspath(path))
+            log_files.export(connection, tables.checked_name(table_name), _as_path("path", path))
 
     def flush_inlined_table(self, table_name: str) -> None:
         """Moves the edits that wait in the journal to Parquet files, for this table and all others."""
@@ -310,7 +311,7 @@ class ParquEdit:
             self._operation("export the catalogue", outside_transaction=True) as connection,
             folding.exclusive(connection),
         ):
-            return backup.export(connection, os.fspath(export_path or ""))
+            return backup.export(connection, _as_path("export_path", export_path or ""))
 
     def import_catalog(self, backup_file_path: Place) -> str:
         """Sets the catalogue back to an export. Exports it first as it is, and returns that file's path."""
@@ -318,7 +319,13 @@ class ParquEdit:
             self._operation(f"import {backup_file_path}", outside_transaction=True) as connection,
             folding.exclusive(connection),
         ):
-            return backup.restore(connection, os.fspath(backup_file_path))
+            return backup.restore(connection, _as_path("backup_file_path", backup_file_path))
+
+
+def _as_path(argument: str, path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise ParqueditError(f"`{argument}` is {path!r:.80}.", "Pass a path, as text or as a Path.")
+    return os.fspath(path)
 
 
 def _as_list(names: Any) -> list[str]:

@@ -57,7 +57,7 @@ class _Transaction:
                 table = tables.describe(self._connection, name, state)
                 self._stored[name] = StoredRows(self._connection, table, state.lake_snapshot)
             log.exists(self._connection, name, state)  # refuses a log of a newer format
-            draft = drafts[name] = Draft(self._stored[name], state)
+            draft = drafts[name] = Draft(self._stored[name], state, drafts)
             draft.read_rows(
                 change.rowid
                 for change in self._changes

@@ -56,6 +56,7 @@ class Connection:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue, self.is_closed = catalogue, False
         self.thread_lock = threading.RLock()  # a web application's threads may share one connection
+        self.raw_was_used = False  # since the last check for a transaction on it
         self.locks: set[Lock] = set()  # those that this connection holds
         self.lake = sql.name(catalogue.alias)
         self.metadata_database = ducklake.metadata_database(catalogue.alias)
@@ -112,6 +113,18 @@ class Connection:
     def start_session(self) -> None:
         """Lets users' SQL name tables. DuckLake then reads and remembers them, so a migration comes first."""
         self.session.execute(f"USE {self.lake}")
+
+    def refuse_raw_transaction(self) -> None:
+        """In a transaction that a user has begun, the session would not see later edits."""
+        if self.raw_was_used:
+            query = "SELECT current_transaction_id()"  # outside a transaction, each query gets a new one
+            first, second = (self.session.execute(query).fetchall() for _ in range(2))
+            if first == second:
+                raise ParqueditError(
+                    "A transaction is open on the raw connection, so the latest edits cannot be read.",
+                    "End it with raw.commit() or raw.rollback().",
+                )
+            self.raw_was_used = False
 
     def attach_again(self) -> None:
         """Makes DuckLake forget what it remembers of the catalogue."""

@@ -1,9 +1,9 @@
 """One transaction's changes to one table. They are checked and made in memory before the commit."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from inndata.data.parquedit import limits, overlay, storable
+from inndata.data.parquedit import limits, overlay, sql, storable
 from inndata.data.parquedit.errors import ParqueditError
 from inndata.data.parquedit.journal import ChangedRows, Entry, Row, State
 from inndata.data.parquedit.stored_rows import StoredRows
@@ -19,11 +19,12 @@ def _check_size(table: Table, rows: int) -> None:
 
 
 class Draft:
-    def __init__(self, stored: StoredRows, state: State) -> None:
+    def __init__(self, stored: StoredRows, state: State, drafts: Mapping[str, "Draft"]) -> None:
+        """`drafts` are all those of the transaction, by their tables' names."""
         self.connection, self.table, self.state = stored.connection, stored.table, state
         self.entries: list[Entry] = []
         self.changed: ChangedRows = {}  # by this draft. A restored row has a negative id
-        self._stored = stored
+        self._stored, self._drafts = stored, drafts
         self._waiting = state.rows[self.table.name]
         self._rows: ChangedRows = {}  # each row that has been asked for, as it is now
         self._rowids_by_key: defaultdict[str, set[int]] = defaultdict(set)
@@ -75,12 +76,30 @@ class Draft:
         self.read_keys([key])
         return sorted(self._rowids_by_key[self.table.key_text(key)])
 
-    def matching(self, where: str) -> list[int]:
-        """The rowids that match `where`, as if the changes so far had been written."""
+    def source(self) -> str:
+        """What follows FROM, to read the table as if the changes so far had been written."""
         changed = self._waiting | self.changed if self.changed else self._waiting
-        source = overlay.source(self.connection, self.table, self._stored.snapshot_id, changed)
+        return overlay.source(self.connection, self.table, self._stored.snapshot_id, changed)
+
+    def _with_clause(self, where: sql.Clause) -> str:
+        """Lets a subquery see the transaction's earlier changes, which DuckLake does not have yet."""
+        changed = {name: draft for name, draft in self._drafts.items() if draft.changed}
+        if not (changed and where.reads_tables):
+            return ""
+        if qualified := where.qualified_tables.intersection(changed):
+            name = min(qualified)
+            raise ParqueditError(
+                f"`where` names {name} with a prefix, and would miss the transaction's earlier changes.",
+                f"Write just {name}.",
+            )
+        tables = (f"{sql.name(name)} AS (FROM {draft.source()})" for name, draft in changed.items())
+        return f"WITH {', '.join(tables)}"
+
+    def matching(self, where: sql.Clause) -> list[int]:
+        """The rowids that match `where` after the changes so far."""
         found = self.connection.session.execute(
-            f"SELECT rowid FROM {source} WHERE ({where}) LIMIT {limits.ROWS_PER_TRANSACTION + 1}"
+            f"{self._with_clause(where)} SELECT rowid FROM {self.source()} "
+            f"WHERE ({where.text}) LIMIT {limits.ROWS_PER_TRANSACTION + 1}"
         ).fetchall()
         _check_size(self.table, len(found))
         rowids = sorted(rowid for (rowid,) in found)

@@ -44,7 +44,7 @@ def edit(
 
 def delete(name: str, where: sql.Clause, why: Entry) -> Change:
     def apply(draft: Draft) -> None:
-        rowids = draft.matching(where.text)
+        rowids = draft.matching(where)
         if not rowids:
             raise ParqueditError(
                 f"No row of {name} has {where.text.strip():.200}.", "Try the same `where` in view()."

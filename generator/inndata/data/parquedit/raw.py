@@ -11,14 +11,16 @@ _STARTS_A_QUERY = frozenset(
         "begin",
         "execute",
         "executemany",
-        "from_query",
         "query",
         "sql",
         "table",
         "table_function",
+        "values",
         "view",
     }
 )
+# Such as from_df and read_parquet. Their relations can be joined with a table, or inserted into one.
+_MAKES_A_RELATION = ("from_", "read_")
 
 
 class RawConnection:
@@ -37,7 +39,7 @@ class RawConnection:
 
     def __getattr__(self, name: str) -> Any:
         # DuckDB's own method is returned, since it looks for data frames among its caller's variables.
-        if name in _STARTS_A_QUERY:
+        if name in _STARTS_A_QUERY or name.startswith(_MAKES_A_RELATION):
             self._before_query()
         return getattr(self._connection, name)
 
