@@ -1,15 +1,19 @@
 """What real scripts can and cannot do to the product bucket. Each file holds the code that it runs."""
 
+import asyncio
 import gzip
 import random
 from textwrap import dedent
 
 import pytest
 
+from inndata.contract import limits
 from inndata.contract.access import Grant, processor_grants
 from inndata.contract.errors import DataError
 from inndata.data.outputs import check_names
 from inndata.gateway.folder_store import FolderStore
+from inndata.gateway.uploads import Pieces
+from inndata.gateway.work_area import WorkArea, size_of
 from tests.gateway.conftest import BeforeAServer
 from tests.support.cloud import PRODUCT, SOURCE, Cloud
 from tests.support.identity import identity_numbers
@@ -305,3 +309,26 @@ def test_outputs_that_are_named_after_persons_are_refused(service):
     file = service.put("a/x", "TABLE.to_csv(f'{OUT}/person_{PEOPLE.fnr[0]}.csv')")
     assert "names hold national identity numbers" in service.process(file)[1]
     assert service.products() == {}
+
+
+def test_small_requests_are_gathered_into_large_pieces_in_bounded_memory(tmp_path):
+    store = FolderStore(tmp_path)
+    work, chance = WorkArea(store, "work"), random.Random(1)
+    sent = [chance.randbytes(limits.MIB // 4) for _ in range(40)]
+
+    async def body(chunk):
+        yield chunk
+
+    async def upload(count):
+        uploads = [Pieces(work, asyncio.Semaphore()) for _ in range(count)]
+        for number, chunk in enumerate(sent):
+            await uploads[number % count].append(body(chunk))
+        return uploads
+
+    (one,) = asyncio.run(upload(1))
+    assert [size_of(piece) for piece in one.contents()] == [4 * limits.MIB, 4 * limits.MIB, 2 * limits.MIB]
+    assert b"".join(work.chunks(work.join(one.contents()), 0, one.size)) == b"".join(sent)
+    work.empty()
+    asyncio.run(upload(40))
+    assert sum(item.size for item in store.list("work", "")) == one.size - limits.PIECE_BYTES
+    store.close()

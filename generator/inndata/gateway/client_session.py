@@ -127,9 +127,9 @@ class ClientSession:
         return self.uploads[upload_id]
 
     def commit(self, upload: Upload, part_numbers: Sequence[int] = ()) -> StoredObject:
-        pieces = [piece for number in part_numbers for piece in upload.parts[number].contents]
+        pieces = [piece for number in part_numbers for piece in upload.parts[number].contents()]
         checksums = {} if part_numbers else upload.pieces.checksums()
-        content = self.buckets.work.join(pieces or upload.pieces.contents)
+        content = self.buckets.work.join(pieces or upload.pieces.contents())
         properties = upload.properties | checksums
         try:
             stored = self._put(upload.bucket, upload.name, content, properties, upload.conditions)

@@ -23,8 +23,9 @@ class Pieces:
 
     def __init__(self, work: WorkArea, buffers: asyncio.Semaphore) -> None:
         """`buffers` limits how many pieces are gathered in memory at once."""
-        self.contents: list[Content] = []
         self.size = 0
+        self._contents: list[Content] = []
+        self._gathered: list[bytes] = []  # the latest bytes, which are too few for a piece
         self._work = work
         self._buffers = buffers
         self._hashes: dict[str, Any] = {"crc32c": Checksum(), "md5Hash": hashlib.md5(usedforsecurity=False)}
@@ -46,10 +47,26 @@ class Pieces:
     def _keep(self, chunks: list[bytes]) -> None:
         piece = b"".join(chunks)
         chunks.clear()
-        self.contents.append(self._work.keep(piece))
+        # pyarrow sends about 256 KiB at a time, and each piece costs requests to the work bucket.
+        is_small = sum(map(len, self._gathered)) + len(piece) < limits.PIECE_BYTES
+        if is_small and self._work.gathering_room.reserve(len(piece)):
+            self._gathered.append(piece)
+        else:
+            self._keep_gathered(piece)
         self.size += len(piece)
         for each in self._hashes.values():
             each.update(piece)
+
+    def _keep_gathered(self, *more: bytes) -> None:
+        self._contents.append(self._work.keep(b"".join([*self._gathered, *more])))
+        self._work.gathering_room.release(sum(map(len, self._gathered)))
+        self._gathered = []
+
+    def contents(self) -> list[Content]:
+        """Returns all the pieces. It may wait for storage."""
+        if self._gathered:
+            self._keep_gathered()
+        return self._contents
 
     def checksums(self) -> dict[str, str]:
         return {key: b64encode(each.digest()).decode() for key, each in self._hashes.items()}

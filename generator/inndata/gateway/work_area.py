@@ -1,6 +1,7 @@
 """Where content waits before it becomes an object: a little in memory, and the rest in the work bucket."""
 
 import itertools
+import math
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,26 @@ def size_of(content: Content) -> int:
     return len(content) if isinstance(content, bytes) else content.size
 
 
+class MemoryRoom:
+    """A number of bytes that several threads share."""
+
+    def __init__(self, size: float) -> None:
+        self._size = size
+        self._used = 0
+        self._lock = threading.Lock()
+
+    def reserve(self, size: int) -> bool:
+        with self._lock:
+            has_room = self._used + size <= self._size
+            if has_room:
+                self._used += size
+            return has_room
+
+    def release(self, size: int) -> None:
+        with self._lock:
+            self._used = max(self._used - size, 0)
+
+
 class WorkArea:
     def __init__(self, storage: Storage, bucket: str, folder: str = "", attempt_id: str = "") -> None:
         """With no `bucket`, everything stays in memory. An `attempt_id` opens an earlier attempt's area."""
@@ -28,22 +49,15 @@ class WorkArea:
         self.prefix = f"{folder}{self.attempt_id}."
         self.has_objects = bool(attempt_id)
         self._numbers = itertools.count()
-        self._bytes_in_memory = 0
-        self._lock = threading.Lock()
+        self._memory = MemoryRoom(limits.HELD_IN_MEMORY_BYTES if bucket else math.inf)
+        self.gathering_room = MemoryRoom(limits.PIECE_BYTES)  # for all the open uploads together
 
     def _new_name(self) -> str:
         self.has_objects = True
         return f"{self.prefix}{next(self._numbers)}"
 
-    def _reserve_memory(self, size: int) -> bool:
-        with self._lock:
-            has_room = not self.bucket or self._bytes_in_memory + size <= limits.HELD_IN_MEMORY_BYTES
-            if has_room:
-                self._bytes_in_memory += size
-            return has_room
-
     def keep(self, content: bytes) -> Content:
-        return content if self._reserve_memory(len(content)) else self._as_object(content)
+        return content if self._memory.reserve(len(content)) else self._as_object(content)
 
     def _as_object(self, content: Content) -> StoredObject:
         if isinstance(content, bytes):
@@ -51,7 +65,7 @@ class WorkArea:
         return content
 
     def keep_copy(self, bucket: str, original: StoredObject) -> Content:
-        if self._reserve_memory(original.size):
+        if self._memory.reserve(original.size):
             return b"".join(self.storage.chunks(bucket, original, 0, original.size))
         return self.storage.copy(bucket, original, self.bucket, self._new_name(), {})
 
@@ -85,8 +99,7 @@ class WorkArea:
     def release(self, content: Content) -> None:
         """Gives back the memory of content that is no longer needed."""
         if isinstance(content, bytes):
-            with self._lock:
-                self._bytes_in_memory = max(self._bytes_in_memory - len(content), 0)
+            self._memory.release(len(content))
 
     def empty(self) -> None:
         """Deletes what this area has in the bucket. What is left after an error expires by itself."""
