@@ -113,3 +113,12 @@ def test_a_file_that_stalls_the_warm_child_times_out_and_the_next_one_runs(servi
     assert "timed out after 1 s" in service.process(service.put("a/1.csv", "id\na\n"))[1]
     service.cloud.deploy(None, tables=TABLES)
     assert service.process(service.put("a/2.csv", "id,kr\na,1\n"))[0] == "done"
+
+
+def test_a_correction_whose_name_reads_as_a_day_is_not_counted_beside_its_month(place):
+    place.deploy(None, include=INCLUDE, tables=TABLES, expect={"every": "month", "from": "2026-01"})
+    assert place.process(place.put("a/lonn_2026-01.csv", "id;kr\n1;5\n"))[0] == "done"
+    published = place.products()
+    state, error, _ = place.process(place.put("a/lonn_2026-01-02.csv", "id;kr\n1;6\n"))
+    assert (state, place.products()) == ("failed", published)
+    assert "gives the day 2026-01-02, but `expect` has `every: month`" in error

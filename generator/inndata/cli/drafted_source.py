@@ -34,7 +34,9 @@ def drafted_files(folder: str, prefix: str, sample: Path, read: Sequence[str]) -
         tables[0].read["layout"] = Guess(
             layout.name, f"A copy of the script that you gave, beside {names.CONFIG_FILE}."
         )
-    return declared_source_files(folder, prefix, [line for table in tables for line in _lines(table)]) | files
+    ending = sample.suffix if re.fullmatch(r"\.[A-Za-z][A-Za-z0-9]*", sample.suffix) else ""
+    lines = [line for table in tables for line in _lines(table)]
+    return declared_source_files(folder, prefix, lines, ending) | files
 
 
 def _reading_options(settings: Sequence[str]) -> dict[str, Any]:

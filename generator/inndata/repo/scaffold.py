@@ -59,10 +59,12 @@ def script_source_files(folder: str, prefix: str) -> dict[str, bytes]:
     }
 
 
-def declared_source_files(folder: str, prefix: str, table_lines: Sequence[str] = ()) -> dict[str, bytes]:
+def declared_source_files(
+    folder: str, prefix: str, table_lines: Sequence[str] = (), ending: str = ".csv"
+) -> dict[str, bytes]:
     """`table_lines` is the YAML that goes under `tables`. Without it, one table is named after the source."""
     table, quoted_prefix = names.slug(folder.rpartition("/")[2]), json.dumps(prefix, ensure_ascii=False)
-    text = _render("declared.yaml", prefix=quoted_prefix, table=table, table_lines=table_lines)
+    text = _render("declared.yaml", prefix=quoted_prefix, table=table, table_lines=table_lines, ending=ending)
     return {f"{folder}/{names.CONFIG_FILE}": text}
 
 

@@ -49,7 +49,7 @@ def draft(repo, tmp_path):
 def test_a_draft_has_types_options_and_pseudonyms_and_reads_its_sample(draft):
     config, tables = draft("januar.csv", PAYROLL)
     declared = yaml.safe_load(config)["tables"]["lonn"]
-    assert declared["read"] == {"delimiter": ";", "decimal": ",", "day_first": True, "totals": "drop"}
+    assert declared["read"] == {"decimal": ",", "day_first": True, "totals": "drop"}
     assert declared["columns"] == {
         "ident": {"type": "identity_number", "pseudonymise": True},
         "kommunenr": "text",
@@ -60,7 +60,7 @@ def test_a_draft_has_types_options_and_pseudonyms_and_reads_its_sample(draft):
         "no": "text",
         "merknad_1": {"type": "text", "from": "Merknad: #1"},
     }
-    assert "# encoding: cp1252" in config
+    assert "# encoding: cp1252" in config and '# delimiter: ";"' in config
     assert all("  # " in line for line in config.partition("    columns:\n")[2].splitlines())
     assert tables["lonn"]["loenn_i_kr"] == [51234.5, 48765.25]
     assert tables["lonn"]["startdato"] == [date(2026, 1, 31), date(2026, 2, 1)]
@@ -139,3 +139,21 @@ def test_a_misspelt_option_is_named(draft, repo, tmp_path):
     (tmp_path / "a.csv").write_text("a\n1\n")
     refused = generate("new", "lonn", repo.root, "--from", tmp_path / "a.csv", "--read", "shet=a", code=2)
     assert "Did you mean `sheet`?" in refused.output
+
+
+def test_a_workbook_with_an_empty_table_passes_its_draft_and_the_suggested_include(draft, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.title = "Folk"
+    book.active.append(["navn"])
+    book.active.append(["Kari"])
+    book.create_sheet("Bygg").append(["areal"])
+    book.save(tmp_path / "a_2026.xlsx")
+    config, tables = draft("a_2026.xlsx", None)
+    assert tables == {"folk": {"navn": ["Kari"]}, "bygg": {"areal": []}}
+    assert '# include: ["*_{period}*.xlsx"]' in config
+
+
+def test_a_sample_of_unknown_format_is_told_of_layouts(draft, repo, tmp_path):
+    (tmp_path / "a.dat").write_text("03011250\n")
+    refused = generate("new", "lonn", repo.root, "--from", tmp_path / "a.dat", code=1)
+    assert "`layout`" in refused.output and "--read" in refused.output

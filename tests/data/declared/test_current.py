@@ -147,3 +147,33 @@ def test_what_format_1_stored_still_reads_and_is_built_on(repo):
     repo.local("status", "--strict", code=1)  # February is late
     repo.write("lonn_202602.csv", "id,kr\n01,6\n").local("run", repo / "lonn_202602.csv")
     repo.local("status", "--strict")  # and the file that failed has been replaced
+
+
+def test_columns_that_some_or_all_deliveries_lack_can_be_read_alone(deliver, tmp_path):
+    for month in (1, 2):
+        deliver(f"p2026-0{month}_v1", "a\n1\n2\n", a="text")
+    deliver("p2026-03_v1", "a,b\n3,4\n", a="text", b="integer")
+    assert read_inndata(tmp_path / "t", columns=["b"])["b"].to_pylist() == [None] * 4 + [4]
+    periods = read_inndata(tmp_path / "t", columns=["period"]).to_pydict()
+    assert periods == {"period": ["2026-01"] * 2 + ["2026-02"] * 2 + ["2026-03"]}
+    with pytest.raises(DataError, match=r"no delivery for these periods.*The latest is 2026-03"):
+        read_inndata(tmp_path / "t", periods=["2026"])
+
+
+def test_a_period_keeps_its_name_when_the_column_that_it_gives_way_to_is_not_read(deliver, tmp_path):
+    deliver("p2026_v1", "a,period\n1,x\n", a="integer", period="text")
+    assert read_inndata(tmp_path / "t", columns=["a", "_period"]).to_pydict() == {
+        "a": [1],
+        "_period": ["2026"],
+    }
+
+
+def test_a_table_does_not_take_the_rows_of_one_in_the_folder_of_its_name(repo):
+    tables = {
+        "loenn": {"folder": "skatt", "columns": {"kr": "integer"}},
+        "trekk": {"folder": "skatt/loenn", "columns": {"kr": {"type": "integer", "from": "trekk"}}},
+    }
+    config = {"folder_prefix": "a", "include": ["{period}.csv"], "tables": tables}
+    repo.source(config=json.dumps(config), script=None)
+    repo.write("in/2026.csv", "kr,trekk\n100,30\n").local("run", repo / "in")
+    assert json.loads(repo.local("query", "SELECT kr FROM loenn", "--format=json").stdout) == [{"kr": 100}]

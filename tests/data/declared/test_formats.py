@@ -7,12 +7,14 @@ from decimal import Decimal
 import fastavro
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
+from inndata.contract import limits
 from inndata.contract.declaration.parsing import declared_tables
 from inndata.data.declared.tables import write_tables
 
@@ -235,3 +237,63 @@ def test_a_long_json_file_gives_the_same_numbers_as_a_short_one(deliveries):
 def test_a_date_that_a_layout_reads_as_a_number_keeps_its_first_zero(deliveries):
     read = {"layout": {"dato": "8."}}
     assert deliveries.read("01022026\n", {"dato": "date"}, "f.dat", read=read) == {"dato": [date(2026, 2, 1)]}
+
+
+NAME_AND_AMOUNT = {"navn": "text", "kr": "integer"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "read"),
+    [
+        ("f.json", '{"error": "hemmelig"}', {}),
+        ("f.jsonl", '{"name": "hemmelig", "amount": 1}\n', {}),
+        ("f.xml", "<html><body>hemmelig</body></html>", {"rows": "/"}),
+    ],
+)
+def test_a_nested_file_with_only_other_fields_is_refused(deliveries, name, content, read):
+    told = deliveries.refusal(content, NAME_AND_AMOUNT, name, read=read)
+    assert "has none of the declared columns" in told and "hemmelig" not in told
+    optional = {"kr": {"type": "integer", "optional": True}}
+    assert deliveries.read(content, optional, name, read=read) == {"kr": [None]}
+
+
+def test_a_form_may_lack_all_the_fields_of_one_of_its_tables(deliveries):
+    tables, _ = several(
+        deliveries.file("<r><ny>1</ny><post><kr>5</kr></post></r>", "f.xml"),
+        firma={"read": {"rows": "/"}, "columns": {"navn": "text"}},
+        post={"read": {"rows": "/post"}, "columns": {"kr": "integer"}},
+    )
+    assert tables == {"firma": {"navn": [None]}, "post": {"kr": [5]}}
+
+
+@pytest.mark.parametrize("copies", [1, 3000])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("name", "whole", "rows", "read"),
+    [
+        ("f.jsonl", "{}", ['{"kr": 1}\n', '{"kr": {"verdi": 2, "enhet": "NOK"}}\n'], {}),
+        ("f.xml", "<r>{}</r>", ["<p><kr>1</kr></p>", "<p><kr><verdi>2</verdi></kr></p>"], {"rows": "/p"}),
+    ],
+)
+def test_a_value_that_some_rows_wrap_in_a_group_is_not_lost(
+    deliveries, monkeypatch, name, whole, rows, read, order, copies
+):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 10_000)
+    content = whole.format("".join(row * copies for row in rows[::order]))
+    told = deliveries.refusal(content, {"kr": "integer"}, name, read=read)
+    assert "kr is a value in some rows, and a group in others" in told and "kr/verdi" in told
+    both = {"kr": {"type": "integer", "from": ["kr", "kr/verdi"]}}
+    assert sum(deliveries.read(content, both, name, read=read)["kr"]) == 3 * copies
+
+
+@pytest.mark.parametrize("empty", [pd.DataFrame([]), pl.DataFrame([]), pa.table({})])
+def test_a_script_may_return_a_table_with_neither_rows_nor_columns(deliveries, empty):
+    table, _ = deliveries.write(empty, NAME_AND_AMOUNT)
+    assert (table.num_rows, table.schema.types) == (0, [pa.string(), pa.int64()])
+
+
+@pytest.mark.parametrize(
+    "table", [pd.DataFrame([[1, 2]], columns=["kr", "kr"]), pa.table({"KR": [1], "kr": [2]})]
+)
+def test_a_typed_table_with_a_column_twice_is_refused(deliveries, table):
+    assert "several columns named 'kr'" in deliveries.refusal(table, {"kr": "integer"})

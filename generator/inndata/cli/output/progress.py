@@ -70,7 +70,8 @@ class Progress:
             elif not lines:
                 lines.append("It wrote nothing.")
             if step and step.faults:
-                lines.append(f"All its faults are in {step.faults}")
+                what = "Some rows are set aside. Their" if state == "done" else "All its"
+                lines.append(f"{what} faults are in {step.faults}")
             count = f"[{self._states.total()}/{self._total}]"
             coloured_state = click.style(state, STATE_COLOURS.get(state))
             heading = f"{count} {coloured_state}  {label}: {printable(result.name)}"

@@ -54,9 +54,12 @@ class CellSource:
         self._names = [tuple(map(tidy_name, column.names_in_file)) for column in table.columns]
         self._bad_cells: dict[str, Vector] = {}
         self._met: dict[str, None] = {}  # all the columns that the file has shown
+        self.absent_columns: list[DeclaredColumn] = []  # known once the file has been read
         if not isinstance(source, str):  # a script may have given the columns their declared names
             pairs = zip(table.columns, self._names, strict=True)
             self._names = [tuple(dict.fromkeys((tidy_name(column.name), *names))) for column, names in pairs]
+            if getattr(source, "shape", None) == (0, 0):  # as from `pd.DataFrame(rows)` with no rows
+                source = pa.table({names[0]: pa.nulls(0, pa.string()) for names in self._names})
             self.raw = table_in_memory(source, self.options, self._wanted())
         elif "layout" in read:
             self.raw = self._fixed_width(source, read, folder)
@@ -237,9 +240,13 @@ class CellSource:
             if what == ABSENT_FIELDS:
                 absent_paths.add(folded(name))
                 del counts[what, name]
-        for column, found in zip(self._table.columns, sources, strict=True):
-            if absent_paths.issuperset(map(folded, found)):
-                counts.add("columns that the file lacks, which are null", 1, column.name)
+        self.absent_columns = [
+            column
+            for column, found in zip(self._table.columns, sources, strict=True)
+            if absent_paths.issuperset(map(folded, found))
+        ]
+        for column in self.absent_columns:
+            counts.add("absent columns read as null", 1, column.name)
 
     def unread_columns(self) -> list[str]:
         """Lists the columns that the file has shown, and this table does not take."""

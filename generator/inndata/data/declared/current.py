@@ -30,7 +30,8 @@ class _Version(NamedTuple):
     delivery: Delivery
     number: int
     url: str
-    rows: pa.Table
+    rows: pa.Table  # with the columns that are asked for
+    column_names: list[str]  # all that it has
     metadata: dict[str, Any]
 
 
@@ -42,11 +43,18 @@ def read_inndata(table: Place, *, periods: Names | None = None, columns: Names |
 
     >>> read_inndata("gs://ssb-obr-data-produkt-prod/inntekt/inndata/loenn", periods=["2026-11"]).to_pandas()
     """
-    found = current_deliveries(os.fspath(table), periods=periods, columns=columns)
-    if found is None:
-        what = "no delivery" if periods is None else "no delivery for these periods"
+    path = os.fspath(table)
+    found = current_deliveries(path, periods=periods, columns=columns)
+    if found is None and periods is not None and (known := _latest_versions(table_place(path), None)):
         raise DataError(
-            f"{os.fspath(table)} has {what}.",
+            f"{path} has no delivery for these periods.",
+            f"In `periods`, name each period as it was delivered. The latest is {known[-1][0].period}."
+            if known[-1][0].period
+            else "Its deliveries have no period, so leave `periods` out.",
+        )
+    if found is None:
+        raise DataError(
+            f"{path} has no delivery.",
             "Give the table's `folder` and its name, with no period or version, as in "
             "gs://<bucket>/inntekt/inndata/loenn. `generate status` shows what has been delivered.",
         )
@@ -70,15 +78,23 @@ def current_deliveries(
     latest = _latest_versions(place, None if periods is None else set(map(_standard_period, _each(periods))))
     with ThreadPoolExecutor(place.parallel_reads) as pool:
         versions = list(pool.map(lambda entry: _read_version(place, entry[0], entry[1], wanted), latest))
+    # The versions of a table `b` in the folder `a` are named like deliveries of a table `a`.
+    versions = [each for each in versions if each.delivery.description != each.metadata.get("table")]
     versions = list(_with_current_arrivals(place, versions))
     if not versions:
         return None
     table = _joined(versions, declared)
-    for name, origin in _origins(versions, table.column_names).items():
+    taken = {*table.column_names, *(name for version in versions for name in version.column_names)}
+    for name, origin in _origins(versions, taken).items():
         if wanted is None or name in wanted:
-            table = table.append_column(name, origin if keeps_dictionaries else origin.cast(pa.string()))
+            values = origin if keeps_dictionaries else origin.cast(pa.string())
+            table = table.append_column(name, values) if table.num_columns else pa.table({name: values})
     if absent := [name for name in wanted or () if name not in table.column_names]:
-        raise DataError(f"No delivery of {path} has the column {absent[0]!r}.", "Check `columns`.")
+        chosen = "" if periods is None else " for these periods"
+        raise DataError(
+            f"No delivery of {path}{chosen} has the column {absent[0]!r}.",
+            "In `columns`, spell it as config.yaml does. If it is newer than these deliveries, leave it out.",
+        )
     return table if wanted is None else table.select(wanted)
 
 
@@ -113,6 +129,7 @@ def _read_version(place: TablePlace, delivery: Delivery, number: int, columns: l
     try:
         file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=False)
         rows = file.read(columns, use_threads=len(content) > _LARGE_BYTES)
+        names = rows.column_names if columns is None else file.schema.names
         metadata = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
     except (pa.ArrowException, OSError) as error:
         raise DataError(
@@ -121,7 +138,7 @@ def _read_version(place: TablePlace, delivery: Delivery, number: int, columns: l
         ) from error
     if metadata.get("format", FORMAT) > FORMAT:
         raise NewerFormatError(url, metadata["format"])
-    return _Version(delivery, number, url, rows, metadata)
+    return _Version(delivery, number, url, rows, names, metadata)
 
 
 def _with_current_arrivals(place: TablePlace, versions: Sequence[_Version]) -> Iterator[_Version]:
@@ -151,11 +168,13 @@ def _joined(versions: Sequence[_Version], declared: pa.Schema | None) -> pa.Tabl
 
 def _as_one(tables: Sequence[pa.Table]) -> pa.Table:
     """Thousands of tiny chunks would slow down all that is later done with the table."""
+    if not tables[0].num_columns:  # joining them would lose the number of rows
+        return pa.table({"rows": pa.nulls(sum(map(len, tables)))}).select([])
     table = pa.concat_tables(tables)
     return table.combine_chunks() if table.num_rows < 1000 * len(tables) else table
 
 
-def _origin_names(parts: Iterable[str], taken: Sequence[str]) -> dict[str, str]:
+def _origin_names(parts: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
     """The name of each column that says where a row is from. It gives way to a column of the table."""
     taken_names, names = {name.lower() for name in taken}, {}
     for origin in (PERIOD, *sorted(set(parts) - {PERIOD, SOURCE_FILE}), SOURCE_FILE):
@@ -167,7 +186,7 @@ def _origin_names(parts: Iterable[str], taken: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _origins(versions: Sequence[_Version], taken: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+def _origins(versions: Sequence[_Version], taken: Iterable[str]) -> dict[str, pa.ChunkedArray]:
     values = [
         version.metadata.get("parts", {})
         | {PERIOD: version.delivery.period or None, SOURCE_FILE: version.metadata.get("input")}

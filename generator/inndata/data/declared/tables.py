@@ -69,7 +69,7 @@ def write_tables(
     with _as_final_errors(), ExitStack() as outputs:
         sources = _source_of_each(source, tables)
         protections = [Protection(table, key, allow_identity_numbers) for table in tables]
-        written, breaches = {}, []
+        written, breaches, tables_with_rows = {}, [], []
         for table, protection in zip(tables, protections, strict=True):
             rows = GoodRows(sources[table.name], table, os.fspath(folder))
             writer = _TableWriter(rows, protection, tables, metadata or {})
@@ -78,9 +78,25 @@ def write_tables(
             except _BreachError:
                 breaches.append(Breach(rows.faults, rows.rows))
             writer.log()
+            if rows.rows:
+                tables_with_rows.append(rows)
         if breaches:
             raise BrokenRulesError(rows.source.raw.path, breaches)
+        if any(table.new_columns for table in written.values()):
+            _refuse_another_kind_of_file(tables_with_rows)
     return written
+
+
+def _refuse_another_kind_of_file(tables: Sequence[GoodRows]) -> None:
+    """In XML and JSON an absent field is null, so a supplier's error message would pass as a delivery."""
+    absent = [column for rows in tables for column in rows.source.absent_columns]
+    is_any_found = len(absent) < sum(len(rows.table.columns) for rows in tables)
+    if not is_any_found and not all(column.optional for column in absent):
+        raise DataError(
+            f"{tables[0].source.raw.path} has none of the declared columns, but it has other fields.",
+            "Ask the supplier whether it is the right file. If the fields have new names, add those to the "
+            "columns' `from`. If a file may lack them all, set `optional` on each.",
+        )
 
 
 @contextmanager

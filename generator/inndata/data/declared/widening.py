@@ -12,6 +12,7 @@ from inndata.contract.errors import DataError
 
 _REMEDY = (
     "Write the old deliveries again as they are declared now, with `generate trigger --stale`. "
+    "Delete the versions of any delivery whose file is gone, is skipped or now fails. "
     "Until then, read one part at a time, with the option `periods` or `columns` of read_inndata."
 )
 

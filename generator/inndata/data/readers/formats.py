@@ -39,7 +39,8 @@ def raw_table(path: str, options: ReadingOptions, wanted: Wanted = ALL_COLUMNS) 
     if file.ending not in _READERS:
         raise DataError(
             f"The name of {file.path} does not tell its format.",
-            f"Give it with the option `format`, as one of {', '.join(_FORMATS)}.",
+            f"Give it with the option `format`, as one of {', '.join(_FORMATS)}. "
+            "A fixed-width file needs a `layout` instead.",
         )
     module, _, name = _READERS[file.ending].rpartition(".")
     table: RawTable = getattr(import_module(f"{__package__}.{module}"), name)(file, options, wanted)

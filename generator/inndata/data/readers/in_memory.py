@@ -75,7 +75,7 @@ def _from_pandas(frame: Any, wanted: Wanted) -> pa.Table:
             if wanted.keeps(name):
                 raise
             arrays.append(pa.nulls(len(frame)))
-    return pa.table(arrays, names=names)
+    return pa.table(arrays, names=[name for name, _ in columns])
 
 
 def _from_series(name: str, values: Any) -> pa.Array:

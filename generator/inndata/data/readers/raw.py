@@ -56,7 +56,7 @@ class RawTable:
     usual_decimal: str = "."  # where the numbers themselves do not tell
     delimiter: str | None = None  # of a text file, once its header is found
     unread: list[str] = field(default_factory=list)  # columns that it has, though no batch need have them
-    headings: dict[str, str] = field(default_factory=dict)  # of a grid, as written, by column
+    headings: dict[str, str] = field(default_factory=dict)  # as the file writes them, by column
     pointed: set[str] = field(default_factory=set)  # columns with stored fractions, written with a point
     quoted: set[str] = field(default_factory=set)  # columns that the file itself says are not numbers
     # Set before it raises StartOverError, if the columns of its earlier batches had the wrong names or order.

@@ -40,7 +40,9 @@ class Flattener:
         for position, field in self._pandas_fields.items():
             schema = schema.set(position, pa.field(field.name, pa.string()))
         fields = [[] if _is_row_number(field) else list(_leaf_fields(field)) for field in schema]
-        names = list(distinct(leaf.name for leaves in fields for leaf in leaves))
+        headings = [leaf.name for leaves in fields for leaf in leaves]
+        names = list(distinct(headings))
+        table.headings = dict(zip(names, headings, strict=True))
         if not names:
             raise DataError(f"{table.path} has no columns.", "Check that it is the right one.")
         table.check_width(names)

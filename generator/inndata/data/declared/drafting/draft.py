@@ -46,9 +46,8 @@ def draft_tables(path: str, source_name: str, given: Mapping[str, Any]) -> Draft
                 "If the file has no header, name its columns, as in --read 'names=[fnr, loenn]'.",
             )
         name = _table_name(part.name or source_name, [table.name for table in tables])
-        tables.append(
-            DraftTable(name, guess_options(sample, given), guess_columns(sample), part.may_be_empty)
-        )
+        may_be_empty = part.may_be_empty or not sample.top.num_rows
+        tables.append(DraftTable(name, guess_options(sample, given), guess_columns(sample), may_be_empty))
     try:
         _fall_back_to_text(path, tables)
     except DataError as error:

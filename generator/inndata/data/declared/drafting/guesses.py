@@ -35,9 +35,9 @@ class Guess(NamedTuple):
 def guess_options(sample: Sample, given: Mapping[str, Any]) -> dict[str, Guess]:
     raw, options = sample.raw, {}
     if isinstance(raw, Delimited):
-        if raw.delimiter and sample.top.num_columns > 1:
-            options["delimiter"] = Guess(raw.delimiter, "As in the sample. Remove it to take any separator.")
         reason = "As in the sample. It is found in each file, so it need not be set."
+        if raw.delimiter and sample.top.num_columns > 1:
+            options["delimiter"] = Guess(raw.delimiter, reason, is_in_use=False)
         options["encoding"] = Guess(raw.encoding, reason, is_in_use=False)
     if isinstance(raw, Document) and (raw.rows or raw.has_attributes or "rows" in sample.options):
         reason = "Each of these is a row." if raw.rows else "The whole file is one row."

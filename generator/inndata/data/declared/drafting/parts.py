@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from inndata.contract.errors import DataError
-from inndata.data.declared.drafting.sample import open_sample, path_text, rows_option
+from inndata.data.declared.drafting.sample import for_the_command, open_sample, path_text, rows_option
 from inndata.data.parquet import retry_until_types_stable
 from inndata.data.readers.excel import Excel
 from inndata.data.readers.nested.documents import Document
@@ -25,7 +25,10 @@ class Part(NamedTuple):
 
 
 def parts_of_file(path: str, given: Mapping[str, Any]) -> list[Part]:
-    raw = open_sample(path, given, None)
+    try:
+        raw = open_sample(path, given, None)
+    except DataError as error:
+        raise for_the_command(error) from None
     if isinstance(raw, Excel) and "sheet" not in given and len(sheets := raw.filled_sheets()) > 1:
         return [Part(sheet, {"sheet": sheet}) for sheet in sheets]
     if isinstance(raw, Document) and not _can_be_read(path, given, None):

@@ -47,16 +47,19 @@ def read_sample(path: str, given: Mapping[str, Any], keep: tuple[str, ...] | Non
         except DataError as error:
             asked_for = [name for name in _ASSUMED if f"`{name}`" in error.remedy and name not in options]
             if not asked_for:
-                raise DataError(error.problem, _for_the_command(error.remedy)) from None
+                raise for_the_command(error) from None
             options[asked_for[0]] = _ASSUMED[asked_for[0]]
         else:
             assumed = [name for name in options if name not in given]
             return Sample(raw, top, _names_in_file(raw, top.column_names), options, assumed)
 
 
-def _for_the_command(remedy: str) -> str:
-    remedy = remedy.replace(", or list them in `keep`", "")
-    return f"{remedy} Give an option as in --read KEY=VALUE." if "option" in remedy else remedy
+def for_the_command(error: DataError) -> DataError:
+    """Rewrites a reader's remedy for someone who runs `generate new`."""
+    remedy = error.remedy.replace(", or list them in `keep`", "")
+    if "option" in remedy:
+        remedy += " Give an option as in --read KEY=VALUE."
+    return DataError(error.problem, remedy)
 
 
 def _is_code(name: str) -> bool:

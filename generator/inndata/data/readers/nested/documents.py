@@ -16,14 +16,22 @@ import pyarrow.compute as pc
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.data.arrays import Vector
+from inndata.data.arrays import Vector, flags_of
 from inndata.data.columns import is_in_processor
 from inndata.data.parquet import Batches, StartOverError
 from inndata.data.read_ahead import one_ahead
 from inndata.data.readers.missing import USUAL_MARKS, declared_marks
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
 from inndata.data.readers.nested.fields import Cells, Fields, Owners, have_same_texts, owners_of
-from inndata.data.readers.nested.paths import Path, PathNames, Selection, WrittenPath, key_of, steps_of
+from inndata.data.readers.nested.paths import (
+    Path,
+    PathNames,
+    Selection,
+    WrittenPath,
+    is_below,
+    key_of,
+    steps_of,
+)
 from inndata.data.readers.nested.queries import looks_like_query, plain_paths_for
 from inndata.data.readers.raw import WHOLE, RawTable
 
@@ -154,6 +162,7 @@ class Document(RawTable):
     def _batches(self) -> Generator[pa.RecordBatch, None, None]:
         self._given: Columns | None = None
         self._must_start_over = False
+        self._groups_without_text: dict[Path, Path] = {}  # each with a field in it that no column takes
         held: list[Piece] = []
         held_bytes = count = 0
         for piece in self.pieces():
@@ -165,6 +174,7 @@ class Document(RawTable):
             count += piece.row_count
         last = self._batches_of(held)
         self._check_names(has_rows=count > 0)
+        self._refuse_groups_among_values()
         if self._must_start_over:
             self.quoted.clear()
             self.pointed.clear()
@@ -222,6 +232,7 @@ class Document(RawTable):
         self._note_changes(columns)
         names = {path: name for name, path in columns.items()}
         for fields in every:
+            self._note_groups(fields, [path for path in fields if path not in names])
             for path in fields.keys() & names.keys():
                 self._note_storage(names[path], fields[path])
                 if self.options.decimal == "," and names[path] in self.wanted.numbers:
@@ -246,6 +257,29 @@ class Document(RawTable):
         if self.wanted.keep is None and list(columns)[: len(given)] != list(given):
             self._must_start_over = True
         self._given = columns
+
+    def _note_groups(self, fields: Fields, unused: list[Path]) -> None:
+        """Notes each group that holds a value which is in no column, and not in the group's own text."""
+        for path in unused:
+            texts, owners = fields[path].texts, fields[path].owners
+            if texts is None or PathNames(self.rows, self.has_attributes).is_attribute(path):
+                continue
+            filled = np.flatnonzero(flags_of(texts.is_valid()))
+            nodes = filled if owners is None else owners[filled]
+            for group in (path[:depth] for depth in range(1, len(path))):
+                if group in fields and fields[group].of_nodes(nodes).null_count:
+                    self._groups_without_text.setdefault(group, path)
+
+    def _refuse_groups_among_values(self) -> None:
+        """Among rows like {"kr": 1}, the column would be null for {"kr": {"verdi": 2}}."""
+        paths = [path for path in self._finder.columns().values() if path]
+        for group in filter(self._groups_without_text.__contains__, paths):
+            if not any(path != group and is_below(path, group) for path in paths):
+                raise DataError(
+                    f"In {self.path}, {self.show(group)} is a value in some rows, and a group in others.",
+                    "Ask the supplier to write it in one way, or name the group's field as well: "
+                    f"'/{self.show(self._groups_without_text[group])}'.",
+                )
 
     def _note_storage(self, name: str, cells: Cells) -> None:
         if cells.has_fractions:
