@@ -20,6 +20,10 @@ from inndata.repo.samples import results_path, sample_folders
 from inndata.repo.shared_modules import shared_modules
 from inndata.repo.tree import Tree, is_within
 
+_PERHAPS_OUTDATED = (
+    "Its samples change, and its recorded results do not. `generate test` tells whether they still hold."
+)
+
 
 class TouchedSource(NamedTuple):
     """A source that changes, or whose samples or recorded results do."""
@@ -67,6 +71,9 @@ def briefing_between(
     for each in touched:
         access += with_subject(each.subject, source_access(*each))
         old_results, new_results, about_results = _results_of(base.tree, head.tree, each)
+        has_new_samples = any(is_within(path, f) for f in sample_folders(each.new) for path in changed)
+        if has_new_samples and new_results and results_path(each.environment, each.new) not in changed:
+            about_results = [Point("perhaps_outdated", _PERHAPS_OUTDATED)]
         results += with_subject(each.subject, about_results)
         old = exposure_of(each.old, _scripts_of(base.tree, each.old), old_results)
         new = exposure_of(each.new, _scripts_of(head.tree, each.new), new_results)

@@ -60,7 +60,10 @@ def _output_differences(old: Output, new: Output) -> Iterator[Point]:
             yield Point("pseudonyms_changed", f"{named(name)} {state} pseudonymised.", (name,))
     if old.row_count != new.row_count:
         yield Point("row_count", f"the rows go from {old.row_count:,} to {new.row_count:,}.")
-    yield from _cell_differences(_rows_of(old, common), _rows_of(new, common), common)
+    is_whole = all(output.row_count == len(output.rows) for output in (old, new))
+    for point in _cell_differences(_rows_of(old, common), _rows_of(new, common), common):
+        remark = "" if is_whole else " That counts only the rows that are recorded."
+        yield point._replace(sentence=point.sentence + remark)
 
 
 def _rows_of(output: Output, names: Sequence[str]) -> list[_Row]:
@@ -69,20 +72,16 @@ def _rows_of(output: Output, names: Sequence[str]) -> list[_Row]:
 
 
 def _cell_differences(old: list[_Row], new: list[_Row], names: Sequence[str]) -> Iterator[Point]:
-    """Rows that both have are set aside. The rest are paired in their order, and compared cell by cell."""
+    """Rows that both have are set aside. The rest are paired, and compared cell by cell."""
     gone, come = (list((Counter(one) - Counter(other)).elements()) for one, other in ((old, new), (new, old)))
-    if len(gone) != len(come):
-        if gone and come:  # it is not known which row became which
-            sentence = f"{counted(len(gone), 'row')} of the old result become {len(come):,} that differ."
-            yield Point("rows_changed", sentence)
+    if not (gone and come):
         return
-    changes = [
-        (name, before, after)
-        for old_row, new_row in zip(gone, come, strict=True)
-        for name, before, after in zip(names, old_row, new_row, strict=True)
-        if before != after
-    ]
-    if changes:
+    changes = _fewest_changes(gone, come, names) if len(gone) == len(come) else []
+    have_nothing_in_common = len(names) > 1 and len(changes) == len(come) * len(names)
+    if not changes or have_nothing_in_common:  # it is not known which row became which
+        sentence = f"{counted(len(gone), 'old row')} and {counted(len(come), 'new row')} have no match."
+        yield Point("rows_changed", sentence)
+    else:
         columns = tuple(dict.fromkeys(name for name, _, _ in changes))
         name, before, after = changes[0]
         extent = f"{counted(len(changes), 'cell')} in {counted(len(come), 'row')}"
@@ -91,3 +90,28 @@ def _cell_differences(old: list[_Row], new: list[_Row], names: Sequence[str]) ->
             f"The first, in {named(name)}, goes from {named(before)} to {named(after)}."
         )
         yield Point("cells_changed", sentence, columns)
+
+
+def _fewest_changes(old: list[_Row], new: list[_Row], names: Sequence[str]) -> list[tuple[str, str, str]]:
+    """Return the column, the old value and the new value of each cell that changes.
+
+    The rows are paired in their order, or by the columns that keep their values, if that changes fewer.
+    """
+
+    def changes(old_rows: list[_Row], new_rows: list[_Row]) -> list[tuple[str, str, str]]:
+        return [
+            (name, before, after)
+            for old_row, new_row in zip(old_rows, new_rows, strict=True)
+            for name, before, after in zip(names, old_row, new_row, strict=True)
+            if before != after
+        ]
+
+    def values_at(place: int, rows: list[_Row]) -> Counter[str]:
+        return Counter(row[place] for row in rows)
+
+    kept = [place for place in range(len(names)) if values_at(place, old) == values_at(place, new)]
+
+    def in_order(rows: list[_Row]) -> list[_Row]:
+        return sorted(rows, key=lambda row: [row[place] for place in kept])
+
+    return min(changes(old, new), changes(in_order(old), in_order(new)), key=len)

@@ -111,6 +111,19 @@ OLD = {"a": "int64", "b": "string"}
             ['In `o`, 2 cells in 2 rows change, under `b`. The first, in `b`, goes from `"x"` to `"z"`.'],
         ),
         (
+            recorded(OLD, [[2, None], [1, "z"]]),
+            ['In `o`, 2 cells in 2 rows change, under `b`. The first, in `b`, goes from `"x"` to `"z"`.'],
+        ),
+        (recorded(OLD, [[2, "y"], [3, "z"]]), ["In `o`, 1 old row and 1 new row have no match."]),
+        (
+            recorded(OLD, [[1, "x"], [2, "z"]]).replace('"row_count": 2', '"row_count": 1002'),
+            [
+                "In `o`, the rows go from 2 to 1,002.",
+                'In `o`, 1 cell in 1 row changes, under `b`. The first, in `b`, goes from `"y"` to `"z"`. '
+                "That counts only the rows that are recorded.",
+            ],
+        ),
+        (
             recorded({"a": "int32", "c": "string"}, [[1, "x"], [2, "y"]]),
             [
                 "In `o`, columns are added: `c`.",
@@ -129,6 +142,12 @@ def test_the_plan_sums_up_how_results_change_without_running_anything(repo, new,
         RESULTS, recorded(OLD, [[1, "x"], [2, "y"]])
     )
     assert said_of_results(repo.commit().branch().write(RESULTS, new)) == sentences
+
+
+def test_the_plan_says_when_samples_change_and_their_results_do_not(repo):
+    repo.source().write(RESULTS, recorded(OLD, [])).commit().branch().write("samples/a/x", "new")
+    (sentence,) = said_of_results(repo)
+    assert sentence.startswith("Its samples change, and its recorded results do not.")
 
 
 @pytest.mark.parametrize(
