@@ -122,6 +122,17 @@ def test_with_no_log_in_the_rest_is_still_checked(story, monkeypatch):
     assert "gcloud auth application-default login" in stops["log-in"]
 
 
+def test_every_error_in_the_folder_is_named_before_it_is_committed(story):
+    story.repo.source("a", "folder_prefix: a\nmemory: 1").source("b", script="def main(:")
+    said = remarks(story, "stop", "--check")["the repo"]
+    assert all(text in said for text in ("is not committed", "`memory` is not", "b/process_source_data.py: "))
+
+
+def test_a_missing_project_is_named_before_it_is_committed(story):
+    story.repo.write("inndata.yaml", "data_admins: [admin]")
+    assert "No environment here has a Google project" in remarks(story, "stop", "--check")["the repo"]
+
+
 def test_a_wrong_project_or_organisation_is_named(story):
     story.google.organisation = "200000000002"
     assert '`organization_id: "200000000002"`' in remarks(story, "stop", "--check")["organisation"]

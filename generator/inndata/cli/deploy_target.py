@@ -10,6 +10,13 @@ from inndata.repo.model import Environment, Repo
 
 def find_deploy_target(location: Location) -> tuple[Version, list[Environment]]:
     """Return the current commit, and the environments at `location` that have a Google project."""
+    git, head = require_all_committed(location)
+    version = Version.at(git, head, location.root.name)
+    return version, require_projects(version.repo, location)
+
+
+def require_all_committed(location: Location) -> tuple[Git, str]:
+    """Return the git repo and its current commit."""
     git = Git(location.root) if location.git_root else None
     if git is None or not (head := git.head()):
         raise UsageError(
@@ -19,10 +26,14 @@ def find_deploy_target(location: Location) -> tuple[Version, list[Environment]]:
         raise InndataError(
             f"{min(changed)} is not committed, and only commits are deployed.", "Commit it, or stash it."
         )
-    version = Version.at(git, head, location.root.name)
+    return git, head
+
+
+def require_projects(repo: Repo, location: Location) -> list[Environment]:
+    """Return the environments at `location` that have a Google project."""
     environments = [
         environment
-        for environment in version.repo.environments
+        for environment in repo.environments
         if environment.project_id and environment.is_at(location.environment)
     ]
     if not environments:
@@ -30,7 +41,7 @@ def find_deploy_target(location: Location) -> tuple[Version, list[Environment]]:
             "No environment here has a Google project.",
             f"Add `project_id` and `project_number` in {names.SETTINGS_FILE}.",
         )
-    return version, environments
+    return environments
 
 
 def require_github(repo: Repo, flag: str) -> str:

@@ -73,18 +73,27 @@ def _report(topics: Iterator["Topic"]) -> None:
 
 def _examine(location: Location, program: str | None, without_github: bool) -> Iterator["Topic"]:
     """Reads the repo as it is in the folder, so that a correction can be checked before it is committed."""
-    from inndata.cli.deploy_target import find_deploy_target
+    from inndata.checks.engine import check_repo
+    from inndata.cli.deploy_target import require_all_committed, require_projects
     from inndata.deploy.image_build import require_working_builder
-    from inndata.deploy.readiness import examine, examine_environment, examine_log_in
+    from inndata.deploy.readiness import Remark, examine, examine_environment, examine_log_in
     from inndata.repo.loading import load_repo
     from inndata.terraform.program import require_recent_program
 
-    repo = load_repo(location.tree, location.root.name).repo
+    checked = check_repo(load_repo(location.tree, location.root.name))
+    repo = checked.repo
 
     def check_commit() -> None:
-        find_deploy_target(location)
+        require_all_committed(location)
 
-    yield examine("the repo", check_commit)
+    def check_settings() -> Iterator[Remark]:
+        for finding in checked.findings:
+            if finding.is_error:
+                yield Remark("stop", f"{finding.path}: {finding.message}", finding.remedy)
+        if not checked.has_errors:  # an error can hide a project that is named
+            require_projects(repo, location)
+
+    yield examine("the repo", check_commit, check_settings)
     yield examine("programs", lambda: require_recent_program(program), require_working_builder)
     if repo.github.repository or not without_github:
         yield _examine_github(location, repo)
