@@ -180,6 +180,17 @@ def test_it_says_what_approving_does_and_when(work, change, kinds):
     assert [point["kind"] for point in points(change(work), "approving")] == kinds
 
 
+def test_an_upgrade_of_inndata_is_not_said_to_need_no_terraform(work):
+    assert "release" not in [p["kind"] for p in points(work.write(WORKFLOW, "on: push"), "approving")]
+    work.write(WORKFLOW, "steps:\n  - id: inndata\n    uses: org/inndata@def\n")
+    assert [point["kind"] for point in points(work, "approving")] == [
+        "nothing_applied",
+        "release",
+        "no_pause",
+    ]
+    assert generate("plan", work.root).output.endswith("whether the new release needs Terraform.\n")
+
+
 def test_the_base_branch_decides_whether_an_approval_applies(repo):
     repo.write(
         "inndata.yaml", SETTINGS + GITHUB.replace("}", ", apply: on-comment}")

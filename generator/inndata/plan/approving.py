@@ -44,6 +44,12 @@ def approving_points(plan: Plan) -> Iterator[Point]:
     )
     if any(detail.setting == "packages" for change in plan.changes for detail in change.details):
         yield Point("image", "At the merge, every source gets a new image with the changed packages.")
+    if plan.changes_release:
+        yield Point(
+            "release",
+            "At the merge, another release of Inndata deploys its image to every source. If it needs "
+            "Terraform, the deploy shows that plan, and a data-admin applies it.",
+        )
     paused = [
         f"{environment.name}/{source.stored_name}"
         for environment in plan.environments

@@ -32,6 +32,7 @@ class Plan(NamedTuple):
     since_approval: tuple[Point, ...] = ()
     base_repo: Repo = Repo()
     changes_files: bool = False  # whether a workflow, a sample or another file that is no source changes
+    changes_release: bool = False  # whether the workflows come to run another commit of Inndata
 
     @property
     def has_changes(self) -> bool:

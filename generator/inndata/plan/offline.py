@@ -9,7 +9,7 @@ from inndata.plan.baseline import Baseline, merged_tree
 from inndata.plan.briefing import briefing_between, touched_sources
 from inndata.plan.changes import changes_between, with_retired
 from inndata.plan.model import Plan
-from inndata.plan.policy import PolicyFiles, file_warnings, settings_warnings
+from inndata.plan.policy import PolicyFiles, changes_release, file_warnings, settings_warnings
 from inndata.plan.warnings import pause_warnings
 from inndata.repo.loading import load_repo
 from inndata.repo.location import Location
@@ -85,6 +85,7 @@ def plan_between(
         briefing=briefing,
         base_repo=base.repo,
         changes_files=bool(about_policy) or any(briefing),
+        changes_release=changes_release(policy_files),
     )
 
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from inndata.contract import names
 from inndata.plan.points import listed, named
-from inndata.repo.github_files import CODEOWNERS_PLACES
+from inndata.repo.github_files import ACTION_STEP, CODEOWNERS_PLACES
 from inndata.repo.model import Environment, Repo
 
 # The old and the new text of each changed file, by its path from the top. None where it does not exist.
@@ -52,6 +53,15 @@ def file_warnings(files: PolicyFiles) -> Iterator[str]:
             yield f"{change} After the merge, a workflow can get the team's cloud credentials.{difference}"
         else:
             yield f"{change} It lies with the workflows, which may use it."
+
+
+def changes_release(files: PolicyFiles) -> bool:
+    """Whether the workflow that deploys comes to run another commit of Inndata."""
+    versions = files.get(f".github/workflows/{names.WORKFLOWS['apply']}", (None, None))
+    if None in versions:
+        return False
+    old, new = ({step["action"] for step in ACTION_STEP.finditer(text or "")} for text in versions)
+    return bool(new - old)
 
 
 def _owner_lines(text: str | None) -> list[str]:

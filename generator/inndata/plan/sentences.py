@@ -78,6 +78,8 @@ def conclusion(plan: Plan) -> str:
     elif environments := {change.environment for change in plan.changes if change.needs_terraform}:
         where = counted(len(environments), "environment")
         step = f"Terraform must be applied in {where}: see `generate plan --terraform`."
+    elif plan.changes_release:
+        step = "The deploy after the merge tells whether the new release needs Terraform."
     else:
         step = "No Terraform is needed."
     return f"{totals(plan)} {step}"
