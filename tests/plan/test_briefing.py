@@ -359,3 +359,9 @@ def test_users_text_stays_text(work):
     assert all(
         child.type == "code_inline" for child in inline if "<" in child.content or "@" in child.content
     )
+
+
+def test_a_columns_name_stays_whole_among_the_settings(work):
+    work.source("a", **declaring('"a`b www.example.org": text'))
+    markdown = generate("plan", work.root, "--format=markdown").stdout
+    assert "- `` tables.t.columns.a`b www.example.org ``: " in markdown

@@ -1,5 +1,6 @@
 """A plan for a pull request, with the flow of files drawn in Mermaid."""
 
+import re
 from collections.abc import Iterator
 
 from click import unstyle
@@ -82,7 +83,9 @@ def _change_lines(change: Change) -> Iterator[str]:
     for detail in change.details:
         old, new = _format_value(detail, detail.old), _format_value(detail, detail.new)
         value = {"add": new, "remove": old}.get(change.action, f"{old} → {new}")
-        yield f"  - {markdown_sentence(detail.setting)}: {value}"
+        is_one_word = re.fullmatch(r"[\w.-]+", detail.setting)  # a column's name is part of it
+        setting = markdown_sentence(detail.setting) if is_one_word else code_span(detail.setting)
+        yield f"  - {setting}: {value}"
     if change.files:
         yield f"  - changed files: {', '.join(map(code_span, change.files))}"
     for warning in change.warnings:
