@@ -151,6 +151,17 @@ def test_a_failed_deploy_is_told_to_its_pull_request_and_later_plans_warn(team):
     assert "Warning" not in team.plan_comment(later)
 
 
+def test_an_approval_lapses_when_its_giver_stops_being_a_data_admin(team):
+    pull = approved(team, script("new"))
+    removal = team.open(lambda repo: repo.write("inndata.yaml", TWO_ENVIRONMENTS.replace("[admin, ", "[")))
+    team.review(removal, "other-admin")
+    team.merge(removal)
+    team.merge(pull)
+    report = team.plan_comment(pull, "deploy")
+    assert "It failed in `obr-test`, `obr-prod`. Nothing was deployed." in report
+    assert (report.count("`admin` is not a data-admin"), team.deployed()) == (1, SCRIPT)
+
+
 def test_one_environments_failure_hides_nothing_of_the_other(team, terraform):
     terraform.failures["plan prod"] = refusal()
     pull = team.open(add("c", PROD, TEST))

@@ -62,11 +62,16 @@ def _error_blocks(opening: str, error: InndataError, most: int = _MOST_OUTPUT) -
 
 
 def _failure_blocks(outcomes: Outcomes) -> list[str]:
-    errors = {name: error for name, error in outcomes.items() if error}
+    """An error that several environments share is told once."""
+    failures: dict[str, tuple[InndataError, list[str]]] = {}
+    for name, error in outcomes.items():
+        if error:
+            _, environments = failures.setdefault(str(error), (error, []))
+            environments.append(name)
     return [
         block
-        for name, error in errors.items()
-        for block in _error_blocks(f"It failed in {_listed([name])}.", error, _MOST_OUTPUT // len(errors))
+        for error, failed in failures.values()
+        for block in _error_blocks(f"It failed in {_listed(failed)}.", error, _MOST_OUTPUT // len(failures))
     ]
 
 
