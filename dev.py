@@ -48,7 +48,7 @@ def install(level: str) -> None:
 
 def generate(arguments: list[str]) -> None:
     # The dataframe libraries take a minute to install, and most commands do without them.
-    light = not arguments or arguments[0] in ("init", "new", "check", "render", "plan", "apply", "--help")
+    light = not arguments or arguments[0] in ("init", "new", "check", "render", "plan", "--help")
     install("tool" if light else "all")
     run(BIN / "generate", *arguments, cwd=None)
 
