@@ -49,7 +49,8 @@ def _sheets(name: str, content: bytes) -> dict[str, pa.Table]:
 
     workbook, tables = CalamineWorkbook.from_filelike(io.BytesIO(content)), {}
     for sheet in workbook.sheet_names:
-        columns = list(zip(*workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(), strict=True))
+        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
+        columns = list(zip(*rows, strict=True))
         cells = [pa.array(map(str, column[1:]), pa.string()) for column in columns]
         tables[f"{name}, sheet {sheet}"] = pa.table(cells, [str(column[0]) for column in columns])
     return tables
