@@ -39,6 +39,11 @@ def values_of(array: pa.Array, dtype: type) -> Vector:
     return np.frombuffer(array.buffers()[1] or b"", dtype)[array.offset :][: len(array)]
 
 
+def largest_magnitude(numbers: pa.Array) -> int:
+    """Returns how far from zero the whole numbers reach, or 0 if all are null."""
+    return max(abs(int(end or 0)) for end in pc.min_max(numbers).as_py().values())
+
+
 def flags_of(mask: pa.Array) -> Vector:
     """Returns a boolean array's values, with False for null."""
     if mask.null_count:

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from inndata.contract import imports, limits
 from inndata.contract.reading import ReadingOptions
+from inndata.data.arrays import largest_magnitude
 from inndata.data.counts import log_counts
 from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.view import Columns
@@ -102,4 +102,4 @@ def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed
 
 
 def _is_long(array: pa.Array) -> bool:
-    return any(abs(end or 0) > limits.EXACT_IN_A_FLOAT for end in pc.min_max(array).as_py().values())
+    return largest_magnitude(array) > limits.EXACT_IN_A_FLOAT

@@ -170,10 +170,9 @@ def _is_one_column(attempt: _Attempt, table: RawTable) -> bool:
         return True
     if not headings[1].startswith(" "):
         return False
-    if re.search("[0-9]", "".join(headings)) and not heads_figures(headings, attempt.below):
-        return True
-    if heads_figures(headings, attempt.below) and not re.search("[0-9]", "".join(headings)):
-        return False
+    has_digits = bool(re.search("[0-9]", "".join(headings)))
+    if has_digits != heads_figures(headings, attempt.below):
+        return has_digits
     if len(headings) == 2 and " " not in first[0].strip():
         return True
     raise DataError(

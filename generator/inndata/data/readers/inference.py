@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.reading import ReadingOptions
+from inndata.data.arrays import largest_magnitude
 from inndata.data.readers.missing import USUAL_MARKS, without_marks
 from inndata.data.readers.spellings import INTEGER, NUMBERS, TRUTH, Spelling, moments
 
@@ -71,7 +72,7 @@ class Column:
     def read(self, texts: pa.Array) -> pa.Array:
         """Returns the cells in the narrowest type that is left, with null for the usual missing marks."""
         values = self._read(texts)
-        if values.type == pa.int64() and max(map(abs, _ends(values))) >= 10**15:  # a float would lose digits
+        if values.type == pa.int64() and largest_magnitude(values) >= 10**15:  # a float would lose digits
             self.rule_out([spelling for spelling in self.spellings if spelling.type == pa.float64()])
         return values
 
@@ -104,10 +105,6 @@ class Column:
         if best is None:
             self.find_misfit = partial(_first_misfit, cells, likely)
         return best
-
-
-def _ends(numbers: pa.Array) -> list[int]:
-    return [end or 0 for end in pc.min_max(numbers).as_py().values()]
 
 
 def _first_misfit(cells: pa.Array, likely: Sequence[Spelling]) -> int:

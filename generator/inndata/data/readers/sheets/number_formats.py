@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inndata.contract import limits
 from inndata.data.arrays import Vector, array_of, parts_of, string_array, values_of
 from inndata.data.readers.sheets.cells import replaced, take
 from inndata.data.readers.sheets.values import FRACTION, PLAIN, moment_text, number_kind, number_text
@@ -55,7 +56,7 @@ def formatted(stored: pa.Array, form: NumberFormat, starts_in_1904: bool) -> tup
 
 
 def _numbers(stored: pa.Array, numbers: Vector) -> tuple[pa.Array, Vector]:
-    is_whole = (np.abs(numbers) < 2**53) & (numbers == np.floor(numbers))
+    is_whole = (np.abs(numbers) < limits.EXACT_IN_A_FLOAT) & (numbers == np.floor(numbers))
     texts = array_of(pa.int64(), np.where(is_whole, numbers, 0).astype(np.int64)).cast(pa.string())
     kinds = np.where(is_whole, PLAIN, FRACTION).astype(np.uint8)
     others = np.flatnonzero(~is_whole)
