@@ -13,9 +13,9 @@ import time
 
 import pyarrow.parquet as pq
 
-from inndata.cloud.storage import CloudStorage
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
+from inndata.storage.cloud_storage import CloudStorage
 from tests import acceptance_facts as facts
 from tests.support.repos import PROJECT, TeamRepo, generate
 

@@ -4,7 +4,7 @@ import os
 from contextlib import closing
 from unittest import mock
 
-from inndata.gateway.folder_store import FolderStore
+from inndata.storage.folder_store import FolderStore
 from tests import acceptance, acceptance_facts
 from tests.support.new_project import NewProject
 from tests.support.terraform import offline_variables

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from inndata.checks.rules import RULES
 from inndata.cli.main import generate as group
-from inndata.contract.reading import OPTIONS
+from inndata.config.reading import OPTIONS
 from inndata.contract.resources import SCHEMAS
 from inndata.data.standards import ADDRESS_NAMES, POSTCODE_NAMES
 from tests.support.pages import follow, run_command, run_session

@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from inndata.deploy.applied import is_applied
-from inndata.gateway.folder_store import FolderStore
 from inndata.gateway.publication import Publication
 from inndata.gateway.work_area import WorkArea
 from inndata.github.shown_plan import ShownOnPull
@@ -16,6 +15,7 @@ from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
 from inndata.runtime.shared_outputs import finish_under_lock
 from inndata.state.releases import ReleaseStore
+from inndata.storage.folder_store import FolderStore
 from tests.support.cloud import PRODUCT, SCRIPTS, WORK
 from tests.support.repos import IMPORTS, PROD, PROJECT, generate
 from tests.support.stories import STATE, Story, quick_terraform

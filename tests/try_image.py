@@ -12,10 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from inndata.contract.deliveries import table_path
 from inndata.contract.imports import table_name
 from inndata.contract.names import KEY_VARIABLE
 from inndata.data.keys import new_keyset
+from inndata.publishing.deliveries import table_path
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree

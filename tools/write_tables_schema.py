@@ -1,9 +1,9 @@
-"""Writes the definition of `tables` in schemas/config.schema.json, from contract/declaration/keys.py."""
+"""Writes the definition of `tables` in schemas/config.schema.json, from config/tables/keys.py."""
 
 import json
 import textwrap
 
-from inndata.contract.declaration.keys import tables_schema
+from inndata.config.tables.keys import tables_schema
 from inndata.contract.resources import SCHEMAS
 
 _START = '\n  "definitions": {\n    "tables": '

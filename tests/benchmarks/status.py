@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import requests
 
 from inndata.contract.access import Grant
-from inndata.contract.deliveries import delivery_of
+from inndata.publishing.deliveries import delivery_of
 from inndata.state.ledger import Ledger, Output, Step
 from tests.benchmarks.measure import peak_mib, report, seconds
 from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, Cloud

@@ -5,9 +5,9 @@ import pytest
 
 import inndata
 from inndata.checks.scripts.library import CHECKED_FUNCTIONS, keywords_of
-from inndata.contract.reading import OPTIONS
+from inndata.config.reading import OPTIONS
 from inndata.data.declared.script_call import _TABLE_KEYS
-from inndata.data.fixedwidth.options import Options
+from inndata.data.readers.fixedwidth.options import Options
 
 BUCKET = "gs://ssb-obr-data-kilde-prod"
 

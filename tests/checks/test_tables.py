@@ -6,8 +6,8 @@ import jsonschema
 import pytest
 import yaml
 
-from inndata.contract.behaviour import Behaviour
-from inndata.contract.declaration.keys import tables_schema
+from inndata.config.behaviour import Behaviour
+from inndata.config.tables.keys import tables_schema
 from inndata.contract.resources import SCHEMAS
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree

@@ -11,8 +11,8 @@ from jsonschema import Draft7Validator
 from inndata.checks import rules
 from inndata.checks.findings import Rule
 from inndata.checks.scripts.image import image_versions
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.resources import SCHEMAS, TEMPLATES
 from inndata.contract.settings import Infrastructure
 from tests.support.repos import EXAMPLE

@@ -40,4 +40,4 @@ inndata.convert_fixed_width("a.dat", "INPUT sted $4. antall 1.;", "a.parquet")
 print(*sys.modules)
 """
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-    assert not {"pandas", "pyarrow.fs", "multiprocessing", "inndata.contract.declaration"} & set(loaded)
+    assert not {"pandas", "pyarrow.fs", "multiprocessing", "inndata.config.tables"} & set(loaded)

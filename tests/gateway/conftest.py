@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from inndata.contract.store import StoredObject
-from inndata.gateway.folder_store import WORK_BUCKET, FolderStore
+from inndata.storage.folder_store import WORK_BUCKET, FolderStore
+from inndata.storage.store import StoredObject
 from tests.support.cloud import PRODUCT, SOURCE, WORK
 
 

@@ -16,10 +16,10 @@ from inndata.contract import limits
 from inndata.contract.access import Grant, processor_grants
 from inndata.contract.errors import DataError
 from inndata.data.outputs.checking import check_names
-from inndata.gateway.folder_store import FolderStore
 from inndata.gateway.uploads import Pieces
 from inndata.gateway.work_area import WorkArea, size_of
 from inndata.runtime.gateway_streams import open_download
+from inndata.storage.folder_store import FolderStore
 from tests.gateway.conftest import BeforeAServer
 from tests.support.cloud import PRODUCT, SOURCE, Cloud
 from tests.support.identity import identity_numbers

@@ -2,8 +2,8 @@
 
 import pytest
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import PRODUCT, Cloud
 
 NAMES = sorted(["a/b", "a/b/aside", "a/c-d", "a/c/d", "a/c/e/f", "a/c0", "a/d/", "a/å"])

@@ -7,8 +7,8 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage
 
 from inndata.cloud.api import CloudError
-from inndata.cloud.storage import CloudStorage
 from inndata.contract.access import Grant, processor_grants
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, eventually
 
 

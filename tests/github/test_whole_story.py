@@ -14,10 +14,10 @@ import pytest
 import requests
 
 from inndata import depseudonymise
-from inndata.cloud.storage import CloudStorage
 from inndata.contract.errors import InndataError
 from inndata.contract.settings import ProcessorSettings
 from inndata.state.events import Tick
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import LEDGER, PRODUCT, SCRIPTS, SOURCE, WORK
 from tests.support.google_access import ROLES
 from tests.support.new_project import GRANT_SECONDS, OWNER, NewProject

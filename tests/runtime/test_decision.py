@@ -4,11 +4,11 @@ import re
 from itertools import product
 from typing import NamedTuple
 
-from inndata.contract.store import StoredObject
 from inndata.runtime.attempt import Failure
 from inndata.runtime.decision import JOB_START_SECONDS, Situation, decide, step_after_attempt
 from inndata.state.events import Event
 from inndata.state.ledger import Step
+from inndata.storage.store import StoredObject
 from tests.support.repos import PROJECT
 
 NOW, GENERATION, OTHER_GENERATION = 10_000, 1, 2

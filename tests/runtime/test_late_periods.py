@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from inndata.contract.behaviour import Behaviour
+from inndata.config.behaviour import Behaviour
 from inndata.runtime.attempt import Failure
 from inndata.state.period_states import period_statuses
 from tests.runtime.test_waiting import TICK, Service

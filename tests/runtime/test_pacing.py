@@ -5,12 +5,12 @@ import time
 import pytest
 
 from inndata.cloud.api import CloudError
-from inndata.cloud.storage import CloudStorage
 from inndata.runtime.attempt import Failure
 from inndata.runtime.processor import Processor, Verdict
 from inndata.runtime.waiting import Dispatcher
 from inndata.state.events import Tick, pushed_event
 from inndata.state.logs import Log
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.pubsub import push_body
 
 

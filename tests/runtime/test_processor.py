@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
 from inndata.runtime.attempt import Failure
 from inndata.runtime.processor import Processor, Verdict
 from inndata.state.events import Event, pushed_event
 from inndata.state.logs import Log
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import IDENTITY_NUMBER, LEDGER, SCRIPTS, SOURCE, bundle_of, settings_with
 from tests.support.pubsub import push_body
 

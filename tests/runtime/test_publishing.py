@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits
 from inndata.runtime.processor import Processor, Verdict
 from inndata.state.events import pushed_event
 from inndata.state.logs import Log
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import IDENTITY_NUMBER, PRODUCT, WORK
 
 

@@ -11,15 +11,15 @@ from itertools import permutations
 
 import pytest
 
-from inndata.cloud.storage import CloudStorage
-from inndata.contract.behaviour import Behaviour
-from inndata.contract.deliveries import delivery_of, parse_version, unversioned_name
+from inndata.config.behaviour import Behaviour
 from inndata.gateway.transaction import WrittenTable
+from inndata.publishing.deliveries import delivery_of, parse_version, unversioned_name
 from inndata.runtime.attempt import Failure
 from inndata.runtime.processor import Processor, Verdict
 from inndata.state.events import Event
 from inndata.state.logs import Log
 from inndata.state.period_states import period_statuses
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import IDENTITY_NUMBER, PRODUCT, SOURCE
 
 

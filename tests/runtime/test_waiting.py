@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from inndata.cloud.storage import CloudStorage
 from inndata.runtime.processor import Processor, Verdict
 from inndata.runtime.waiting import Dispatcher
 from inndata.state.events import Tick, pushed_event
 from inndata.state.ledger import History
 from inndata.state.logs import Log
+from inndata.storage.cloud_storage import CloudStorage
 from tests.runtime.test_processor import Bench
 from tests.support.cloud import IDENTITY_NUMBER, SOURCE, settings_with
 from tests.support.pubsub import push_body

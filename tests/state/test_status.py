@@ -1,9 +1,9 @@
 """Where each file stands, from the ledger and the bucket."""
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits
 from inndata.state.ledger import Ledger, Step
 from inndata.state.status import file_statuses
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import LEDGER, SOURCE
 
 

@@ -11,11 +11,10 @@ from textwrap import dedent
 import psutil
 import requests
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract.access import processor_grants
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import Infrastructure, ProcessorSettings
 from inndata.gateway.buckets import Buckets
-from inndata.gateway.folder_store import WORK_BUCKET, FolderStore
 from inndata.gateway.server import StorageServer, storage_variables
 from inndata.gateway.transaction import Transaction
 from inndata.gateway.work_area import WorkArea
@@ -25,6 +24,7 @@ from inndata.runtime.libraries import LIBRARY_VARIABLES
 from inndata.state.ledger import Ledger
 from inndata.state.releases import Bundle, ReleaseStore
 from inndata.state.status import Survey
+from inndata.storage.folder_store import WORK_BUCKET, FolderStore
 from tests.support.identity import with_check_digits
 from tests.support.pubsub import notification
 

@@ -5,7 +5,7 @@ import io
 import pyarrow.parquet as pq
 import pytest
 
-from inndata.contract.declaration.parsing import declared_tables
+from inndata.config.tables.parsing import declared_tables
 from inndata.data.declared.faults import RefusedFileError
 from inndata.data.declared.tables import write_tables
 

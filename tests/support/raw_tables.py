@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from inndata.contract.reading import ReadingOptions
+from inndata.config.reading import ReadingOptions
 from inndata.data.columns import NamedColumns
 from inndata.data.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table

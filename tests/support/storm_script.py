@@ -9,7 +9,7 @@ from tests.support.storm import Storm
 # content and the run's own mark, and one of them is too large to wait in memory.
 SCRIPT = """
 import fcntl, os, time, uuid
-from inndata.cloud.storage import CloudStorage
+from inndata.storage.cloud_storage import CloudStorage
 
 def main(source_file):
     bucket, _, name = source_file.removeprefix("gs://").partition("/")

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
-from inndata.contract.deliveries import table_path
-from inndata.contract.expectation import Expectation
-from inndata.contract.patterns import PERIOD, part_names
-from inndata.contract.periods import parse_period
+from inndata.config.expectation import Expectation
+from inndata.config.patterns import PERIOD, part_names
+from inndata.config.periods import parse_period
+from inndata.publishing.deliveries import table_path
 from inndata.repo.documents import Document
 from inndata.repo.loading import LoadedSource
 from inndata.repo.model import Source

@@ -16,8 +16,8 @@ from inndata.checks.shared_folder import check_shared_folder
 from inndata.checks.source_folder import SourceTask
 from inndata.checks.tables import check_tables
 from inndata.checks.working_copy import check_working_copy
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.identity import mask
 from inndata.repo.loading import LoadedRepo
 from inndata.repo.location import Location

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
-from inndata.contract.patterns import PERIOD, filled, match, part_names
+from inndata.config.patterns import PERIOD, filled, match, part_names
 from inndata.repo.documents import Document
 
 

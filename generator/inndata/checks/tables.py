@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
+from inndata.config.tables.conflicts import Mistake
+from inndata.config.tables.model import DeclaredTable
+from inndata.config.tables.parsing import parse_tables
 from inndata.contract import limits
-from inndata.contract.declaration.conflicts import Mistake
-from inndata.contract.declaration.model import DeclaredTable
-from inndata.contract.declaration.parsing import parse_tables
 from inndata.contract.errors import DataError
 from inndata.data.columns import NamedColumns
-from inndata.data.fixedwidth.fields import Layout
+from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.repo.loading import LoadedSource
 from inndata.repo.model import SourceFolder
 from inndata.repo.spelling import closest
@@ -97,8 +97,8 @@ def _layout_mistakes(tree: Tree, table: DeclaredTable, folder: SourceFolder) -> 
 
 def _layout(tree: Tree, given: str | Mapping[str, str], folder: SourceFolder) -> Layout | None:
     """Returns None for a script that is not in the repo, or is too large to be one."""
-    from inndata.data.fixedwidth.sas.script import sas_layout
-    from inndata.data.fixedwidth.widths import layout_from_widths
+    from inndata.data.readers.fixedwidth.sas.script import sas_layout
+    from inndata.data.readers.fixedwidth.widths import layout_from_widths
 
     if not isinstance(given, str):
         return layout_from_widths(given)

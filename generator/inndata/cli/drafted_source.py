@@ -9,14 +9,14 @@ from typing import Any
 
 import click
 
+from inndata.config.periods import split_at_period
+from inndata.config.tables.parsing import parse_tables
 from inndata.contract import names
-from inndata.contract.declaration.parsing import parse_tables
 from inndata.contract.errors import UsageError
 from inndata.contract.escape import printable
 from inndata.contract.identity import mask
-from inndata.contract.periods import split_at_period
-from inndata.data.declared.drafting.draft import DraftTable, draft_tables
-from inndata.data.declared.drafting.guesses import Guess
+from inndata.data.drafting.draft import DraftTable, draft_tables
+from inndata.data.drafting.guesses import Guess
 from inndata.repo.documents import DocumentError, parse_document
 from inndata.repo.scaffold import FileNames, declared_source_files
 

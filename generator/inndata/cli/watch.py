@@ -8,12 +8,12 @@ import click
 from inndata.cli.backends.local import LocalBackend
 from inndata.cli.chosen_sources import choose_sources
 from inndata.contract.errors import InndataError
-from inndata.gateway.folder_store import FolderStore
 from inndata.local.sources import LocalSource, local_file_statuses
 from inndata.repo.snapshot import Snapshot
 from inndata.state.companions import Companions
 from inndata.state.events import Event
 from inndata.state.trigger import Selection, events_for
+from inndata.storage.folder_store import FolderStore
 
 _POLL_SECONDS = 0.3
 _QUIET_SECONDS = 1  # so that a file is not read while it is still being copied in

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import map_distinct
 from inndata.data.columns import folded, shown
 from inndata.data.files import Place

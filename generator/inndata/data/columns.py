@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, TypeVar, get_type_hints
 
+from inndata.config.reading import unknown_option
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.contract.reading import unknown_option
 from inndata.contract.settings import variable_name
 
 Options = TypeVar("Options")

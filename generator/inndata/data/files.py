@@ -12,11 +12,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
+from inndata.config.behaviour import FILE_VARIABLE
 from inndata.contract import limits, names
-from inndata.contract.behaviour import FILE_VARIABLE
 from inndata.contract.errors import ConflictError, DataError
-from inndata.contract.store import StoredObject
 from inndata.contract.unpacking import unpacked_blocks
+from inndata.storage.store import StoredObject
 
 Place = str | os.PathLike[str]
 
@@ -181,7 +181,7 @@ def _decoding(url: str, generation: int, stored_size: int) -> Iterator[IO[bytes]
 
     This is for notebooks. In a processor, the gateway has unpacked it already.
     """
-    from inndata.cloud.storage import CloudStorage
+    from inndata.storage.cloud_storage import CloudStorage
 
     bucket, _, name = url.removeprefix("gs://").partition("/")
     chunks = CloudStorage().chunks(bucket, StoredObject(name, generation, stored_size, 0), 0, stored_size)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.contract.reading import ReadingOptions
 from inndata.contract.settings import variable_name
 from inndata.data.codes import AnyCodes, CodeList
 from inndata.data.columns import NamedColumns, Names, listed
@@ -23,7 +23,7 @@ from inndata.data.targets import choose_target, note_written
 from inndata.data.treatments import Treatments
 
 if TYPE_CHECKING:
-    from inndata.data.fixedwidth.layouts import AnyLayout
+    from inndata.data.readers.fixedwidth.layouts import AnyLayout
 
 _log = logging.getLogger("inndata")
 
@@ -122,7 +122,7 @@ def _open(
     source: Any, layout: "AnyLayout | None", reading: dict[str, Any], treatments: Treatments
 ) -> RawTable:
     if layout is not None and isinstance(source, str):
-        from inndata.data.fixedwidth.api import FixedWidth
+        from inndata.data.readers.fixedwidth.api import FixedWidth
 
         def is_text(name: str) -> bool:
             return treatments.is_text(name) or name in treatments.dates

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from inndata.contract.behaviour import FILE_VARIABLE
+from inndata.config.behaviour import FILE_VARIABLE
 from inndata.contract.errors import DataError
 from inndata.contract.paths import product_path
 from inndata.data.files import Place, is_url

@@ -7,10 +7,10 @@ new version of Inndata, a push past the pull requests, or an apply that failed o
 import hashlib
 import json
 
-from inndata.cloud.storage import CloudStorage
-from inndata.contract.records import Record
 from inndata.deploy.replay import Say, replay_after_apply
 from inndata.repo.model import Environment
+from inndata.storage.cloud_storage import CloudStorage
+from inndata.storage.records import Record
 from inndata.terraform.plan_summary import TerraformPlan
 from inndata.terraform.render import render_root
 from inndata.terraform.saved_plan import SavedPlan

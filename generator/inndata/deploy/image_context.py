@@ -7,7 +7,17 @@ from inndata.contract.resources import PACKAGE, TEMPLATES
 from inndata.repo.model import Package
 
 # The tool's packages stay out. An import contract in pyproject.toml keeps these from needing the tool.
-IMAGE_PACKAGES = ("cloud", "contract", "data", "gateway", "runtime", "state")
+IMAGE_PACKAGES = (
+    "cloud",
+    "config",
+    "contract",
+    "data",
+    "gateway",
+    "publishing",
+    "runtime",
+    "state",
+    "storage",
+)
 
 
 def image_context(packages: Sequence[Package]) -> dict[str, bytes]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 
 from inndata.cloud.api import CloudError
-from inndata.cloud.storage import CloudStorage
 from inndata.contract.escape import counted
 from inndata.repo.model import Environment, Source
 from inndata.state.releases import ReleaseStore
 from inndata.state.status import file_statuses
 from inndata.state.trigger import events_for, send
+from inndata.storage.cloud_storage import CloudStorage
 from inndata.terraform.plan_summary import TerraformPlan
 
 Say = Callable[[str], None]  # shows one line of progress

@@ -12,11 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from inndata.checks.engine import check_repo
 from inndata.cloud.run import CloudRun
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import names
 from inndata.contract.errors import InndataError
-from inndata.contract.records import Record
-from inndata.contract.store import Store
 from inndata.deploy.image_build import context_tag, ensure_image
 from inndata.deploy.image_context import image_context
 from inndata.deploy.replay import Say, replay_waiting
@@ -26,6 +23,9 @@ from inndata.repo.loading import load_repo
 from inndata.repo.model import Environment, Repo, Source
 from inndata.repo.tree import Tree
 from inndata.state.releases import ReleaseStore
+from inndata.storage.cloud_storage import CloudStorage
+from inndata.storage.records import Record
+from inndata.storage.store import Store
 
 FORMAT = 2
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from inndata.contract.store import Properties, StoredObject
 from inndata.gateway.work_area import Content, WorkArea
+from inndata.storage.store import Properties, StoredObject
 
 
 class Buckets:

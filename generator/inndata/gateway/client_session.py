@@ -10,14 +10,14 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits
 from inndata.contract.access import Grant, allows
 from inndata.contract.errors import ConflictError
-from inndata.contract.store import CHECKSUMS, Properties, StoredObject
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.uploads import Pieces, Upload, settable
 from inndata.gateway.work_area import Content
+from inndata.storage.cloud_storage import CloudStorage
+from inndata.storage.store import CHECKSUMS, Properties, StoredObject
 
 _MOST_DENIALS = 10
 _MOST_OPEN_LISTINGS = 64

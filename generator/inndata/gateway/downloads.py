@@ -8,10 +8,10 @@ from aiohttp import web
 
 from inndata.contract.errors import InndataError
 from inndata.contract.limits import MIB
-from inndata.contract.store import StoredObject
 from inndata.contract.unpacking import unpacked_blocks
 from inndata.gateway.client_session import ClientSession, RefusedError
 from inndata.gateway.gzip_encoding import is_encoded
+from inndata.storage.store import StoredObject
 
 
 def object_headers(found: StoredObject) -> dict[str, str]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from aiohttp import web
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract.limits import MIB
 from inndata.gateway.downloads import stream
+from inndata.storage.cloud_storage import CloudStorage
 
 # These describe one connection, or are the client's credentials, which ours replace.
 _LEFT_OUT = {"host", "authorization", "connection", "keep-alive", "transfer-encoding", "content-length"}

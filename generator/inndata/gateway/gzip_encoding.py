@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from inndata.contract import limits
-from inndata.contract.store import CHECKSUMS, StoredObject
 from inndata.contract.unpacking import unpacked_blocks
 from inndata.gateway.work_area import Content, WorkArea
+from inndata.storage.store import CHECKSUMS, StoredObject
 
 
 def is_encoded(found: StoredObject) -> bool:

@@ -11,10 +11,10 @@ from urllib.parse import quote, unquote
 from aiohttp import StreamReader, web
 
 from inndata.contract import limits
-from inndata.contract.store import StoredObject
 from inndata.gateway.client_session import ClientSession, NotServedError, RefusedError
 from inndata.gateway.downloads import download
 from inndata.gateway.uploads import settable
+from inndata.storage.store import StoredObject
 
 BUCKETS_PATH = "storage/v1/b"
 PATH = re.compile(r"(upload/|download/)?storage/v1/b/([^/]+)(/o)?/?(.*)")

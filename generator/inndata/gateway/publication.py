@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 from inndata.contract import limits, names
 from inndata.contract.errors import ConflictError, FinalError, NewerFormatError
 from inndata.contract.identity import mask
-from inndata.contract.store import Properties, StoredObject, changed_error
 from inndata.gateway.transaction import Transaction
 from inndata.gateway.work_area import Content, WorkArea, size_of
 from inndata.state.ledger import Output
+from inndata.storage.store import Properties, StoredObject, changed_error
 
 JOURNAL_FORMAT = 1
 

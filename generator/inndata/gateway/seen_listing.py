@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from inndata.contract import names
-from inndata.contract.store import StoredObject
+from inndata.storage.store import StoredObject
 
 
 @dataclass

@@ -15,7 +15,6 @@ from typing import Any, Self
 from aiohttp import web
 
 from inndata.cloud.api import CloudError
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import limits, names
 from inndata.contract.access import Grant
 from inndata.contract.errors import ConflictError, InndataError, open_writer_error
@@ -24,6 +23,7 @@ from inndata.gateway.buckets import Buckets
 from inndata.gateway.client_session import ClientSession, NotServedError, RefusedError
 from inndata.gateway.forwarding import forward
 from inndata.gateway.transaction import Transaction
+from inndata.storage.cloud_storage import CloudStorage
 
 _LARGEST_DESCRIPTION = 2 * limits.MIB  # of a request that is read whole. Objects are streamed
 _READS = ("GET", "HEAD")

@@ -12,17 +12,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
 from typing import Any, NamedTuple
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings
-from inndata.contract.store import CHECKSUMS, Properties, StoredObject, changed_error
 from inndata.gateway import gzip_encoding
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.misread_names import is_misread_input, is_misread_output, misread_name_error
 from inndata.gateway.seen_listing import SeenListing
 from inndata.gateway.work_area import Content, WorkArea, size_of
+from inndata.storage.store import CHECKSUMS, Properties, StoredObject, changed_error
 
 # Parquedit commits to its catalogue at once, so the files that a commit names must exist at once too.
 _NEVER_HELD = f"{names.PARQUEDIT['folder']}/"

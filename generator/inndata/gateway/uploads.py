@@ -13,8 +13,8 @@ from google_crc32c import Checksum
 
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
-from inndata.contract.store import SETTABLE_PROPERTIES, Properties
 from inndata.gateway.work_area import Content, WorkArea
+from inndata.storage.store import SETTABLE_PROPERTIES, Properties
 
 
 def settable(properties: Properties) -> dict[str, Any]:

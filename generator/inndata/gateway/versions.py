@@ -5,16 +5,16 @@ from dataclasses import replace
 from itertools import count, takewhile
 from typing import NamedTuple
 
+from inndata.config.periods import parse_period
 from inndata.contract import names
-from inndata.contract.deliveries import Delivery, delivery_of, parse_version, table_path, unversioned_name
 from inndata.contract.identity import mask
-from inndata.contract.periods import parse_period
-from inndata.contract.store import StoredObject
 from inndata.gateway.publication import Change, Publication, lineage_of, plan_publication
 from inndata.gateway.transaction import Transaction
+from inndata.publishing.deliveries import Delivery, delivery_of, parse_version, table_path, unversioned_name
 from inndata.state.deliveries import DeliveryRecord, Version, read_record, record_name
 from inndata.state.ledger import Output
 from inndata.state.period_length import refuse_another_length
+from inndata.storage.store import StoredObject
 
 
 class _Latest(NamedTuple):

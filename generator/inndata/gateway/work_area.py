@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
-from inndata.contract.store import Properties, Storage, StoredObject
+from inndata.storage.store import Properties, Storage, StoredObject
 
 Content = bytes | StoredObject  # the bytes themselves, or an object in the work bucket
 

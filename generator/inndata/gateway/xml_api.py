@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 from aiohttp import web
 
 from inndata.contract import limits
-from inndata.contract.store import StoredObject
 from inndata.gateway.client_session import ClientSession, NotServedError
 from inndata.gateway.downloads import download, object_headers
+from inndata.storage.store import StoredObject
 
 Fields = list[tuple[str, "str | Fields"]]
 

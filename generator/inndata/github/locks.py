@@ -6,13 +6,13 @@ request's plan would undo that. The lock is therefore taken at the apply, and ho
 
 from collections.abc import Iterable
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import names
-from inndata.contract.records import Record
 from inndata.github import comments
 from inndata.github.client import GitHub, Pull
 from inndata.github.job import Job
 from inndata.repo.model import Environment
+from inndata.storage.cloud_storage import CloudStorage
+from inndata.storage.records import Record
 
 FORMAT = 1
 

@@ -6,10 +6,10 @@ This is kept in the state bucket, because anybody who can push can edit a commen
 from collections.abc import Set
 from typing import Any
 
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import names
-from inndata.contract.records import Record
 from inndata.repo.model import Environment
+from inndata.storage.cloud_storage import CloudStorage
+from inndata.storage.records import Record
 
 FORMAT = 2  # format 1 has only `digest`, so no approval is known to have come after its plan
 

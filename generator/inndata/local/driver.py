@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
 
 from inndata.contract import limits
-from inndata.contract.deliveries import delivery_of
-from inndata.gateway.folder_store import WORK_BUCKET, FolderStore, LocalObject
 from inndata.local.fork_server_pool import ForkServerPool
 from inndata.local.lease_holders import has_died, new_holder
 from inndata.local.log_files import LogFile
 from inndata.local.runner import LocalRunner
 from inndata.local.sources import LocalSource
+from inndata.publishing.deliveries import delivery_of
 from inndata.runtime.processor import Processor, Verdict
 from inndata.state.events import Event
 from inndata.state.ledger import Step
 from inndata.state.logs import Entry, Log
+from inndata.storage.folder_store import WORK_BUCKET, FolderStore, LocalObject
 
 Outputs = dict[tuple[str, str], LocalObject]  # by bucket and name
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from inndata.contract.escape import counted
-from inndata.gateway.folder_store import LocalObject
+from inndata.storage.folder_store import LocalObject
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 
 from inndata.contract import limits
 from inndata.data.parquet import METADATA_KEY
-from inndata.gateway.folder_store import LocalObject
 from inndata.local.outputs import read_text_table
 from inndata.local.sample_key import PSEUDONYM_START
 from inndata.repo.results import Cell, Column, Output
+from inndata.storage.folder_store import LocalObject
 
 _TIME_OF_RUN = "<the time of the run>"
 _FLOAT_DIGITS = 12  # the last digits of a sum depend on the processor and on the number of threads

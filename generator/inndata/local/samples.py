@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from inndata.contract import imports, names
 from inndata.contract.settings import ProcessorSettings
-from inndata.gateway.folder_store import FolderStore
 from inndata.local.driver import Driver, FileResult
 from inndata.local.fork_server_pool import ForkServerPool
 from inndata.local.recording import record, tables_in
@@ -28,6 +27,7 @@ from inndata.repo.tree import Tree
 from inndata.state.logs import Entry
 from inndata.state.status import FileStatus
 from inndata.state.trigger import events_for
+from inndata.storage.folder_store import FolderStore
 
 
 class _Silent:

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract import names
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import UsageError
 from inndata.contract.gitignore import keep_out_of_git
 from inndata.contract.settings import ProcessorSettings
-from inndata.gateway.folder_store import FolderStore
 from inndata.local.lease_holders import has_died
 from inndata.repo.layout import is_ignored
 from inndata.repo.model import Source
 from inndata.repo.samples import arrival_order
 from inndata.state.releases import Bundle, ReleaseStore
 from inndata.state.status import FileStatus, file_statuses
+from inndata.storage.folder_store import FolderStore
 
 
 class LocalSource(NamedTuple):

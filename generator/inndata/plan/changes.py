@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import Infrastructure
 from inndata.plan.tables import table_settings, table_warnings
 from inndata.plan.warnings import (

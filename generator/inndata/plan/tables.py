@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from inndata.contract.declaration.changes import breaking_changes
-from inndata.contract.declaration.model import DeclaredTable
-from inndata.contract.patterns import part_names
+from inndata.config.patterns import part_names
+from inndata.config.tables.changes import breaking_changes
+from inndata.config.tables.model import DeclaredTable
 from inndata.repo.model import Source
 
 _WRITE_AGAIN = "To write them again as declared, run `generate trigger --stale` after the deploy."

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract import names
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import Infrastructure
 from inndata.repo import kinds
 from inndata.repo.layout import EnvironmentFolder, environment_folders, source_folders

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract import names
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import Infrastructure, ProcessorSettings
 from inndata.repo import kinds
 from inndata.repo.kinds import SourceKind

@@ -16,7 +16,6 @@ from pathlib import Path
 
 from inndata.cloud.pubsub import publish_by_rest
 from inndata.cloud.run import CloudRun
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import imports, limits
 from inndata.contract.errors import InndataError, UsageError
 from inndata.contract.settings import ProcessorSettings, variable_name
@@ -26,6 +25,7 @@ from inndata.runtime.server import serve, verdict_on
 from inndata.runtime.waiting import Dispatcher
 from inndata.state.events import Event
 from inndata.state.logs import Log, print_entry
+from inndata.storage.cloud_storage import CloudStorage
 
 _POLL_SECONDS = 5
 _M_ARENA_MAX = -8  # from malloc.h

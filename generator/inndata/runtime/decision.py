@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from inndata.contract import limits
 from inndata.contract.identity import mask
-from inndata.contract.store import StoredObject
 from inndata.runtime.attempt import Failure
 from inndata.state.events import Event
 from inndata.state.ledger import Step, WaitReason, latest_steps
 from inndata.state.logs import shortened
+from inndata.storage.store import StoredObject
 
 JOB_START_SECONDS = 600  # a job that has not claimed its file by then is started again
 

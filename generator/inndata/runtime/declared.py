@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from inndata.contract import limits
-from inndata.contract.deliveries import unversioned_name
 from inndata.gateway.transaction import Transaction, WrittenTable
+from inndata.publishing.deliveries import unversioned_name
 from inndata.runtime.attempt import Attempt
 
 # By name, since it needs Arrow, which must never be loaded in the processor's own process.

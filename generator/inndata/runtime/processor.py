@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple, Protocol
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
-from inndata.contract.behaviour import Behaviour
-from inndata.contract.deliveries import delivery_of
 from inndata.contract.errors import InndataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
-from inndata.contract.store import Storage, StoredObject
 from inndata.gateway.publication import Publication, plan_publication
 from inndata.gateway.transaction import Transaction
 from inndata.gateway.versions import VersionPlanner
+from inndata.publishing.deliveries import delivery_of
 from inndata.runtime.attempt import Attempt, Failure
 from inndata.runtime.decision import (
     Action,
@@ -36,6 +35,7 @@ from inndata.state.import_log import ImportLog
 from inndata.state.ledger import History, Ledger, Output, OvertakenError, Step
 from inndata.state.logs import Log
 from inndata.state.releases import Bundle, Deployed, ReleaseStore, reason_to_skip
+from inndata.storage.store import Storage, StoredObject
 
 
 class Verdict(Enum):

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from inndata.contract import limits, names
 from inndata.contract.errors import InndataError
 from inndata.contract.settings import ProcessorSettings
-from inndata.contract.store import Storage
 from inndata.gateway.publication import ExpiredError, Publication
 from inndata.gateway.work_area import WorkArea
 from inndata.runtime.attempt import Failure
 from inndata.runtime.shared_outputs import apply_changes, finish_under_lock, is_temporary, publish_under_lock
 from inndata.state.ledger import Output, Step
+from inndata.storage.store import Storage
 
 _SECONDS_PER_CHANGE = 0.1
 _SECONDS_PER_DAY = 24 * 3600

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits, names
-from inndata.contract.behaviour import running_behaviour
 from inndata.contract.errors import DataError, FinalError, InndataError
 from inndata.contract.settings import variable_name
 

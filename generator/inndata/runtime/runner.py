@@ -14,9 +14,9 @@ from typing import Any
 
 import psutil
 
+from inndata.config.behaviour import FILE_VARIABLE
 from inndata.contract import limits
 from inndata.contract.access import Grant
-from inndata.contract.behaviour import FILE_VARIABLE
 from inndata.contract.settings import ProcessorSettings
 from inndata.gateway import misread_names
 from inndata.gateway.server import StorageServer, storage_variables

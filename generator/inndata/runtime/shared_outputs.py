@@ -13,9 +13,9 @@ from inndata.cloud.api import CloudError
 from inndata.contract import limits
 from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.identity import mask
-from inndata.contract.store import StoredObject
 from inndata.gateway.publication import Publication
 from inndata.gateway.work_area import WorkArea
+from inndata.storage.store import StoredObject
 
 _GO, _GIVE_UP = b"go", b"give up"
 

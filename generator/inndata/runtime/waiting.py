@@ -11,8 +11,8 @@ from contextlib import suppress
 from itertools import chain, repeat
 
 from inndata.cloud.api import blames_google
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.identity import MASK
 from inndata.runtime.late_periods import alert_on_late_periods
 from inndata.runtime.processor import Outcome, Processor, Verdict

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from inndata.contract import patterns
-from inndata.contract.behaviour import Behaviour
-from inndata.contract.store import Store, StoredObject
+from inndata.config import patterns
+from inndata.config.behaviour import Behaviour
+from inndata.storage.store import Store, StoredObject
 
 
 class Companions:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from inndata.contract import limits, names
 from inndata.contract.errors import InndataError, NewerFormatError
-from inndata.contract.store import Properties, Store, StoredObject
+from inndata.storage.store import Properties, Store, StoredObject
 
 FORMAT = 1
 _METADATA_KEY = "record"

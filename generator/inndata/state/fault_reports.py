@@ -11,8 +11,8 @@ from typing import Any
 
 from inndata.contract import names
 from inndata.contract.settings import ProcessorSettings
-from inndata.contract.store import Store
 from inndata.state.ledger import Step
+from inndata.storage.store import Store
 
 FORMAT = 1
 

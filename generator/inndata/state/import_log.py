@@ -8,7 +8,7 @@ from typing import NamedTuple
 from inndata.cloud.bigquery import insert_row
 from inndata.contract import imports, names
 from inndata.contract.settings import ProcessorSettings
-from inndata.contract.store import Store
+from inndata.storage.store import Store
 
 LOCAL_FOLDER = f"_logs/v{imports.FORMAT}/"
 

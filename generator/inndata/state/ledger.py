@@ -21,7 +21,7 @@ from typing import Literal, NamedTuple
 from inndata.contract import limits, names
 from inndata.contract.errors import NewerFormatError
 from inndata.contract.identity import mask
-from inndata.contract.store import Store
+from inndata.storage.store import Store
 
 FORMAT = 1
 SHARDS = "0123456789abcdef"

@@ -8,12 +8,12 @@ Among months, `lonn_2026-01_02.csv` reads as a day, and its rows would be counte
 
 import json
 
+from inndata.config.expectation import Expectation
+from inndata.config.periods import Period, Unit, period_on
 from inndata.contract.errors import FinalError, NewerFormatError
-from inndata.contract.expectation import Expectation
-from inndata.contract.periods import Period, Unit, period_on
 from inndata.contract.settings import ProcessorSettings
-from inndata.contract.store import Store
 from inndata.state.deliveries import records_folder
+from inndata.storage.store import Store
 
 FORMAT = 1
 

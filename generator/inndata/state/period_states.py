@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from typing import Literal, NamedTuple
 
-from inndata.contract.behaviour import Behaviour
-from inndata.contract.deliveries import period_of_key
-from inndata.contract.patterns import PERIOD, part_names
-from inndata.contract.periods import Period, parse_period
-from inndata.contract.store import Store
+from inndata.config.behaviour import Behaviour
+from inndata.config.patterns import PERIOD, part_names
+from inndata.config.periods import Period, parse_period
+from inndata.publishing.deliveries import period_of_key
 from inndata.state.ledger import Step
 from inndata.state.status import FileStatus
 from inndata.state.stored_versions import StoredVersions
+from inndata.storage.store import Store
 
 PeriodState = Literal["delivered", "late", "open"]
 

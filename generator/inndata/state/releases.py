@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.errors import InndataError
-from inndata.contract.records import Record
 from inndata.contract.settings import Infrastructure
-from inndata.contract.store import Store
+from inndata.storage.records import Record
+from inndata.storage.store import Store
 
 FORMAT = 2
 BEHAVIOUR_FILE = ".inndata/behaviour.json"  # in a bundle whose behaviour differs from the defaults

@@ -8,12 +8,12 @@ from itertools import chain, islice
 from operator import attrgetter
 from typing import NamedTuple
 
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits
-from inndata.contract.behaviour import Behaviour
 from inndata.contract.settings import ProcessorSettings
-from inndata.contract.store import ListedObject, Store
 from inndata.state.ledger import SHARDS, Ledger, Output, Step, Summary, WaitReason
 from inndata.state.releases import DamagedBundleError, ReleaseStore, reason_to_skip
+from inndata.storage.store import ListedObject, Store
 
 STATES = ("done", "failed", "running", "waiting", "missing", "skipped", "superseded")
 

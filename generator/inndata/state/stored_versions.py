@@ -1,8 +1,8 @@
 """Whether a delivery still has a version in the product bucket. To delete its versions withdraws it."""
 
-from inndata.contract.deliveries import Delivery, parse_version
-from inndata.contract.store import Store
+from inndata.publishing.deliveries import Delivery, parse_version
 from inndata.state.ledger import Step
+from inndata.storage.store import Store
 
 
 class StoredVersions:

@@ -67,7 +67,7 @@ def trigger_source_data_processing(
     `project_id` is the project that runs the processors. The bucket follows from it on Dapla, where
     `kuben=False` means the older layout. Elsewhere, name the source bucket with `bucket`.
     """
-    from inndata.cloud.storage import CloudStorage
+    from inndata.storage.cloud_storage import CloudStorage
 
     bucket = bucket or _dapla_bucket(project_id, kuben)
     request = uuid.uuid4().hex

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inndata.contract.behaviour import Behaviour, running_behaviour
+from inndata.config.behaviour import Behaviour, running_behaviour
 from inndata.contract.errors import InndataError
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
@@ -11,7 +11,7 @@ from inndata.terraform.render import render_root
 from tests.support.repos import IMPORTS, SETTINGS, generate
 
 PRINT_BEHAVIOUR = """
-from inndata.contract.behaviour import running_behaviour
+from inndata.config.behaviour import running_behaviour
 
 def main(source_file):
     print(running_behaviour().include, running_behaviour().max_attempts)

@@ -19,9 +19,9 @@ import pytest
 from inndata import ParquEdit, read_inndata
 from inndata.cli.backends.local import LocalBackend
 from inndata.cli.chosen_sources import choose_sources
-from inndata.gateway.folder_store import FolderStore
 from inndata.repo.location import locate
 from inndata.state.events import Event
+from inndata.storage.folder_store import FolderStore
 from tests.support.cloud import PRODUCT, SOURCE
 from tests.support.repos import TeamRepo
 

@@ -11,12 +11,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from inndata import read_inndata, to_inndata
-from inndata.cloud.storage import CloudStorage
 from inndata.contract.errors import DataError
-from inndata.data.declared import table_places
 from inndata.data.keys import new_keyset
 from inndata.data.parquet import METADATA_KEY
+from inndata.data.series import table_places
 from inndata.state.deliveries import DeliveryRecord, Version, record_name
+from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import PRODUCT, SOURCE
 from tests.support.repos import PROJECT
 

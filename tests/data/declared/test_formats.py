@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
+from inndata.config.tables.parsing import declared_tables
 from inndata.contract import limits
-from inndata.contract.declaration.parsing import declared_tables
 from inndata.contract.errors import DataError
 from inndata.data.declared.tables import write_tables
 

@@ -5,8 +5,8 @@ import re
 import pyarrow.parquet as pq
 import pytest
 
-from inndata.contract.declaration.keys import COLUMN_KEYS, TABLE_KEYS
-from inndata.contract.declaration.model import TYPES
+from inndata.config.tables.keys import COLUMN_KEYS, TABLE_KEYS
+from inndata.config.tables.model import TYPES
 from inndata.data.declared.truths import TRUTHS
 from tests.support.repos import PROD, PROJECT
 

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+from inndata.config.reading import ReadingOptions
+from inndata.config.tables.keys import COLUMN_KEYS, READ_KEYS, TABLE_KEYS
+from inndata.config.tables.model import TYPES
+from inndata.config.tables.parsing import parse_tables
+from inndata.config.tables.patterns import for_whole_cell, pattern_fault
 from inndata.contract import limits
-from inndata.contract.declaration.keys import COLUMN_KEYS, READ_KEYS, TABLE_KEYS
-from inndata.contract.declaration.model import TYPES
-from inndata.contract.declaration.parsing import parse_tables
-from inndata.contract.declaration.patterns import for_whole_cell, pattern_fault
-from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import string_array
 from inndata.data.declared.column_reader import ColumnReader
 from inndata.data.declared.digest import ContentDigest

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from inndata import to_inndata
-from inndata.contract.declaration.parsing import declared_tables
+from inndata.config.tables.parsing import declared_tables
 from inndata.contract.errors import DataError, FinalError
 from inndata.data.declared.faults import BrokenRulesError
 from inndata.data.declared.tables import write_tables

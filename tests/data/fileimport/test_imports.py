@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract import imports
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.options import parse_options, remedy_for_import
 from inndata.data.fileimport.staging import stage

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyreadstat
 import pytest
 
+from inndata.config.behaviour import FILE_VARIABLE, Behaviour
 from inndata.contract import limits
-from inndata.contract.behaviour import FILE_VARIABLE, Behaviour
 from inndata.contract.errors import DataError
 from inndata.data.outputs.checking import check_output
 from tests.support.identity import identity_numbers

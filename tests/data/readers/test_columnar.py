@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import orc
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.readers.formats import raw_table
 from tests.support.random_tables import random_columns
 from tests.support.raw_tables import read_columns, read_with_source

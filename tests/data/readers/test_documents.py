@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from inndata import to_inndata
+from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.contract.settings import variable_name
 from inndata.data.keys import new_keyset
 from inndata.data.parquet import retry_until_types_stable

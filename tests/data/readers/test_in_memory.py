@@ -8,9 +8,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.columns import NamedColumns
 from inndata.data.readers.formats import table_in_memory
 from inndata.data.readers.raw import ALL_COLUMNS, Wanted

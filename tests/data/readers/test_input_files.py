@@ -13,9 +13,9 @@ import pyreadstat
 import pytest
 
 from inndata import to_inndata
+from inndata.config.reading import FORMATS
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.contract.reading import FORMATS
 from inndata.data import files
 from inndata.data.parquet import stored
 from tests.support.raw_tables import read_columns, read_with_source

@@ -9,9 +9,9 @@ import pytest
 import xlsxwriter
 import xlwt
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.readers.formats import raw_table
 from tests.support.random_tables import random_columns
 from tests.support.raw_tables import read_columns, read_with_source

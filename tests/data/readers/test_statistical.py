@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyreadstat
 import pytest
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.memory import Allowance
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.input_file import InputFile

@@ -50,7 +50,7 @@ def _rows(file: Path) -> Iterator[Iterable[Any]]:
 def _batches(file: Path) -> Iterable[Any]:
     from pyarrow import feather
 
-    from inndata.contract.reading import ReadingOptions
+    from inndata.config.reading import ReadingOptions
     from inndata.data.readers.formats import raw_table
 
     if file.suffix == ".arrow":

@@ -10,8 +10,8 @@ from inndata.checks.scripts import entry_point, imports, input_paths, library, o
 from inndata.checks.scripts.flakes import check_with_pyflakes
 from inndata.checks.scripts.image import importable_modules
 from inndata.checks.scripts.parsing import Script, parse_script
+from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
-from inndata.contract.behaviour import Behaviour
 from inndata.repo.model import Environment, Package, Repo, Source, SourceFolder
 from inndata.repo.tree import Tree, is_within
 

@@ -30,7 +30,7 @@ def keywords_of(function: str, given: Collection[str | None] = ()) -> set[str]:
     """Return the keywords that may stand beside those `given`. None stands for `**options`."""
     keywords = set(_KEYWORDS[function].split())
     if function == "to_inndata":
-        from inndata.contract.reading import OPTIONS
+        from inndata.config.reading import OPTIONS
 
         keywords.update(OPTIONS)
         for option, others in _ONLY_WITH.items():

@@ -7,7 +7,7 @@ from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
 from inndata.checks.scripts.constants import Constants
 from inndata.checks.scripts.parsing import Script
-from inndata.contract.behaviour import Behaviour
+from inndata.config.behaviour import Behaviour
 
 _USE_PRODUCT_PATH = 'Use `product_path(source_file, ".parquet")`, after `from inndata import product_path`.'
 _FORMATS = ("csv", "excel", "feather", "ipc", "json", "ndjson", "parquet", "pickle", "xml")

@@ -11,7 +11,6 @@ from inndata.cli.backends.interface import Backend, LogFilter, Work
 from inndata.cli.chosen_sources import ChosenSource
 from inndata.cloud.api import CloudError
 from inndata.cloud.logging import newest_entries
-from inndata.cloud.storage import CloudStorage
 from inndata.contract import names
 from inndata.contract.errors import InndataError, UsageError
 from inndata.contract.escape import counted
@@ -20,6 +19,7 @@ from inndata.state.period_states import PeriodStatus, period_statuses, today
 from inndata.state.releases import ReleaseStore
 from inndata.state.status import FileStatus, Survey
 from inndata.state.trigger import send
+from inndata.storage.cloud_storage import CloudStorage
 
 if TYPE_CHECKING:
     import pyarrow as pa

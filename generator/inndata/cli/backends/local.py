@@ -16,7 +16,6 @@ from inndata.cli.signals import sigterm_as_interrupt
 from inndata.contract import names
 from inndata.contract.errors import UsageError
 from inndata.contract.escape import printable
-from inndata.gateway.folder_store import FolderStore
 from inndata.local.log_files import LogFile
 from inndata.local.sources import LocalSource, deploy_locally, ensure_local_key, local_file_statuses
 from inndata.repo.bundles import source_bundle, working_commits
@@ -25,6 +24,7 @@ from inndata.state.events import Event
 from inndata.state.logs import Entry
 from inndata.state.period_states import PeriodStatus, period_statuses, today
 from inndata.state.status import FileStatus
+from inndata.storage.folder_store import FolderStore
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -45,7 +45,7 @@ def query(path: Path, sql: str, local: str | None, form: str) -> None:
         if chosen.source.is_import:
             result = backend.query(chosen, sql)
         else:
-            from inndata.data.declared.query import query_tables
+            from inndata.data.series.query import query_tables
 
             prefix = chosen.settings.infrastructure.folder_prefix
             result = query_tables(backend.product_bucket(chosen), prefix, chosen.source.behaviour, sql)

@@ -16,8 +16,8 @@ from inndata.state.status import FileStatus
 from inndata.state.trigger import Selection, events_for
 
 if TYPE_CHECKING:
-    from inndata.gateway.folder_store import FolderStore
     from inndata.local.sources import LocalSource
+    from inndata.storage.folder_store import FolderStore
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from inndata.contract.declaration.model import DeclaredTable
+from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.data.declared.faults import remedy_for_lost_rows
 from inndata.data.declared.new_columns import new_fields_near

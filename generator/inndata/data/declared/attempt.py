@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from inndata.contract.behaviour import running_behaviour
+from inndata.config.behaviour import running_behaviour
 from inndata.contract.identity import mask
 from inndata.contract.settings import variable_name
 from inndata.data.declared.faults import BrokenRulesError, Faults

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.declaration.keys import FIXED_WIDTH_KEYS, READ_KEYS
-from inndata.contract.declaration.model import NUMBER_TYPES, DeclaredColumn, DeclaredTable
+from inndata.config.reading import ReadingOptions, unknown_option
+from inndata.config.tables.keys import FIXED_WIDTH_KEYS, READ_KEYS
+from inndata.config.tables.model import NUMBER_TYPES, DeclaredColumn, DeclaredTable
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions, unknown_option
 from inndata.data.arrays import Vector, flags_of
 from inndata.data.columns import NamedColumns, folded, no_column
 from inndata.data.declared.parsed import first_row
@@ -96,8 +96,8 @@ class CellSource:
         )
 
     def _fixed_width(self, path: str, read: dict[str, Any], folder: str) -> RawTable:
-        from inndata.data.fixedwidth.api import FixedWidth
-        from inndata.data.fixedwidth.layouts import layout_of
+        from inndata.data.readers.fixedwidth.api import FixedWidth
+        from inndata.data.readers.fixedwidth.layouts import layout_of
 
         given = read.pop("layout")
         is_file = isinstance(given, str) and ";" not in given

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.declaration.model import NUMBER_TYPES, TEXT_TYPES, TIME_TYPES, DeclaredColumn
-from inndata.contract.declaration.patterns import for_whole_cell
+from inndata.config.reading import ReadingOptions
+from inndata.config.tables.model import NUMBER_TYPES, TEXT_TYPES, TIME_TYPES, DeclaredColumn
+from inndata.config.tables.patterns import for_whole_cell
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import Vector, flags_of, mask_of, scalar_of, string_array
 from inndata.data.codes import CodeList
 from inndata.data.counts import Counts

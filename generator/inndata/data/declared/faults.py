@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inndata.contract.declaration.model import DeclaredColumn, DeclaredTable
+from inndata.config.tables.model import DeclaredColumn, DeclaredTable
 from inndata.contract.errors import DataError, FinalError
 from inndata.data.arrays import Vector
 

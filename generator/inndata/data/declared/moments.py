@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.reading import ReadingOptions
+from inndata.config.reading import ReadingOptions
 from inndata.data.arrays import Vector, flags_of, mask_of, parts_of, scalar_of
 from inndata.data.declared.parsed import (
     Doubt,

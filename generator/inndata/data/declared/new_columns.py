@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from inndata.contract.declaration.model import DeclaredTable
+from inndata.config.tables.model import DeclaredTable
 from inndata.contract.identity import mask
 from inndata.data.columns import NamedColumns
 from inndata.data.declared.cells import CellSource

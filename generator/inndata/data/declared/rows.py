@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from inndata.contract.declaration.model import DeclaredTable
+from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.data.arrays import Vector, mask_of
 from inndata.data.codes import CodeList

@@ -4,7 +4,7 @@ import re
 
 import pyarrow as pa
 
-from inndata.contract.declaration.model import DECIMAL_DIGITS, DeclaredColumn, DeclaredTable
+from inndata.config.tables.model import DECIMAL_DIGITS, DeclaredColumn, DeclaredTable
 
 _TYPES = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_(), "date": pa.date32()}
 

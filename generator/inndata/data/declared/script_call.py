@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from inndata.contract.declaration.parsing import declared_tables
+from inndata.config.tables.parsing import declared_tables
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.data.declared.tables import write_tables

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
-from inndata.contract.declaration.model import DeclaredTable
+from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.contract.settings import variable_name
 from inndata.data.counts import Counts, log_counts

@@ -14,12 +14,12 @@ import pyarrow as pa
 
 from inndata.contract import imports, names
 from inndata.contract.errors import DataError, NewerFormatError
-from inndata.contract.store import Store
 from inndata.data.fileimport.staging import Staged, staged_path
 from inndata.data.fileimport.view import DUCKDB, Columns, stored_names, view_sql
 from inndata.data.files import remove
 from inndata.data.parquet import FORMAT, stored
 from inndata.state.import_log import LOCAL_FOLDER
+from inndata.storage.store import Store
 
 _COLUMNS_FOLDER = f"_columns/v{imports.FORMAT}/"
 _LOG_TYPES = {"TIMESTAMP": "TIMESTAMPTZ", "INTEGER": "BIGINT"}

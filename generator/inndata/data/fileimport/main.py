@@ -4,9 +4,8 @@ import logging
 import os
 import time
 
-from inndata.cloud.storage import CloudStorage
+from inndata.config.behaviour import running_behaviour
 from inndata.contract import imports
-from inndata.contract.behaviour import running_behaviour
 from inndata.contract.errors import DataError, FinalError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
@@ -15,6 +14,7 @@ from inndata.data.fileimport.options import bucket_options, remedy_for_import
 from inndata.data.fileimport.renames import Contents
 from inndata.data.fileimport.staging import Tables, stage, staged_path
 from inndata.state.import_log import ImportLog
+from inndata.storage.cloud_storage import CloudStorage
 
 _SECONDS_FROM_COPY_TO_DELETE = 5  # when a file is renamed in a real bucket
 

@@ -4,11 +4,11 @@ import io
 import re
 from typing import Any
 
+from inndata.config.reading import OPTIONS, ReadingOptions
 from inndata.contract import imports, limits
 from inndata.contract.errors import DataError
-from inndata.contract.reading import OPTIONS, ReadingOptions
-from inndata.contract.store import Store
 from inndata.data.text import decoded
+from inndata.storage.store import Store
 
 _TOP = "file_import_config"
 _KEYS = {"field_delimiter" if name == "delimiter" else name: name for name in OPTIONS}

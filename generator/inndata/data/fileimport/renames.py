@@ -16,8 +16,8 @@ from itertools import islice
 from google_crc32c import Checksum
 
 from inndata.contract import imports, limits
-from inndata.contract.store import Store, StoredObject
 from inndata.data.files import reading_stored
+from inndata.storage.store import Store, StoredObject
 
 _FOLDER = "_contents/v1"
 _MOST_ALIKE = 50  # where more files have one content, it says nothing about which file this is

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract import imports, limits
-from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import largest_magnitude
 from inndata.data.counts import log_counts
 from inndata.data.fileimport.column_names import column_name, column_names

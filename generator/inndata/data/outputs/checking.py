@@ -12,8 +12,8 @@ from typing import IO
 
 import pyarrow as pa
 
+from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits
-from inndata.contract.behaviour import running_behaviour
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.data.memory import memory_allowance

@@ -10,8 +10,8 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import string_array
 from inndata.data.outputs.content import Content, UnsearchableError
 from inndata.data.outputs.text import check_lines

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits
-from inndata.contract.behaviour import running_behaviour
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS, mask
 from inndata.data.arrays import string_array

@@ -10,10 +10,10 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.contract.reading import ReadingOptions
 from inndata.data.arrays import mask_of
 from inndata.data.columns import folded, is_in_processor
 from inndata.data.parquet import Batches

@@ -4,8 +4,8 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
-from inndata.contract.reading import ReadingOptions
 from inndata.data.readers.input_file import InputFile, input_file
 from inndata.data.readers.raw import ALL_COLUMNS, RawTable, Wanted
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.reading import ReadingOptions
+from inndata.config.reading import ReadingOptions
 from inndata.data.arrays import largest_magnitude
 from inndata.data.readers.missing import USUAL_MARKS, without_marks
 from inndata.data.readers.spellings import INTEGER, NUMBERS, TRUTH, Spelling, moments

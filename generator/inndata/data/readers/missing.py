@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.reading import ReadingOptions
+from inndata.config.reading import ReadingOptions
 from inndata.data.arrays import string_array
 from inndata.data.columns import folded
 from inndata.data.trimming import trimmed

@@ -1,0 +1,1 @@
+"""The language of config.yaml: tables, reading options, patterns, periods and expectations."""

@@ -1,0 +1,180 @@
+"""From a block of records to an Arrow array for each field, with what is wrong in them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from inndata.config.reading import ReadingOptions
+from inndata.contract.errors import DataError
+from inndata.data.arrays import Vector, array_of
+from inndata.data.columns import folded, shown
+from inndata.data.counts import Counts
+from inndata.data.readers.fixedwidth.cells import Parsed, by_position
+from inndata.data.readers.fixedwidth.dates import NEEDS_CENTURY, parse_dates
+from inndata.data.readers.fixedwidth.fields import Condition, Field, Informat, Layout
+from inndata.data.readers.fixedwidth.grouping import parsing_groups
+from inndata.data.readers.fixedwidth.missing_values import cells_that_meet, condition_for_marks
+from inndata.data.readers.fixedwidth.numbers import parse_numbers
+from inndata.data.readers.fixedwidth.options import Options, Widened
+from inndata.data.readers.fixedwidth.records import BLANK, Records
+from inndata.data.readers.fixedwidth.texts import TextParser, UndecodableError
+from inndata.data.readers.missing import MARKS_READ_AS_NULL, declared_marks
+
+_SPECIAL_MISSING = "special missing values read as null"
+
+
+class Fault(NamedTuple):
+    line: int
+    column: int
+    error: DataError
+
+
+class Block(NamedTuple):
+    """Some records, with the columns that are parsed so far."""
+
+    records: Records
+    columns: dict[str, pa.Array]
+    faults: list[Fault]
+
+
+class _MissingRule(NamedTuple):
+    condition: Condition
+    informat: Informat  # the layout's, also where the field is read as text
+    counted_as: str
+
+
+class Parser:
+    """Parses a block in two steps, `parse_texts` and `parse_the_rest`, which may run in different threads.
+
+    `fields` have the informats to read them with. If `bad_cells` is a dict, bad cells are noted there by
+    column, and are no faults.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        layout: Layout,
+        fields: Sequence[Field],
+        options: Options,
+        counts: Counts,
+        widened: Widened,
+        bad_cells: dict[str, Vector] | None,
+    ) -> None:
+        self._path, self._layout, self._options = path, layout, options
+        self._counts, self._widened, self._bad_cells = counts, widened, bad_cells
+        self._texts = [field for field in fields if field.informat.kind == "text"]
+        self._others = [field for field in fields if field.informat.kind != "text"]
+        self._text_parsers = {field.name: TextParser(field.informat.style) for field in self._texts}
+        self._missing_rules = {field.name: list(self._rules_for(field)) for field in layout.fields}
+
+    def _rules_for(self, field: Field) -> Iterator[_MissingRule]:
+        if field.missing_if:
+            yield _MissingRule(Condition("OR", field.missing_if), field.informat, _SPECIAL_MISSING)
+        if self._options.missing is not None and (
+            marks := declared_marks(ReadingOptions(missing=self._options.missing), field.name)
+        ):
+            yield _MissingRule(condition_for_marks(marks, field.informat), field.informat, MARKS_READ_AS_NULL)
+
+    def parse_texts(self, records: Records) -> Block:
+        """A column whose cells repeat may come as a dictionary array."""
+        block = Block(records, {}, [])
+        for fields in parsing_groups(self._texts, len(records.cells)):
+            self._add_texts(block, fields, [self._cells(records, field) for field in fields])
+        return block
+
+    def parse_the_rest(self, block: Block) -> dict[str, pa.Array]:
+        """Returns all the columns, or raises the fault that comes first in the file."""
+        for fields in parsing_groups(self._others, len(block.records.cells)):
+            self._add_numbers_or_dates(block, fields)
+        if block.faults:
+            raise min(block.faults, key=lambda fault: (fault.line, fault.column)).error
+        return block.columns
+
+    def _cells(self, records: Records, field: Field) -> Vector:
+        cells = records.cells[:, field.line, field.start : field.end]
+        if self._layout.short == "null":
+            lengths = records.lengths[:, field.line]
+            is_cut = (field.start < lengths) & (lengths < field.end)
+            cells = self._blank(
+                cells, is_cut, "cells that the line's end cuts, which MISSOVER makes null", field
+            )
+        for rule in self._missing_rules[field.name]:
+            is_missing = cells_that_meet(rule.condition, cells, rule.informat, records.codec)
+            cells = self._blank(cells, is_missing, rule.counted_as, field)
+        return cells
+
+    def _blank(self, cells: Vector, which: Vector, counted_as: str, field: Field) -> Vector:
+        """Makes some cells blank, so that they are read as null, and counts them."""
+        self._counts.add(counted_as, int(which.sum()), field.name)
+        return np.where(which[:, None], cells.dtype.type(BLANK), cells) if which.any() else cells
+
+    def _add_texts(self, block: Block, fields: Sequence[Field], cells: Sequence[Vector]) -> None:
+        size = len(block.records.cells)
+        try:
+            texts = self._text_parsers[fields[0].name].parse(cells, block.records.codec)
+        except UndecodableError as error:
+            if len(fields) == 1:
+                block.faults.append(self._fault(block.records, fields[0], error.index, str(error)))
+            else:  # another of the fields may have an earlier fault
+                for field, its_cells in zip(fields, cells, strict=True):
+                    self._add_texts(block, [field], [its_cells])
+            return
+        for index, field in enumerate(fields):
+            block.columns[field.name] = texts.slice(index * size, size)
+
+    def _add_numbers_or_dates(self, block: Block, fields: Sequence[Field]) -> None:
+        informat, size, layout = fields[0].informat, len(block.records.cells), self._layout
+        parts = {field: slice(index * size, (index + 1) * size) for index, field in enumerate(fields)}
+        places = by_position([self._cells(block.records, field) for field in fields])
+        if informat.kind == "date":
+            cutoff = self._options.year_cutoff or layout.year_cutoff
+            parsed = parse_dates(places, informat.style, layout.missing_letters, cutoff)
+            for field, part in parts.items():
+                block.columns[field.name] = array_of(pa.date32(), parsed.values[part], parsed.is_null[part])
+        else:
+            parsed, floats, has_decimals = parse_numbers(places, informat, layout.missing_letters)
+            for field, part in parts.items():
+                if informat.decimals or (floats is not None and has_decimals[part].any()):
+                    self._widened.floats.add(folded(field.name))
+                kind, values = pa.int64(), parsed.values[part]
+                if folded(field.name) in self._widened.floats:
+                    kind, values = pa.float64(), values.astype(np.float64) if floats is None else floats[part]
+                block.columns[field.name] = array_of(kind, values, parsed.is_null[part])
+        if parsed.faults or parsed.is_special.any():
+            for field, part in parts.items():
+                block.faults.extend(self._count_or_refuse(block.records, field, parsed, part))
+
+    def _count_or_refuse(
+        self, records: Records, field: Field, parsed: Parsed, part: slice
+    ) -> Iterator[Fault]:
+        self._counts.add(_SPECIAL_MISSING, int(parsed.is_special[part].sum()), field.name)
+        for cause, is_bad in parsed.faults.items():
+            if not is_bad[part].any():
+                continue
+            if cause != NEEDS_CENTURY and (field.is_lenient or self._options.bad_cells == "null"):
+                self._counts.add("bad cells read as null", int(is_bad[part].sum()), field.name)
+            elif cause != NEEDS_CENTURY and self._bad_cells is not None:
+                self._bad_cells[field.name] = is_bad[part] | self._bad_cells.get(field.name, False)
+            else:
+                yield self._fault(records, field, int(is_bad[part].argmax()), cause)
+
+    def _fault(self, records: Records, field: Field, row: int, cause: str) -> Fault:
+        line = int(records.numbers[row]) + field.line
+        cell = (
+            records.cells[row, field.line, field.start : field.end].tobytes().decode(records.codec, "replace")
+        )
+        if cause == NEEDS_CENTURY:
+            remedy = "Give the first of its 100 years, such as 1926, with the option `year_cutoff`."
+        elif field.informat.kind == "text":
+            remedy = (
+                "Check the options `encoding` and `positions`, and that the layout belongs with the file."
+            )
+        else:
+            remedy = (
+                "Check that the layout belongs with the file. Else read the column as text with the option "
+                "`text`, or such cells as null with `bad_cells`."
+            )
+        place = f"{self._path}, line {line}, column {field.start + 1}, field {field.name}"
+        return Fault(line, field.start, DataError(f"{place}: {shown(cell)} {cause}.", remedy))

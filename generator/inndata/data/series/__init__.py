@@ -1,0 +1,1 @@
+"""Reading a declared table back, with all its deliveries as one table."""

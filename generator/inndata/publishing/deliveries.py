@@ -1,0 +1,94 @@
+"""Which delivery a file is, and the names of its versions, by Statistics Norway's naming standard.
+
+    <folder>/<table>_p<period>_v<n>.parquet               where the period alone identifies a delivery
+    <folder>/<table>/<description>_p<period>_v<n>.parquet  otherwise, and with no `_p` if it has no period
+
+Stored versions are found by these names, so the way in which a name is made can never change.
+"""
+
+import hashlib
+import json
+import re
+import unicodedata
+from base64 import b32encode
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from inndata.config.patterns import PERIOD
+from inndata.config.tables.model import DeclaredTable
+from inndata.contract import names
+from inndata.contract.identity import mask
+
+_LONGEST_DESCRIPTION = 60
+_NORWEGIAN_LETTERS = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"})
+_VERSION_ENDING = re.compile(r"(?:_p(?P<period>[0-9][0-9A-Z-]*))?_v(?P<number>[1-9][0-9]*)\.parquet")
+_PERIOD_ALONE = re.compile("p[0-9]{4}(-[0-9A-Z-]{2,5})?")
+_DESCRIPTION = re.compile(r"/[a-z0-9-]+")
+_ANY_VERSION = re.compile(rf"(?P<table>.+?)(?:/[a-z0-9-]+-[a-z2-7]{{13}})?{_VERSION_ENDING.pattern}")
+
+
+class Delivery(NamedTuple):
+    description: str  # empty where the period alone identifies the delivery
+    period: str  # empty if it has none
+
+    @property
+    def key(self) -> str:
+        """A text that no other delivery of the source has."""
+        return "_".join(filter(None, [self.description, self.period and f"p{self.period}"]))
+
+    def version_prefix(self, table_path: str) -> str:
+        return f"{table_path}{'/' if self.description else '_'}{self.key}_v"
+
+    def version_name(self, table_path: str, number: int) -> str:
+        return f"{self.version_prefix(table_path)}{number}.parquet"
+
+
+def period_of_key(key: str) -> str:
+    """The period in a delivery's key, or an empty text if it has none."""
+    description, _, ending = key.rpartition("_")
+    return ending[1:] if description or _PERIOD_ALONE.fullmatch(key) else ""
+
+
+def delivery_of(name: str, parts: Mapping[str, str]) -> Delivery:
+    """The named parts of a file's name identify its delivery. With none, the whole name does."""
+    period = parts.get(PERIOD, "")
+    other_parts = sorted((part, value) for part, value in parts.items() if part != PERIOD)
+    if period and not other_parts:
+        return Delivery("", period)
+    readable = "-".join(value for _, value in other_parts) or name.rpartition("/")[2]
+    # The standard allows few characters, so the hash keeps apart what would be spelt alike.
+    digest = hashlib.sha256(json.dumps(other_parts or name).encode()).digest()
+    suffix = b32encode(digest).decode().lower()[:13]
+    return Delivery(f"{_in_allowed_characters(readable)}-{suffix}".lstrip("-"), period)
+
+
+def _in_allowed_characters(text: str) -> str:
+    text = unicodedata.normalize("NFC", mask(text)).lower().translate(_NORWEGIAN_LETTERS)
+    with_hyphens = mask(re.sub("[^a-z0-9]+", "-", text))  # the hyphens may have spelt an identity number
+    return re.sub("[*-]+", "-", with_hyphens)[:_LONGEST_DESCRIPTION].strip("-")
+
+
+def parse_version(name: str, table_path: str) -> tuple[Delivery, int] | None:
+    """The delivery and the version that an object holds, or None if it is no version of the table."""
+    if not name.startswith(table_path):
+        return None
+    description = _DESCRIPTION.match(name, len(table_path))
+    ending = _VERSION_ENDING.fullmatch(name, description.end() if description else len(table_path))
+    if ending is None or not (description or ending["period"]):
+        return None
+    return Delivery(description[0][1:] if description else "", ending["period"] or ""), int(ending["number"])
+
+
+def likely_table_path(name: str) -> str | None:
+    """The table that an object seems to be a version of. A name alone cannot settle that."""
+    return found["table"] if (found := _ANY_VERSION.fullmatch(name)) else None
+
+
+def table_path(table: DeclaredTable, folder_prefix: str) -> str:
+    """What the names of a table's versions begin with, in the product bucket."""
+    return f"{names.as_folder(table.folder or folder_prefix)}{table.name}"
+
+
+def unversioned_name(table_name: str) -> str:
+    """Where the child writes a table. It is never published under this name."""
+    return f"{names.DELIVERIES_FOLDER}/.new/{table_name}.parquet"
