@@ -9,8 +9,8 @@ import pytest
 
 from inndata.deploy.applied import is_applied
 from inndata.gateway.publication import Publication
-from inndata.gateway.work_area import WorkArea
 from inndata.github.shown_plan import ShownOnPull
+from inndata.publishing.work_area import WorkArea
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
 from inndata.runtime.shared_outputs import finish_under_lock

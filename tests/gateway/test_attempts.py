@@ -17,7 +17,7 @@ from inndata.contract.access import Grant, processor_grants
 from inndata.contract.errors import DataError
 from inndata.data.outputs.checking import check_names
 from inndata.gateway.uploads import Pieces
-from inndata.gateway.work_area import WorkArea, size_of
+from inndata.publishing.work_area import WorkArea, size_of
 from inndata.runtime.gateway_streams import open_download
 from inndata.storage.folder_store import FolderStore
 from tests.gateway.conftest import BeforeAServer

@@ -17,8 +17,8 @@ from inndata.contract.settings import Infrastructure, ProcessorSettings
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.server import StorageServer, storage_variables
 from inndata.gateway.transaction import Transaction
-from inndata.gateway.work_area import WorkArea
 from inndata.local.environment import isolated_environment
+from inndata.publishing.work_area import WorkArea
 from inndata.runtime.attempt import Attempt
 from inndata.runtime.libraries import LIBRARY_VARIABLES
 from inndata.state.ledger import Ledger

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inndata.gateway.work_area import Content, WorkArea
+from inndata.publishing.work_area import Content, WorkArea
 from inndata.storage.store import Properties, StoredObject
 
 

@@ -15,7 +15,7 @@ from inndata.contract.access import Grant, allows
 from inndata.contract.errors import ConflictError
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.uploads import Pieces, Upload, settable
-from inndata.gateway.work_area import Content
+from inndata.publishing.work_area import Content
 from inndata.storage.cloud_storage import CloudStorage
 from inndata.storage.store import CHECKSUMS, Properties, StoredObject
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inndata.contract import limits
 from inndata.contract.unpacking import unpacked_blocks
-from inndata.gateway.work_area import Content, WorkArea
+from inndata.publishing.work_area import Content, WorkArea
 from inndata.storage.store import CHECKSUMS, StoredObject
 
 

@@ -16,7 +16,7 @@ from inndata.contract import limits, names
 from inndata.contract.errors import ConflictError, FinalError, NewerFormatError
 from inndata.contract.identity import mask
 from inndata.gateway.transaction import Transaction
-from inndata.gateway.work_area import Content, WorkArea, size_of
+from inndata.publishing.work_area import Content, WorkArea, size_of
 from inndata.state.ledger import Output
 from inndata.storage.store import Properties, StoredObject, changed_error
 

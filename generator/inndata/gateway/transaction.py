@@ -21,7 +21,7 @@ from inndata.gateway import gzip_encoding
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.misread_names import is_misread_input, is_misread_output, misread_name_error
 from inndata.gateway.seen_listing import SeenListing
-from inndata.gateway.work_area import Content, WorkArea, size_of
+from inndata.publishing.work_area import Content, WorkArea, size_of
 from inndata.storage.store import CHECKSUMS, Properties, StoredObject, changed_error
 
 # Parquedit commits to its catalogue at once, so the files that a commit names must exist at once too.

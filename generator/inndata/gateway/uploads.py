@@ -13,7 +13,7 @@ from google_crc32c import Checksum
 
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
-from inndata.gateway.work_area import Content, WorkArea
+from inndata.publishing.work_area import Content, WorkArea
 from inndata.storage.store import SETTABLE_PROPERTIES, Properties
 
 

@@ -7,7 +7,7 @@ from inndata.contract import limits, names
 from inndata.contract.errors import InndataError
 from inndata.contract.settings import ProcessorSettings
 from inndata.gateway.publication import ExpiredError, Publication
-from inndata.gateway.work_area import WorkArea
+from inndata.publishing.work_area import WorkArea
 from inndata.runtime.attempt import Failure
 from inndata.runtime.shared_outputs import apply_changes, finish_under_lock, is_temporary, publish_under_lock
 from inndata.state.ledger import Output, Step

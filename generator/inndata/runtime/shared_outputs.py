@@ -14,7 +14,7 @@ from inndata.contract import limits
 from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.identity import mask
 from inndata.gateway.publication import Publication
-from inndata.gateway.work_area import WorkArea
+from inndata.publishing.work_area import WorkArea
 from inndata.storage.store import StoredObject
 
 _GO, _GIVE_UP = b"go", b"give up"
