@@ -9,8 +9,8 @@ import zipfile
 from base64 import b64decode
 from textwrap import dedent
 
-import pandas as pd
 import pytest
+import requests
 
 from inndata.contract import limits
 from inndata.contract.access import Grant, processor_grants
@@ -18,7 +18,6 @@ from inndata.contract.errors import DataError
 from inndata.data.outputs.checking import check_names
 from inndata.gateway.uploads import Pieces
 from inndata.publishing.work_area import WorkArea, size_of
-from inndata.runtime.gateway_streams import open_download
 from inndata.storage.folder_store import FolderStore
 from tests.gateway.conftest import BeforeAServer
 from tests.support.cloud import PRODUCT, SOURCE, Cloud
@@ -222,24 +221,20 @@ def test_pandas_readers_work_under_any_name_and_with_a_packing_that_needs_to_see
     assert (state, error) == ("done", None)
 
 
-def test_pandas_streams_a_large_table_whole_or_not_at_all(scripts):
+def test_pandas_writes_a_large_table_whole_or_not_at_all(scripts):
     table = "pd.DataFrame({'a': [f'row {n}' for n in range(300_000)]})"
     scripts.put("a/large.csv", "a\n" + "".join(f"row {n}\n" for n in range(300_000)))
     state, error, outputs = scripts.run(f"""
-        from inndata.runtime.gateway_streams import Upload
         table = pd.read_csv("gs://{SOURCE}/a/large.csv")
         table.to_parquet(OUT, compression=None)
         assert pd.read_parquet(OUT).equals({table})
-        with Upload(OUT + ".cancelled") as upload:
-            upload.write(b"x" * 6_000_000)
-        time.sleep(0.2)
         """)
     assert (state, error, outputs) == ("done", None, [(f"gs://{PRODUCT}/{scripts.name}", 300_000)])
     assert "see product_path" in scripts.run(f"{table}.to_parquet(IN + '.parquet', compression=None)")[1]
     assert "FileNotFoundError" in scripts.run("pd.read_csv(IN + '.csv')")[1]
 
 
-def test_a_download_that_breaks_off_is_no_short_table(scripts, monkeypatch):
+def test_a_download_that_breaks_off_is_no_short_file(scripts, monkeypatch):
     def breaking(bucket, found, start, stop):
         yield b"a\n1\n"
         raise OSError
@@ -247,10 +242,8 @@ def test_a_download_that_breaks_off_is_no_short_table(scripts, monkeypatch):
     scripts.put("a/broken.csv", "a\n1\n2\n")
     with scripts.cloud.admit() as session:
         monkeypatch.setattr(session.buckets, "chunks", breaking)
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", session.url)
-        for engine in ("c", "python", "pyarrow"):
-            with open_download(f"gs://{SOURCE}/a/broken.csv") as stream, pytest.raises(ConnectionError):
-                pd.read_csv(stream, engine=engine)
+        with pytest.raises(requests.exceptions.ChunkedEncodingError):
+            requests.get(f"{session.url}/{SOURCE}/a/broken.csv", timeout=10)
 
 
 def test_a_refused_request_gives_its_remedy_and_no_traceback(scripts):

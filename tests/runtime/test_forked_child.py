@@ -49,3 +49,15 @@ def test_each_file_draws_random_numbers_of_its_own(run):
             print(random.random(), numpy.random.rand(), *from_duckdb, sep="\\n")
         """
     assert len({line for _ in range(2) for line in run(script)[1]}) == 8
+
+
+def test_a_variable_that_is_set_before_the_import_reaches_the_library_for_every_file(run):
+    script = """
+        import os
+        os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
+        import pyarrow
+
+        def main(source_file):
+            print(pyarrow.default_memory_pool().backend_name)
+        """
+    assert [run(script) for _ in range(2)] == [(None, ["system"])] * 2

@@ -340,7 +340,6 @@ def test_a_new_generation_neither_doubles_nor_loses_the_earlier_parts(cloud, upl
 
 def test_many_copies_of_a_small_object_do_not_all_wait_in_memory(cloud):
     def copy_input(transaction):
-        transaction.read_small_input()
         for number in range(5):
             content = transaction.content_of(cloud.settings.source_bucket, transaction.input)
             transaction.put(PRODUCT, f"copy{number}", content, {}, None)

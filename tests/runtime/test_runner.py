@@ -138,14 +138,11 @@ def test_where_there_is_no_fork_each_file_gets_a_new_process(tmp_path, cloud):
     assert "timed out" in scripts.run("time.sleep(60)").cause
 
 
-def test_the_rehearsal_runs_and_leaves_no_thread_or_connection_in_the_fork_server(scripts):
+def test_files_leave_no_thread_or_connection_in_the_fork_server(scripts):
     lines = (
         "server = psutil.Process(os.getppid())",
         "print(server.num_threads(), len(server.net_connections()), len(server.open_files()))",
-        "print(pyarrow.default_memory_pool().total_bytes_allocated())",
     )
     for _ in range(3):
         assert scripts.run(*lines, top="import pandas, psutil, pyarrow") is None
-    resources, allocated = ([message for _, message in scripts.said()][start::2] for start in (0, 1))
-    assert len(set(resources)) == 1
-    assert int(allocated[0]) == int(allocated[1]) < int(allocated[2])
+    assert len(set(scripts.said())) == 1

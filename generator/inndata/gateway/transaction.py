@@ -67,6 +67,7 @@ class Transaction(Buckets):
         self._unpacked: dict[tuple[str, str, int], Held] = {}  # by bucket, name and generation
         self._listed_sizes: dict[tuple[str, str, int], int] = {}  # of gzip-encoded objects
         self._input_content: bytes | None = None
+        self._reading_input = threading.Lock()
         self._unpacking = threading.Lock()
         self._generations = itertools.count(time.time_ns() // 1000)
 
@@ -202,13 +203,13 @@ class Transaction(Buckets):
             return self.work.chunks(unpacked.content, start, stop)
         return self._stored_chunks(bucket, found, start, stop)
 
-    def read_small_input(self) -> bytes | None:
-        """Returns the input if it is small, and keeps it in memory for all later reads."""
-        is_small = self.input.size <= limits.SMALL_INPUT_BYTES and not gzip_encoding.is_encoded(self.input)
-        if is_small and self._input_content is None:
-            chunks = self._stored_chunks(self.settings.source_bucket, self.input, 0, self.input.size)
-            self._input_content = b"".join(chunks)
-        return self._input_content
+    def _small_input(self) -> bytes:
+        """Reads the input whole and only once, since a library may ask for many ranges of it."""
+        with self._reading_input:
+            if self._input_content is None:
+                chunks = self.storage.chunks(self.settings.source_bucket, self.input, 0, self.input.size)
+                self._input_content = b"".join(chunks)
+            return self._input_content
 
     def _note_read(self, bucket: str, found: StoredObject) -> None:
         if self._is_held_back(bucket, found.name) and found.name not in self.held:
@@ -221,8 +222,8 @@ class Transaction(Buckets):
             self.has_seen_other_results |= input_url != mask(self.input_url)
 
     def _held_content(self, bucket: str, found: StoredObject) -> Content | None:
-        if found is self.input:
-            return self._input_content
+        if found is self.input and found.size <= limits.SMALL_INPUT_BYTES:
+            return self._small_input()
         held = self.held.get(found.name) if self._is_held_back(bucket, found.name) else None
         return held.content if held and held.object.generation == found.generation else None
 
@@ -238,12 +239,12 @@ class Transaction(Buckets):
     def content_of(self, bucket: str, found: StoredObject) -> Content:
         self._note_read(bucket, found)
         unpacked = self._unpacked.get((bucket, found.name, found.generation))
-        content = unpacked.content if unpacked else self._held_content(bucket, found)
-        if content is not None:
+        try:
+            content = unpacked.content if unpacked else self._held_content(bucket, found)
+            if content is None:
+                return super().content_of(bucket, found)
             # Each copy takes room, since the journal holds each in full.
             return self.work.keep(content) if isinstance(content, bytes) else content
-        try:
-            return super().content_of(bucket, found)
         except ConflictError as error:
             raise self.fail(error) from None
 

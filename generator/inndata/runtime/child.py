@@ -14,9 +14,8 @@ from typing import Any
 from inndata.contract import limits, names
 from inndata.contract.errors import ConflictError, FinalError
 from inndata.contract.settings import variable_name
-from inndata.runtime import finishing, libraries, pandas_shortcuts, read_back
+from inndata.runtime import finishing, libraries, read_back
 from inndata.runtime.debugger import start_debugger
-from inndata.runtime.declared import TABLE_WRITER
 from inndata.runtime.failures import Explainer
 from inndata.runtime.redaction import Redactor
 from inndata.state.logs import SEVERITIES
@@ -100,7 +99,6 @@ def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
     """Returns the rows of each output."""
     sys.path.insert(0, task["folder"])
     libraries.adapt_for_this_child()
-    pandas_shortcuts.local_copies.update(task["local_copies"])
     thread_errors = _collect_thread_errors()
     exit_handlers = finishing.collect_exit_handlers(task["folder"])
     module = import_module(_MODULE)
@@ -124,8 +122,9 @@ def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
 
 
 def _write_tables(source: object, task: dict[str, Any]) -> None:
-    writer = import_module(TABLE_WRITER)
-    writer.write_declared_tables(source, task["url"], folder=task["folder"], **task["tables"])
+    from inndata.data.declared.attempt import write_declared_tables  # Arrow is slow to import
+
+    write_declared_tables(source, task["url"], folder=task["folder"], **task["tables"])
 
 
 def _set_up(task: dict[str, Any], reporter: Reporter) -> None:

@@ -9,9 +9,6 @@ from inndata.gateway.transaction import Transaction, WrittenTable
 from inndata.publishing.deliveries import unversioned_name
 from inndata.runtime.attempt import Attempt
 
-# By name, since it needs Arrow, which must never be loaded in the processor's own process.
-TABLE_WRITER = "inndata.data.declared.attempt"
-
 
 class TableExchange:
     """A small file and its tables pass through the attempt's scratch folder, since the requests to the

@@ -27,9 +27,8 @@ from typing import IO, Any, NoReturn
 from inndata.runtime import libraries
 from inndata.runtime.child import Reporter, run_script
 from inndata.runtime.fork_client import END_OF_SOURCE, MARKER_VARIABLE
-from inndata.runtime.rehearsal import rehearse
+from inndata.runtime.preloading import survives_fork
 
-_FILES_BEFORE_REHEARSAL = 2  # sooner, it would only delay an instance that gets a single file
 _MOST_REPORTED_BYTES = 16_000  # of module names. This much fits in any pipe
 
 
@@ -85,7 +84,7 @@ def _newest_modules(count: int) -> list[str]:
     It looks at no other name in `sys.modules`, since the kernel would copy the page that each lies on.
     """
     newest = list(islice(reversed(sys.modules), max(count, 0)))
-    return [name for name in reversed(newest) if libraries.survives_fork(name)]
+    return [name for name in reversed(newest) if survives_fork(name)]
 
 
 def _fork(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes]) -> list[str]:
@@ -118,7 +117,7 @@ def _fork(task: dict[str, Any], reporter: Reporter, tasks: IO[bytes]) -> list[st
 def _run_tasks(lines: Iterable[bytes], reporter: Reporter, tasks: IO[bytes]) -> None:
     """Runs the tasks of one source."""
     missed_modules: list[str] = []
-    for number, line in enumerate(lines):
+    for line in lines:
         if line == END_OF_SOURCE:
             return
         task = json.loads(line)
@@ -129,12 +128,8 @@ def _run_tasks(lines: Iterable[bytes], reporter: Reporter, tasks: IO[bytes]) -> 
         if not hasattr(os, "fork"):
             _run_here(task, reporter)
             sys.exit()
-        if missed_modules:
+        if missed_modules and task["may_preload"]:
             _preload(missed_modules)
-        if number == _FILES_BEFORE_REHEARSAL:
-            rehearse()
-            gc.collect()
-            gc.freeze()
         missed_modules = _fork(task, reporter, tasks)
         gc.collect()
 

@@ -1,17 +1,13 @@
-"""What the runtime knows of the libraries in the image: which to load early, and what they need for gs://."""
+"""What the libraries in the image need to reach gs:// through the gateway, and to run in a forked child."""
 
 import functools
 import logging
-import re
-import sys
 from types import ModuleType
 from typing import Any
 
 from wrapt import register_post_import_hook
 
 from inndata.contract.errors import FinalError
-from inndata.runtime import pandas_shortcuts
-from inndata.runtime.read_back import OUTPUT_CHECKS
 
 # A listing that gcsfs remembered would lack what another library has written since, or give its old size.
 _GCSFS_OPTIONS = '{"token": "anon", "use_listings_cache": false}'
@@ -29,41 +25,7 @@ LIBRARY_VARIABLES = {
     "FSSPEC_GS": _GCSFS_OPTIONS,
 }
 
-# What a script imports, and what it will then need. Only these are known to survive a fork.
-# Each one makes every fork slower. So pandas gets gcsfs only after a child has needed it.
-_PRELOADS = {
-    "pandas": ("pandas", "pyarrow.parquet", "pyarrow.dataset", OUTPUT_CHECKS),
-    "polars": ("polars",),
-    "pyarrow": ("pyarrow.parquet", "pyarrow.csv", "pyarrow.fs"),
-    "duckdb": ("duckdb", "gcsfs"),
-    "dapla": ("dapla",),
-    "gcsfs": ("gcsfs",),
-    "fsspec": ("gcsfs",),
-    "google": ("google.cloud.storage",),
-    "lxml": ("lxml.etree",),
-    "numpy": ("numpy",),
-    "openpyxl": ("openpyxl",),
-}
-_INNDATA_PRELOADS = {
-    b"to_inndata": ("inndata.data.job", "inndata.data.privacy.pseudonyms", "gcsfs", "pandas", OUTPUT_CHECKS),
-    b"inndata.data.fileimport": ("inndata.data.fileimport.main", "gcsfs", OUTPUT_CHECKS),
-}
-_SURVIVE_FORK = {*_PRELOADS, "aiohttp", "inndata", "requests", "urllib3", "tink", *sys.stdlib_module_names}
-_IMPORT = re.compile(rb"^[ \t]*(?:import ([\w., \t]+)|from (\w+))", re.MULTILINE)
-
 _inherited_connections: list[Any] = []
-
-
-def modules_to_preload(code: bytes) -> list[str]:
-    """Guesses which modules a script needs. The fork server adds those that the first child imports."""
-    imported = set(re.findall(r"\w+", b" ".join(map(b"".join, _IMPORT.findall(code))).decode()))
-    needed = [modules for name, modules in _PRELOADS.items() if name in imported]
-    needed += [modules for text, modules in _INNDATA_PRELOADS.items() if text in code]
-    return [module for modules in needed for module in modules]
-
-
-def survives_fork(module: str) -> bool:
-    return module.partition(".")[0] in _SURVIVE_FORK
 
 
 def adapt_for_all_children() -> None:
@@ -71,7 +33,6 @@ def adapt_for_all_children() -> None:
     for chatty in ("fsspec", "gcsfs"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
     register_post_import_hook(_refuse_appends, "gcsfs.core")
-    register_post_import_hook(pandas_shortcuts.install, "pandas")
 
 
 def adapt_for_this_child() -> None:

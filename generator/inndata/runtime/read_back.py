@@ -4,7 +4,6 @@ import io
 import json
 import os
 from http.client import HTTPConnection
-from importlib import import_module
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -12,9 +11,6 @@ from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits, names
 from inndata.contract.errors import DataError, FinalError, InndataError
 from inndata.contract.settings import variable_name
-
-# By name, since it needs Arrow, which must never be loaded in the processor's own process.
-OUTPUT_CHECKS = "inndata.data.outputs.checking"
 
 
 class _Gateway:
@@ -76,16 +72,18 @@ def check_outputs(gateway_url: str, input_url: str) -> list[int | None]:
     outputs = json.loads(gateway.get(names.SEAL_PATH))
     if not outputs:
         return []
-    checks, rows = import_module(OUTPUT_CHECKS), []
+    from inndata.data.outputs.checking import check_names, check_output  # Arrow is slow to import
+
+    rows = []
     try:
-        checks.check_names([output["name"] for output in outputs], input_url, allowed)
+        check_names([output["name"] for output in outputs], input_url, allowed)
         for output in outputs:
             name, size = output["name"], output["size"]
             held = _HeldOutput(gateway, f"{bucket}/{quote(name)}", size)
             stream = (
                 io.BytesIO(held.read(size)) if size <= limits.MIB else io.BufferedReader(held, limits.MIB)
             )
-            rows.append(checks.check_output(stream, f"gs://{bucket}/{name}", output["is_guarded"] or allowed))
+            rows.append(check_output(stream, f"gs://{bucket}/{name}", output["is_guarded"] or allowed))
     except DataError as error:
         raise FinalError(error.problem, error.remedy) from None
     return rows

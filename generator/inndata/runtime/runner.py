@@ -20,13 +20,13 @@ from inndata.contract.access import Grant
 from inndata.contract.settings import ProcessorSettings
 from inndata.gateway import misread_names
 from inndata.gateway.server import StorageServer, storage_variables
-from inndata.gateway.transaction import Transaction
 from inndata.runtime.attempt import Attempt, Failure
-from inndata.runtime.declared import TABLE_WRITER, TableExchange
+from inndata.runtime.declared import TableExchange
 from inndata.runtime.fork_client import ForkClient
-from inndata.runtime.libraries import LIBRARY_VARIABLES, modules_to_preload
+from inndata.runtime.libraries import LIBRARY_VARIABLES
 from inndata.runtime.lost_tables import refuse_lost_tables
 from inndata.runtime.memory_use import memory_mib, private_bytes
+from inndata.runtime.preloading import may_preload, modules_to_preload
 from inndata.state.logs import Log
 from inndata.state.releases import Bundle
 
@@ -69,7 +69,7 @@ class ScriptRunner:
         self._fork_server: ForkClient | None = None
         self._prepared_digest = ""
         self._needs_fresh_process = False
-        self._uses_pandas = False
+        self._may_preload = True
         self._preparing = threading.Lock()
         self._stop_at = float("inf")
 
@@ -83,8 +83,8 @@ class ScriptRunner:
             ):
                 self._close_fork_server()
                 environment = {**self._environment, **bundle.behaviour.environment_variables()}
-                self._fork_server = self._start_fork_server(_modules_for(bundle), environment, bundle)
-                self._uses_pandas = b"pandas" in bundle.code()
+                self._fork_server = self._start_fork_server(modules_to_preload(bundle), environment, bundle)
+                self._may_preload = may_preload(bundle)
                 self._prepared_digest, self._needs_fresh_process = bundle.digest, False
 
     def _start_fork_server(
@@ -149,7 +149,7 @@ class ScriptRunner:
             task = {
                 "has_script": has_script,
                 "tables": tables.task(attempt) if tables else None,
-                "local_copies": _copy_small_input(attempt.transaction, scratch) if self._uses_pandas else {},
+                "may_preload": self._may_preload,
                 "url": f"gs://{attempt.bucket}/{attempt.name}",
                 "folder": folder,
                 "shown_as": self._shown_as,
@@ -231,24 +231,6 @@ class ScriptRunner:
                 f"The script ran out of memory, of which it has {config.memory_size:g} GiB. {_MORE_MEMORY}"
             )
         return None
-
-
-def _modules_for(bundle: Bundle) -> list[str]:
-    modules = modules_to_preload(bundle.code())
-    if bundle.behaviour.tables:
-        modules += [TABLE_WRITER, "gcsfs"] if bundle.has_script else [TABLE_WRITER]
-    return modules
-
-
-def _copy_small_input(transaction: Transaction, scratch: str) -> dict[str, str]:
-    """Returns the path of the copy by the input's URL, or nothing if the input is large."""
-    if (content := transaction.read_small_input()) is None:
-        return {}
-    # pandas tells a packed file by how its name ends.
-    endings = re.search(r"(\.[A-Za-z0-9]{1,10}){0,2}\Z", transaction.input.name)
-    copy = Path(scratch, f".input{endings[0] if endings else ''}")
-    copy.write_bytes(content)
-    return {transaction.input_url: str(copy)}
 
 
 def _with_note(failure: Failure, note: str) -> Failure:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from inndata.contract import limits
-from inndata.contract.allocator import reuse_freed_blocks
 from inndata.contract.errors import DataError
 from inndata.data.arrays import Vector
 from inndata.data.counts import Counts
@@ -85,8 +84,6 @@ class RecordReader:
         layout, rest, is_first = self._layout, b"", True
         for raw in self._raw(stream):
             block = rest + raw
-            if is_first and len(raw) > CHUNK_BYTES // 2:
-                reuse_freed_blocks()
             if is_first:
                 self._look_at_start(block[: 2 * limits.RECORD_BYTES])
             is_first = False
