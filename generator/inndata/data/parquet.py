@@ -4,12 +4,12 @@ import json
 from base64 import b64encode
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import IO, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
-from pyarrow._parquet import ParquetWriter
+from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from inndata.contract import limits
 from inndata.data.files import reading, writing
@@ -21,14 +21,6 @@ Result = TypeVar("Result")
 METADATA_KEY = "inndata"
 FORMAT = 1
 
-# `pyarrow.parquet` wraps this writer, but it also loads the clients of three clouds, which takes a tenth of
-# a small job. These are the wrapper's defaults, and a test holds the two to the same bytes.
-_WRITER_OPTIONS = {
-    "version": "2.6",
-    "data_page_version": "2.0",
-    "writer_engine_version": "V2",
-    "write_statistics": True,
-}
 
 _GROUP_ROWS = 100_000
 _GROUP_BYTES = 24 * limits.MIB  # one group is written while the next is gathered
@@ -78,8 +70,6 @@ def as_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
 def stored(path: str) -> tuple[Written, dict[str, Any]]:
     """Returns the size, the schema and the metadata of a file that `write_parquet` wrote."""
     with reading(path) as stream:
-        from pyarrow.parquet import ParquetFile  # only if there is a file, since it takes time to load
-
         file = ParquetFile(stream)
         metadata = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
         return Written(file.metadata.num_rows, file.schema_arrow), metadata
@@ -114,13 +104,12 @@ def write_parquet_with(
     groups = _groups(batches)
     group: pa.Table | None = next(groups)
     assert group is not None
-    rows, count, schema, options = 0, 0, group.schema, _WRITER_OPTIONS | _encodings(group, uses_deltas)
+    rows, count, schema, options = 0, 0, group.schema, _encodings(group, uses_deltas)
     if encoded_texts:  # Arrow goes through a dictionary for each batch that it writes, to find the extremes
         options["write_batch_size"] = _GROUP_ROWS
-    with open_output() as stream, closing(ParquetWriter(stream, schema, **options)) as writer:
+    with open_output() as stream, ParquetWriter(stream, schema, **options) as writer:
 
         def write(table: pa.Table) -> None:
-            assert table.schema.equals(schema)
             writer.write_table(_with_one_dictionary_each(table, encoded_texts))
 
         with ThreadPoolExecutor(1) as pool:
