@@ -158,7 +158,6 @@ def _pseudonyms():
         theirs / ours,
         "x",
         f"{ours:.2f} s, {theirs:.2f} s",
-        at_least=2,
     )
 
 

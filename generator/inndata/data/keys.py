@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tink
-from tink import core, daead, json_proto_keyset_format, proto_keyset_format
-from tink.cc.pybind import tink_bindings
-from tink.proto.tink_pb2 import Keyset
+from tink import daead, json_proto_keyset_format
 from tink.secret_key_access import TOKEN
 
 from inndata.contract import names
@@ -25,15 +23,8 @@ class Key:
     def __init__(self, text: str) -> None:
         self._text = text
         handle = json_proto_keyset_format.parse(text, TOKEN)
-        self.decrypt = handle.primitive(daead.DeterministicAead).decrypt_deterministically
-        keyset = Keyset.FromString(proto_keyset_format.serialize(handle, TOKEN))
-        self.id: int = keyset.primary_key_id
-        primary = next(key for key in keyset.key if key.key_id == self.id)
-        # Tink's compiled cipher, which leaves out the prefix. Its Python wrappers take longer than it does.
-        # The binding is private, so pyproject.toml allows only the versions of Tink that are tested.
-        manager = tink_bindings.DeterministicAeadKeyManager.from_cc_registry(primary.key_data.type_url)
-        self.encrypt = manager.primitive(primary.key_data.SerializeToString()).encrypt_deterministically
-        self.prefix: bytes = core.crypto_format.output_prefix(primary)
+        self.cipher = handle.primitive(daead.DeterministicAead)
+        self.id: int = handle.keyset_info().primary_key_id
 
     def __reduce__(self) -> tuple[type["Key"], tuple[str]]:
         return Key, (self._text,)

@@ -3,7 +3,6 @@
 import binascii
 from collections.abc import Callable
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 from tink import TinkError
 
 from inndata.contract.errors import DataError
-from inndata.data.arrays import array_of, parts_of, texts_of
+from inndata.data.arrays import texts_of
 from inndata.data.keys import Key
 
 _AT_ONCE = 65_536
@@ -40,28 +39,14 @@ def _change_each_value(texts: pa.Array, change: Callable[[pa.Array], pa.Array]) 
 
 
 def _encrypt_all(key: Key, texts: pa.Array) -> pa.Array:
-    """Encrypts each text. Those of one length are put in base64 all at once, as the rows of a matrix."""
-    lengths = np.diff(parts_of(texts)[0])
-    if np.ptp(lengths):
-        order = np.argsort(lengths)
-        groups = np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
-        parts = [_encrypt_all(key, texts.take(array_of(pa.int64(), group))) for group in groups]
-        return pa.concat_arrays(parts).take(array_of(pa.int64(), np.argsort(order)))
-    encrypted = b"".join(map(key.encrypt, texts.view(pa.binary()).to_pylist(), repeat(b"")))
-    start, end = len(key.prefix), len(key.prefix) + len(encrypted) // len(texts)
-    padding = -end % 3  # base64 takes three bytes at a time
-    rows = np.zeros((len(texts), end + padding), np.uint8)
-    rows[:, :start] = np.frombuffer(key.prefix, np.uint8)
-    rows[:, start:end] = np.frombuffer(encrypted, np.uint8).reshape(len(texts), -1)
-    letters = np.frombuffer(bytearray(binascii.b2a_base64(rows.data, newline=False)), np.uint8)
-    width = len(letters) // len(texts)
-    letters.reshape(-1, width)[:, width - padding :] = ord("=")
-    return texts_of(np.arange(0, len(letters) + 1, width), letters)
+    sealed = (key.cipher.encrypt_deterministically(text, b"") for text in texts.view(pa.binary()).to_pylist())
+    pseudonyms = [binascii.b2a_base64(each, newline=False) for each in sealed]
+    return texts_of(np.cumsum([0, *map(len, pseudonyms)]), b"".join(pseudonyms))
 
 
 def _decrypt_all(key: Key, name: str, pseudonyms: pa.Array) -> pa.Array:
     def decrypt_one(pseudonym: str) -> Any:
-        return key.decrypt(binascii.a2b_base64(pseudonym, strict_mode=True), b"")
+        return key.cipher.decrypt_deterministically(binascii.a2b_base64(pseudonym, strict_mode=True), b"")
 
     try:
         return pa.array(map(decrypt_one, pseudonyms.to_pylist()), pa.string())
