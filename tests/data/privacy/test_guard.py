@@ -10,8 +10,6 @@ import pytest
 
 from inndata.contract.identity import is_identity_number
 from inndata.data.privacy import evidence
-from inndata.data.privacy.search import find_numbers
-from inndata.data.privacy.sieve import cells_to_search
 from tests.support.guard import OTHER_NUMBERS, is_refused
 from tests.support.identity import account_numbers, identity_numbers, numbers_from_2032, with_check_digits
 
@@ -176,25 +174,6 @@ def test_the_verdict_is_the_same_for_any_batch_size_and_order(monkeypatch):
 @pytest.mark.parametrize("text", ["15 888 319 406 120", "kr 15 888 319 406", "158883,19406"])
 def test_an_amount_with_the_digits_of_an_identity_number_passes(text):
     assert not is_refused([text])
-
-
-def found_in(texts):
-    found = find_numbers(texts)
-    return sorted((each.spelling, each.hint.name, bytes(row)) for each in found for row in each.digits.T)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_sieve_drops_no_cell_in_which_the_search_finds_digits(seed):
-    chance = random.Random(seed)
-    gaps = ["", " ", " ", ".", ",", "-", " \u2013 ", "_", "\u00a0", "a", ":", "e+"]
-
-    def cell():
-        lengths = chance.choices([0, 1, 2, 2, 2, 3, 3, 3, 4, 5, 6, 9, 10], k=chance.randrange(6))
-        return "".join(chance.choice(gaps) + "".join(chance.choices("0159", k=n)) for n in lengths) or None
-
-    texts = pa.array([cell() if chance.random() < 0.5 else "2026-01-31 09:30" for _ in range(8000)])[3:]
-    assert len(cells_to_search(texts)) < len(texts) / 2
-    assert found_in(cells_to_search(texts)) == found_in(texts) != []
 
 
 @pytest.mark.parametrize("valid", [0, 3, 150])

@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 
 from inndata.contract import limits
 from inndata.contract.identity import FEWEST_DIGITS
-from inndata.data.arrays import Vector, array_of, values_of
+from inndata.data.arrays import Vector, array_of, parts_of, values_of
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.evidence import Evidence, Hint
 from inndata.data.privacy.identity_numbers import passes_last_check
 from inndata.data.privacy.search import find_numbers
-from inndata.data.privacy.sieve import cells_to_search
 
 _SMALLEST = 10 ** (FEWEST_DIGITS - 1)
 # Up to 1 in 11 accounts are valid identity numbers, and 1 in 121 other numbers. So with one more number than
@@ -66,9 +65,9 @@ class ColumnSearch:
         step = min(max(rows, 1), _ROWS_AT_ONCE)
         for start in range(0, len(array), step):
             part = array.slice(start, step)
-            cells = cells_to_search(part if part.type == pa.string() else part.cast(as_type))
-            if len(cells):
-                self._waiting.append(cells.view(pa.binary()))
+            cells = (part if part.type == pa.string() else part.cast(as_type)).view(pa.binary())
+            if np.diff(parts_of(cells)[0]).max() >= FEWEST_DIGITS:
+                self._waiting.append(cells)
                 self._waiting_bytes += cells.get_total_buffer_size() + limits.KIB
             if self._waiting_bytes > self._waiting_room or not self._evidence:
                 self._search_waiting()

@@ -15,7 +15,7 @@ from inndata.data.privacy.column_names import IDENTITY_WORDS, LABELS_OF_OTHER_NU
 from inndata.data.privacy.evidence import Hint
 from inndata.data.privacy.identity_numbers import is_alike
 
-# The lengths of the parts, where separators divide a number. `sieve` must let each group through.
+# The lengths of the parts, where separators divide a number.
 _USUAL_GROUPS = ((6, 5), (6, 3, 2), (2, 2, 2, 5), (2, 2, 2, 3, 2))
 _THOUSANDS_GROUPS = ((2, 3, 3, 3), (1, 3, 3, 3))
 _RARE_GROUPS = ((5, 5), (1, 2, 2, 5), (4, 2, 5))  # the last is how bank accounts are written
@@ -53,8 +53,6 @@ class Found(NamedTuple):
 def find_numbers(texts: pa.Array) -> Iterator[Found]:
     """Searches an array of type string or binary."""
     offsets, content = parts_of(texts)
-    if np.diff(offsets).max(initial=0) < FEWEST_DIGITS:
-        return
     content = content[offsets[0] : offsets[-1]]
     is_digit = content - np.uint8(48) < 10
     if np.count_nonzero(is_digit) < FEWEST_DIGITS:
