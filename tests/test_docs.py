@@ -12,7 +12,7 @@ from inndata.checks.rules import RULES
 from inndata.cli.main import generate as group
 from inndata.config.reading import OPTIONS
 from inndata.contract.resources import SCHEMAS
-from inndata.data.standards import ADDRESS_NAMES, POSTCODE_NAMES
+from inndata.data.values.text import ADDRESS_NAMES, POSTCODE_NAMES
 from tests.support.pages import follow, run_command, run_session
 from tests.support.repos import PROD, PROJECT
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inndata.contract.paths import product_path
-    from inndata.data.job import to_inndata
+    from inndata.data.archives.archive import convert_fixed_width
+    from inndata.data.archives.reading import read_fixed_width
     from inndata.data.parquedit import ParquEdit
     from inndata.data.privacy.pseudonyms import depseudonymise, pseudonymise
-    from inndata.data.readers.fixedwidth.api import read_fixed_width
-    from inndata.data.readers.fixedwidth.archive import convert_fixed_width
     from inndata.data.series.reading import read_inndata
+    from inndata.data.to_inndata.call import to_inndata
     from inndata.state.trigger import trigger_source_data_processing
 
 __all__ = [
@@ -27,13 +27,13 @@ __all__ = [
 
 _HOMES = {
     "ParquEdit": "inndata.data.parquedit",
-    "convert_fixed_width": "inndata.data.readers.fixedwidth.archive",
+    "convert_fixed_width": "inndata.data.archives.archive",
     "depseudonymise": "inndata.data.privacy.pseudonyms",
     "product_path": "inndata.contract.paths",
     "pseudonymise": "inndata.data.privacy.pseudonyms",
-    "read_fixed_width": "inndata.data.readers.fixedwidth.api",
+    "read_fixed_width": "inndata.data.archives.reading",
     "read_inndata": "inndata.data.series.reading",
-    "to_inndata": "inndata.data.job",
+    "to_inndata": "inndata.data.to_inndata.call",
     "trigger_source_data_processing": "inndata.state.trigger",
 }
 

@@ -6,8 +6,8 @@ import pytest
 import inndata
 from inndata.checks.scripts.library import CHECKED_FUNCTIONS, keywords_of
 from inndata.config.reading import OPTIONS
-from inndata.data.declared.script_call import _TABLE_KEYS
 from inndata.data.readers.fixedwidth.options import Options
+from inndata.data.to_inndata.with_columns import _TABLE_KEYS
 
 BUCKET = "gs://ssb-obr-data-kilde-prod"
 

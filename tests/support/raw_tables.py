@@ -3,11 +3,11 @@
 import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
-from inndata.data.columns import NamedColumns
-from inndata.data.parquet import retry_until_types_stable
+from inndata.data.core.columns import NamedColumns
+from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.raw import Wanted
-from inndata.data.readers.table import Table
+from inndata.data.readers.type_guessing import Table
 
 
 def read_with_source(path, keep=None, **options):

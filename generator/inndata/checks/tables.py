@@ -10,7 +10,7 @@ from inndata.config.tables.model import DeclaredTable
 from inndata.config.tables.parsing import parse_tables
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.columns import NamedColumns
+from inndata.data.core.columns import NamedColumns
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.repo.loading import LoadedSource
 from inndata.repo.model import SourceFolder
@@ -105,7 +105,7 @@ def _layout(tree: Tree, given: str | Mapping[str, str], folder: SourceFolder) ->
     if given not in folder.files or tree.size(folder.files[given]) > limits.LAYOUT_BYTES:
         return None
     try:
-        from inndata.data.text import decoded
+        from inndata.data.files.encodings import decoded
     except ModuleNotFoundError:  # the tool alone lacks the library that tells encodings apart
         return None
     return sas_layout(decoded(io.BytesIO(tree.read(folder.files[given])), given), given)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inndata.data.arrays import Vector
+from inndata.data.core.arrays import Vector
 
 
 def full_years(years: Vector | int, year_cutoff: int) -> Vector:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import Vector, parts_of
+from inndata.data.core.arrays import Vector, parts_of
 
 SPACES = "\0 \t\r\n\u00a0\u202f\u200b\ufeff"
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inndata.contract import limits
-from inndata.data.parquet import METADATA_KEY
+from inndata.data.files.parquet import METADATA_KEY
 from inndata.local.outputs import read_text_table
 from inndata.local.sample_key import PSEUDONYM_START
 from inndata.repo.results import Cell, Column, Output

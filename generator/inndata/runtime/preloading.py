@@ -24,7 +24,13 @@ _PRELOADS = {
     "openpyxl": ("openpyxl",),
 }
 _INNDATA_PRELOADS = {
-    b"to_inndata": ("inndata.data.job", "inndata.data.privacy.pseudonyms", "gcsfs", "pandas", _OUTPUT_CHECKS),
+    b"to_inndata": (
+        "inndata.data.to_inndata.call",
+        "inndata.data.privacy.pseudonyms",
+        "gcsfs",
+        "pandas",
+        _OUTPUT_CHECKS,
+    ),
     b"inndata.data.fileimport": ("inndata.data.fileimport.main", "gcsfs", _OUTPUT_CHECKS),
 }
 _SURVIVE_FORK = {*_PRELOADS, "aiohttp", "inndata", "requests", "urllib3", "tink", *sys.stdlib_module_names}

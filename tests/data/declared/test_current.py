@@ -12,8 +12,8 @@ import pytest
 
 from inndata import read_inndata, to_inndata
 from inndata.contract.errors import DataError
+from inndata.data.files.parquet import METADATA_KEY
 from inndata.data.keys import new_keyset
-from inndata.data.parquet import METADATA_KEY
 from inndata.data.series import table_places
 from inndata.state.deliveries import DeliveryRecord, Version, record_name
 from inndata.storage.cloud_storage import CloudStorage

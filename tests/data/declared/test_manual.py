@@ -7,7 +7,7 @@ import pytest
 
 from inndata.config.tables.keys import COLUMN_KEYS, TABLE_KEYS
 from inndata.config.tables.model import TYPES
-from inndata.data.declared.truths import TRUTHS
+from inndata.data.values.booleans import TRUTHS
 from tests.support.repos import PROD, PROJECT
 
 PAGE = (PROJECT / "docs/declared.md").read_text("utf-8")

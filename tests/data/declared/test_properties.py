@@ -15,12 +15,12 @@ from inndata.config.tables.model import TYPES
 from inndata.config.tables.parsing import parse_tables
 from inndata.config.tables.patterns import for_whole_cell, pattern_fault
 from inndata.contract import limits
-from inndata.data.arrays import string_array
+from inndata.data.core.arrays import string_array
 from inndata.data.declared.column_reader import ColumnReader
 from inndata.data.declared.digest import ContentDigest
-from inndata.data.declared.numbers import DecimalMarks
-from inndata.data.declared.parsed import DoubtError
 from inndata.data.declared.unique import RepeatedKeys
+from inndata.data.values.numbers import DecimalMarks
+from inndata.data.values.parsing import DoubtError
 
 COLUMNS = {
     "id": {"type": "text", "required": True, "pattern": "[a-zø]+[0-9]+"},

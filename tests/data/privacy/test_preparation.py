@@ -15,7 +15,7 @@ import pytest
 from inndata import convert_fixed_width, depseudonymise, pseudonymise, read_fixed_width, to_inndata
 from inndata.contract.errors import DataError
 from inndata.contract.identity import MASK, mask
-from inndata.data.counts import Counts, counts_in_words
+from inndata.data.core.counts import Counts, counts_in_words
 from inndata.data.keys import load_key, new_keyset
 from inndata.data.privacy.pseudonyms import Pseudonymiser
 from tests.support.identity import identity_numbers, numbers_from_2032, with_check_digits

@@ -13,10 +13,10 @@ import pytest
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.parquet import retry_until_types_stable
+from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.nested import json_files
-from inndata.data.readers.table import Table
+from inndata.data.readers.type_guessing import Table
 
 PIECES = [*'ø€😀 ,:"\\{}[]<>&\n', '{"a":', '"b":1.5', "},{", "]]>"]
 FRACTIONS = ["0.10", "-2.5", "12345678901234567.89", "3.000", "0.1234567890123456789"]

@@ -16,11 +16,11 @@ from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.settings import variable_name
+from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.keys import new_keyset
-from inndata.data.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.nested.json_files import Json
-from inndata.data.readers.table import Table
+from inndata.data.readers.type_guessing import Table
 from tests.support.repos import PROJECT
 
 CLEAN = {

@@ -11,7 +11,7 @@ import pytest
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.columns import NamedColumns
+from inndata.data.core.columns import NamedColumns
 from inndata.data.readers.formats import table_in_memory
 from inndata.data.readers.raw import ALL_COLUMNS, Wanted
 from tests.support.random_tables import random_columns

@@ -16,8 +16,8 @@ from inndata import to_inndata
 from inndata.config.reading import FORMATS
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data import files
-from inndata.data.parquet import stored
+from inndata.data.files import access as files
+from inndata.data.files.parquet import stored
 from tests.support.raw_tables import read_columns, read_with_source
 from tests.support.workbooks import as_xls
 

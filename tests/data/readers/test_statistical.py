@@ -15,7 +15,7 @@ import pytest
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.memory import Allowance
+from inndata.data.files.memory import Allowance
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.input_file import InputFile
 from inndata.data.readers.statistical import files

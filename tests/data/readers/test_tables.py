@@ -13,9 +13,9 @@ from pyarrow import orc
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.parquet import retry_until_types_stable
+from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
-from inndata.data.readers.table import Table
+from inndata.data.readers.type_guessing import Table
 
 CLEAN = {
     "sted": ["Bodø", "Oslo"],

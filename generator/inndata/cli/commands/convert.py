@@ -99,7 +99,7 @@ def convert(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin as it loads
     with paused_garbage_collection():  # loading the libraries makes many objects, and no garbage
         from inndata.cli.output.conversions import report, schema_changes
-        from inndata.data.readers.fixedwidth.archive import convert_fixed_width
+        from inndata.data.archives.archive import convert_fixed_width
 
         gc.freeze()
 

@@ -6,8 +6,8 @@ from datetime import date
 from itertools import groupby, pairwise
 
 from inndata.contract.escape import counted
-from inndata.data.readers.fixedwidth.conversion import Conversion
-from inndata.data.readers.fixedwidth.script_choice import dated
+from inndata.data.archives.conversion import Conversion
+from inndata.data.archives.script_choice import dated
 
 
 def schema_changes(results: Sequence[Conversion]) -> Iterator[str]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 from click import style
 
 from inndata.contract.escape import counted, printable
-from inndata.data.readers.cells import as_text as cell_text
 from inndata.data.readers.raw import distinct
+from inndata.data.values.scalar_text import as_text as cell_text
 
 _MOST_SHOWN = 200
 _WIDEST = 200

@@ -12,7 +12,7 @@ from inndata.contract.identity import mask
 from inndata.contract.settings import variable_name
 from inndata.data.declared.faults import BrokenRulesError, Faults
 from inndata.data.declared.tables import write_tables
-from inndata.data.files import reading_from_copy
+from inndata.data.files.access import reading_from_copy
 
 
 def write_declared_tables(

@@ -10,20 +10,20 @@ from inndata.config.reading import ReadingOptions
 from inndata.config.tables.model import NUMBER_TYPES, TEXT_TYPES, TIME_TYPES, DeclaredColumn
 from inndata.config.tables.patterns import for_whole_cell
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector, flags_of, mask_of, scalar_of, string_array
-from inndata.data.codes import CodeList
-from inndata.data.counts import Counts
-from inndata.data.declared.moments import MomentReader
-from inndata.data.declared.numbers import DecimalMarks, NumberReader
-from inndata.data.declared.parsed import Doubt, became_null, convert_or_null, only_where
+from inndata.data.core.arrays import Vector, flags_of, mask_of, scalar_of, string_array
+from inndata.data.core.counts import Counts
 from inndata.data.declared.schema import arrow_type, depends_on_spelling
 from inndata.data.declared.stored import stored_as_text, without_nan
-from inndata.data.declared.truths import TruthReader
 from inndata.data.privacy.preparation import Kind, prepare
-from inndata.data.readers.missing import MARKS_READ_AS_NULL, USUAL_MARKS, without_marks
 from inndata.data.readers.spellings import as_written
-from inndata.data.standards import composed, standard_address, standard_postcode
+from inndata.data.treatments.codes import CodeList
 from inndata.data.trimming import trimmed
+from inndata.data.values.booleans import TruthReader
+from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, without_marks
+from inndata.data.values.numbers import DecimalMarks, NumberReader
+from inndata.data.values.parsing import Doubt, became_null, convert_or_null, only_where
+from inndata.data.values.text import composed, standard_address, standard_postcode
+from inndata.data.values.timestamps import MomentReader
 
 _STANDARDS = {
     "address": (standard_address, "addresses standardised"),

@@ -8,7 +8,7 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from inndata.data.arrays import Vector, flags_of, parts_of
+from inndata.data.core.arrays import Vector, flags_of, parts_of
 
 FORMAT = 1
 

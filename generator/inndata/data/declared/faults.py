@@ -7,7 +7,7 @@ import numpy as np
 
 from inndata.config.tables.model import DeclaredColumn, DeclaredTable
 from inndata.contract.errors import DataError, FinalError
-from inndata.data.arrays import Vector
+from inndata.data.core.arrays import Vector
 
 _RULES = ("type", "codes", "pattern", "minimum", "maximum", "required", "key")
 _RANGES_IN_A_MESSAGE = 10

@@ -9,17 +9,17 @@ import pyarrow as pa
 
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector, mask_of
-from inndata.data.codes import CodeList
-from inndata.data.counts import Counts
-from inndata.data.declared.cells import Cells, CellSource, path_beside
+from inndata.data.core.arrays import Vector, mask_of
+from inndata.data.core.counts import Counts
 from inndata.data.declared.column_reader import ColumnReader, ColumnResult
 from inndata.data.declared.faults import Faults
-from inndata.data.declared.numbers import DecimalMarks
-from inndata.data.declared.parsed import Doubt, DoubtError
 from inndata.data.declared.schema import arrow_schema
+from inndata.data.declared.source import Cells, CellSource, path_beside
 from inndata.data.declared.unique import RepeatedKeys
-from inndata.data.parquet import Batches, StartOverError
+from inndata.data.files.parquet import Batches, StartOverError
+from inndata.data.treatments.codes import CodeList
+from inndata.data.values.numbers import DecimalMarks
+from inndata.data.values.parsing import Doubt, DoubtError
 
 _UNREADABLE = ("type", "codes", "required")  # the rules whose faults leave a cell with no value
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import limits
-from inndata.data.arrays import flags_of, map_distinct, scalar_of, values_of
-from inndata.data.declared.parsed import convert_or_null, only_where
+from inndata.data.core.arrays import flags_of, map_distinct, scalar_of, values_of
 from inndata.data.readers.sheets.values import number_text
+from inndata.data.values.parsing import convert_or_null, only_where
 
 
 def without_nan(cells: pa.Array) -> pa.Array:

@@ -11,15 +11,15 @@ from typing import IO, Any
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.contract.settings import variable_name
-from inndata.data.counts import Counts, log_counts
+from inndata.data.core.counts import Counts, log_counts
 from inndata.data.declared.absences import refuse_absences
 from inndata.data.declared.digest import ContentDigest
 from inndata.data.declared.faults import Breach, BrokenRulesError, Faults, RefusedFileError
 from inndata.data.declared.new_columns import new_columns
 from inndata.data.declared.protection import Protection
 from inndata.data.declared.rows import GoodRows
-from inndata.data.files import Place, writing
-from inndata.data.parquet import Batches, StartOverError, write_parquet_with
+from inndata.data.files.access import Place, writing
+from inndata.data.files.parquet import Batches, StartOverError, write_parquet_with
 from inndata.data.privacy.guard import Allowed
 
 Target = Place | IO[bytes]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from inndata.data.arrays import Vector, flags_of, parts_of
+from inndata.data.core.arrays import Vector, flags_of, parts_of
 from inndata.data.declared.digest import fixed_words
 
 _WORD = 8

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from inndata.contract.imports import legal_name
-from inndata.data.columns import folded
+from inndata.data.core.columns import folded
 from inndata.data.declared.stored import stored_as_text
 from inndata.data.drafting.parts import starred_periods
 from inndata.data.drafting.sample import Sample, rows_option
@@ -16,7 +16,7 @@ from inndata.data.readers.delimited import Delimited
 from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.spellings import NUMBERS
-from inndata.data.standards import ADDRESS_NAMES, POSTCODE_NAMES, is_named_as
+from inndata.data.values.text import ADDRESS_NAMES, POSTCODE_NAMES, is_named_as
 
 _ASK = "The sample does not tell, so ask the supplier."
 _WHY_ASSUMED = {

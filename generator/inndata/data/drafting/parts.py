@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from inndata.config.periods import MONTH_NAME, split_at_period
 from inndata.contract.errors import DataError
 from inndata.data.drafting.sample import for_the_command, open_sample, path_text, rows_option
-from inndata.data.parquet import retry_until_types_stable
+from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.excel import Excel
 from inndata.data.readers.formats import tells_format
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.paths import Path
-from inndata.data.readers.table import Table
+from inndata.data.readers.type_guessing import Table
 from inndata.data.readers.zips import member_names
 
 _MOST_PATHS = 200_000  # that are looked at, counted with their repeats

@@ -7,14 +7,14 @@ import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
-from inndata.data.columns import NamedColumns
-from inndata.data.parquet import Batches, retry_until_types_stable
+from inndata.data.core.columns import NamedColumns
+from inndata.data.files.parquet import Batches, retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.paths import Path, is_below
 from inndata.data.readers.raw import RawTable, Wanted
-from inndata.data.readers.table import Table
+from inndata.data.readers.type_guessing import Table
 
 _ROWS_KEPT = 20_000
 # What is assumed when the sample is refused for want of an option, as most Norwegian suppliers would have it.
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 
 def open_sample(path: str, options: Mapping[str, Any], keep: tuple[str, ...] | None) -> RawTable:
     if "layout" in options:
-        from inndata.data.readers.fixedwidth.api import FixedWidth
+        from inndata.data.archives.reading import FixedWidth
 
         others = {name: value for name, value in options.items() if name not in ("layout", "decimal")}
         return FixedWidth(path, options["layout"], lambda name: True, _is_code, others)

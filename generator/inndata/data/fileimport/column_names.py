@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from inndata.contract import imports
 from inndata.contract.errors import DataError
-from inndata.data.columns import shown
+from inndata.data.core.columns import shown
 
 _SYMBOLS = {"<=": "le", ">=": "ge", "≤": "le", "≥": "ge", "<": "lt", ">": "gt", "%": "pct", "+": "plus"}
 _SYMBOL = re.compile("|".join(map(re.escape, _SYMBOLS)))

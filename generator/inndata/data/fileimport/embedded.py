@@ -16,8 +16,8 @@ from inndata.contract import imports, names
 from inndata.contract.errors import DataError, NewerFormatError
 from inndata.data.fileimport.staging import Staged, staged_path
 from inndata.data.fileimport.view import DUCKDB, Columns, stored_names, view_sql
-from inndata.data.files import remove
-from inndata.data.parquet import FORMAT, stored
+from inndata.data.files.access import remove
+from inndata.data.files.parquet import FORMAT, stored
 from inndata.state.import_log import LOCAL_FOLDER
 from inndata.storage.store import Store
 

@@ -7,7 +7,7 @@ from typing import Any
 from inndata.config.reading import OPTIONS, ReadingOptions
 from inndata.contract import imports, limits
 from inndata.contract.errors import DataError
-from inndata.data.text import decoded
+from inndata.data.files.encodings import decoded
 from inndata.storage.store import Store
 
 _TOP = "file_import_config"

@@ -16,7 +16,7 @@ from itertools import islice
 from google_crc32c import Checksum
 
 from inndata.contract import imports, limits
-from inndata.data.files import reading_stored
+from inndata.data.files.access import reading_stored
 from inndata.storage.store import Store, StoredObject
 
 _FOLDER = "_contents/v1"

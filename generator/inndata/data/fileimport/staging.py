@@ -6,16 +6,16 @@ import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
 from inndata.contract import imports, limits
-from inndata.data.arrays import largest_magnitude
-from inndata.data.counts import log_counts
+from inndata.data.core.arrays import largest_magnitude
+from inndata.data.core.counts import log_counts
 from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.view import Columns
-from inndata.data.parquet import Batches, Written, retry_until_types_stable, write_parquet
+from inndata.data.files.parquet import Batches, Written, retry_until_types_stable, write_parquet
 from inndata.data.privacy.guard import Allowed, allowed_names, refuse_identity_numbers
-from inndata.data.readers.cells import as_text
 from inndata.data.readers.formats import raw_table
-from inndata.data.readers.table import Table
-from inndata.data.standards import composed
+from inndata.data.readers.type_guessing import Table
+from inndata.data.values.scalar_text import as_text
+from inndata.data.values.text import composed
 
 _REMEDY = (
     "The whole team can read an import, so send this file through a source that pseudonymises it. If they "

@@ -16,7 +16,7 @@ from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.data.memory import memory_allowance
+from inndata.data.files.memory import memory_allowance
 from inndata.data.outputs import packed, tables, text
 from inndata.data.outputs.content import (
     COLUMN_REMEDY,

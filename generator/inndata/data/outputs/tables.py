@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
+from inndata.data.core.batches import one_ahead
 from inndata.data.outputs.content import Content
 from inndata.data.privacy.guard import holds_identity_numbers
-from inndata.data.read_ahead import one_ahead
 
 # These say nothing that is not in the columns' names or in `PANDAS_ATTRS`, or has passed the guard before.
 _METADATA_NOT_SEARCHED = (b"ARROW:schema", b"pandas", b"inndata")

@@ -11,7 +11,7 @@ from typing import Any, Self, cast
 import duckdb
 import pandas as pd
 
-from inndata.data.files import Place
+from inndata.data.files.access import Place
 from inndata.data.parquedit import (
     backup,
     committing,

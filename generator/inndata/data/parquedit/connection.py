@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from inndata.contract.errors import NewerFormatError
-from inndata.data.files import is_url
+from inndata.data.files.access import is_url
 from inndata.data.parquedit import ducklake, limits, sql
 from inndata.data.parquedit.catalogues import CLIENT_NAME, Catalogue
 from inndata.data.parquedit.databases import Database, Lock

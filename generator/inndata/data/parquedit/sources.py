@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
-from inndata.data.pandas_index import range_index, with_range_index
+from inndata.data.core.frames import range_index, with_range_index
 from inndata.data.parquedit import ducklake, limits, sql, storage
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import fsspec
 
-from inndata.data.files import is_url
+from inndata.data.files.access import is_url
 
 
 def filesystem(path: str) -> fsspec.AbstractFileSystem:

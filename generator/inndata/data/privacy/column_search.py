@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from inndata.contract import limits
 from inndata.contract.identity import FEWEST_DIGITS
-from inndata.data.arrays import Vector, array_of, parts_of, values_of
+from inndata.data.core.arrays import Vector, array_of, parts_of, values_of
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.evidence import Evidence, Hint
 from inndata.data.privacy.identity_numbers import passes_last_check

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from tink import TinkError
 
 from inndata.contract.errors import DataError
-from inndata.data.arrays import texts_of
+from inndata.data.core.arrays import texts_of
 from inndata.data.keys import Key
 
 _AT_ONCE = 65_536

@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from inndata.data.arrays import Vector
+from inndata.data.core.arrays import Vector
 from inndata.data.privacy.identity_numbers import Grade, grades_of
 
 _SAMPLE_SIZE = 32_768

@@ -10,9 +10,9 @@ from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS, mask
-from inndata.data.arrays import string_array
-from inndata.data.columns import NamedColumns, Names
-from inndata.data.parquet import Batches
+from inndata.data.core.arrays import string_array
+from inndata.data.core.columns import NamedColumns, Names
+from inndata.data.files.parquet import Batches
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.column_search import ColumnSearch
 

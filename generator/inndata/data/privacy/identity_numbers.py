@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import identity
-from inndata.data.arrays import Vector, array_of, flags_of, parts_of
+from inndata.data.core.arrays import Vector, array_of, flags_of, parts_of
 
 # A number may also be padded with zeros, end as a float does, or be marked as text for Excel: '1 or ="1".
 _WHOLE_CELL = rf"""^(?:'|=")?0*({identity.USUAL_SPELLING})(?:[.,]0+)?"?$"""

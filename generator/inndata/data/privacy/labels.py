@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.arrays import string_array
-from inndata.data.exact import as_text
+from inndata.data.core.arrays import string_array
 from inndata.data.privacy.guard import holds_identity_numbers, value_labels_of
+from inndata.data.values.to_text import as_text
 
 
 def labels_to_pseudonymise(field: pa.Field, may_be_numbered: bool) -> dict[str, str] | None:

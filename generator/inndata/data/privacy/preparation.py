@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
 from inndata.contract.identity import SEPARATORS, is_identity_number
-from inndata.data.arrays import array_of, map_distinct
-from inndata.data.exact import as_text
+from inndata.data.core.arrays import array_of, map_distinct
 from inndata.data.privacy.identity_numbers import Candidates, candidates_in, matching_rows, with_eleven_digits
-from inndata.data.readers.missing import USUAL_MARKS
-from inndata.data.standards import standard_address, standard_postcode, standard_text
+from inndata.data.values.missing import USUAL_MARKS
+from inndata.data.values.text import standard_address, standard_postcode, standard_text
+from inndata.data.values.to_text import as_text
 
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]*)[.,]0$"
 _WITH_EXPONENT = r"^[1-9](?:[.,][0-9]+)?[eE]\+[0-9]{1,2}$|^[1-9]\.[0-9]+[eE](?:[7-9]|[12][0-9])$"

@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.columns import Names, folded, listed, matching
-from inndata.data.counts import Counts, counts_in_words
-from inndata.data.exact import as_text
+from inndata.data.core.columns import Names, folded, listed, matching
+from inndata.data.core.counts import Counts, counts_in_words
 from inndata.data.keys import AnyKey, load_key
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.encryption import decrypt, encrypt
 from inndata.data.privacy.evidence import Evidence, Hint
 from inndata.data.privacy.preparation import STANDARDS, Kind, prepare
-from inndata.data.standards import standard_by_name
+from inndata.data.values.text import standard_by_name
+from inndata.data.values.to_text import as_text
 
 Table = TypeVar("Table")
 Columns = Names | Mapping[str, str | None]  # a mapping gives each column's kind

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
 from inndata.contract.identity import FEWEST_DIGITS, SEPARATORS, THOUSANDS_MARKS
-from inndata.data.arrays import Vector, array_of, flags_of, parts_of
+from inndata.data.core.arrays import Vector, array_of, flags_of, parts_of
 from inndata.data.privacy.column_names import IDENTITY_WORDS, LABELS_OF_OTHER_NUMBERS
 from inndata.data.privacy.evidence import Hint
 from inndata.data.privacy.identity_numbers import is_alike

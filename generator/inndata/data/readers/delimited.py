@@ -11,16 +11,16 @@ from pyarrow import csv as arrow_csv
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.arrays import texts_of
-from inndata.data.parquet import Batches
-from inndata.data.read_ahead import one_ahead
+from inndata.data.core.arrays import texts_of
+from inndata.data.core.batches import one_ahead
+from inndata.data.files.encodings import decoding, encoding_of
+from inndata.data.files.parquet import Batches
 from inndata.data.readers.csv_syntax import count_lines
 from inndata.data.readers.csv_top import Top, misplaced_quote, read_top
 from inndata.data.readers.grid import EMPTY_ROWS, MOST_NOTES, NOTE_START, NOTES
 from inndata.data.readers.header_guess import count_filled, is_figure
 from inndata.data.readers.raw import RawTable, distinct
 from inndata.data.readers.text_stream import TextStream
-from inndata.data.text import decoding, encoding_of
 from inndata.data.trimming import trimmed
 
 _TOP_BYTES = 2 * limits.RECORD_BYTES  # in which the header is looked for

@@ -14,9 +14,9 @@ from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.data.arrays import mask_of
-from inndata.data.columns import folded, is_in_processor
-from inndata.data.parquet import Batches
+from inndata.data.core.arrays import mask_of
+from inndata.data.core.columns import folded, is_in_processor
+from inndata.data.files.parquet import Batches
 from inndata.data.readers.header import find_header
 from inndata.data.readers.raw import RawTable, distinct
 from inndata.data.readers.sheets import values

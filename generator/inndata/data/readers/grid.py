@@ -14,13 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector, flags_of, mask_of, string_array
-from inndata.data.parquet import Batches
+from inndata.data.core.arrays import Vector, flags_of, mask_of, string_array
+from inndata.data.files.parquet import Batches
 from inndata.data.readers.header_guess import is_figure, is_word
-from inndata.data.readers.missing import declared_marks
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.totals import TOTAL, find_totals, rows_named_as_totals
 from inndata.data.trimming import SPACES, trimmed
+from inndata.data.values.missing import declared_marks
 
 EMPTY_ROWS = "empty rows skipped"
 NOTES = "rows of notes skipped"

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from inndata.data.readers.missing import USUAL_MARKS
+from inndata.data.values.missing import USUAL_MARKS
 
 Row = Sequence[str]
 Rows = Sequence[Row]

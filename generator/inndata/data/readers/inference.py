@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.config.reading import ReadingOptions
-from inndata.data.arrays import largest_magnitude
-from inndata.data.readers.missing import USUAL_MARKS, without_marks
+from inndata.data.core.arrays import largest_magnitude
 from inndata.data.readers.spellings import INTEGER, NUMBERS, TRUTH, Spelling, moments
+from inndata.data.values.missing import USUAL_MARKS, without_marks
 
 # A column with such a name holds codes: 47.110 is not 47.11, and one year's 4601 is the next year's 0301.
 CODE_NAME = re.compile(

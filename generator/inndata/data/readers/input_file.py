@@ -9,8 +9,8 @@ from typing import IO, TYPE_CHECKING
 
 from inndata.contract import limits
 from inndata.contract.identity import mask
-from inndata.data.files import reading
-from inndata.data.memory import memory_allowance
+from inndata.data.files.access import reading
+from inndata.data.files.memory import memory_allowance
 
 if TYPE_CHECKING:
     from inndata.data.readers.zips import Member

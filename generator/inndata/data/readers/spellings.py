@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import Vector, array_of, map_distinct, mask_of, parts_of, scalar_of, values_of
 from inndata.data.centuries import full_years
+from inndata.data.core.arrays import Vector, array_of, map_distinct, mask_of, parts_of, scalar_of, values_of
 
 _SIGN = r"[-\x{2212}]?"
 _WITH_PLUS = r"\+(?:0|[1-9][0-9]{0,6})"  # with more digits, it is a telephone number

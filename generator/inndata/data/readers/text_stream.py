@@ -3,8 +3,8 @@
 import io
 from typing import IO
 
+from inndata.data.files.encodings import refuse_mixed_encodings, without_mark
 from inndata.data.readers.raw import RawTable
-from inndata.data.text import refuse_mixed_encodings, without_mark
 
 
 class TextStream(io.TextIOWrapper):

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import Vector, flags_of, parts_of, values_of
-from inndata.data.parquet import Batches
+from inndata.data.core.arrays import Vector, flags_of, parts_of, values_of
+from inndata.data.files.parquet import Batches
 from inndata.data.readers.header_guess import is_figure, is_word
 from inndata.data.readers.spellings import NUMBERS
 from inndata.data.trimming import trimmed

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.readers.cells import as_text
 from inndata.data.readers.pandas_types import as_pandas_text, is_pandas_type
 from inndata.data.readers.raw import RawTable, distinct
+from inndata.data.values.scalar_text import as_text
 
 _DESCRIPTIONS = (b"label", b"format", b"value_labels")
 _MOST_ROWS = 65_536

@@ -14,8 +14,8 @@ from typing import IO, NamedTuple
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.data.columns import is_in_processor
-from inndata.data.files import reading
+from inndata.data.core.columns import is_in_processor
+from inndata.data.files.access import reading
 from inndata.data.readers.signatures import locked
 
 # What an operating system adds, and what a supplier sends along to describe the data.

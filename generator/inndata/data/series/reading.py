@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 from inndata.config.patterns import PERIOD
 from inndata.config.periods import parse_period
 from inndata.contract.errors import DataError, NewerFormatError
-from inndata.data.columns import Names, listed
-from inndata.data.files import Place
-from inndata.data.parquet import FORMAT, METADATA_KEY
+from inndata.data.core.columns import Names, listed
+from inndata.data.files.access import Place
+from inndata.data.files.parquet import FORMAT, METADATA_KEY
 from inndata.data.series.table_places import TablePlace, table_place
 from inndata.data.series.widening import Shape, common_schema, widened
 from inndata.publishing.deliveries import Delivery, likely_table_path, parse_version

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from inndata.contract import names
-from inndata.data.files import is_url
+from inndata.data.files.access import is_url
 from inndata.state.deliveries import DeliveryRecord, read_records, records_folder
 
 _T = TypeVar("_T")

@@ -50,7 +50,7 @@ def test_any_file_reads_as_it_does_cell_by_cell(tmp_path, monkeypatch, seed):
         monkeypatch.setattr(reader, "_BYTES_WORTH_A_THREAD", 0)
         monkeypatch.setattr(grouping, "_TEXTS_WORTH_A_CALL", 0)
         monkeypatch.setattr(grouping, "_PADDED_BYTES_AT_ONCE", 0)
-        monkeypatch.setattr("inndata.data.readers.fixedwidth.cells._ROWS_IN_THE_CACHE", 2)
+        monkeypatch.setattr("inndata.data.readers.fixedwidth.parsing._ROWS_IN_THE_CACHE", 2)
     kinds = chance.choices(["", "", "$", "$CHAR", "YYMMDD"], k=chance.randint(2, 9))
     fields = [
         (

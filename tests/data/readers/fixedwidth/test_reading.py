@@ -9,7 +9,7 @@ import pytest
 
 from inndata import read_fixed_width
 from inndata.contract.errors import DataError
-from inndata.data.counts import counts_in_words
+from inndata.data.core.counts import counts_in_words
 from inndata.data.readers.fixedwidth import records
 
 DATADOK = """

@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from inndata.data.arrays import Vector
 from inndata.data.centuries import full_years
-from inndata.data.readers.fixedwidth.cells import (
+from inndata.data.core.arrays import Vector
+from inndata.data.readers.fixedwidth.parsing import (
     BadCellError,
     Parsed,
     is_special_missing,

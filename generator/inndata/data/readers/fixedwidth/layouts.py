@@ -3,11 +3,11 @@
 import os
 
 from inndata.contract import limits
-from inndata.data.files import Place, read_whole
+from inndata.data.files.access import Place, read_whole
+from inndata.data.files.encodings import decoded
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.sas.script import sas_layout
 from inndata.data.readers.fixedwidth.widths import Widths, layout_from_widths
-from inndata.data.text import decoded
 
 AnyLayout = Place | Widths | Layout
 

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import Vector, flags_of
-from inndata.data.readers.fixedwidth.cells import by_position
+from inndata.data.core.arrays import Vector, flags_of
 from inndata.data.readers.fixedwidth.fields import Condition, Informat
 from inndata.data.readers.fixedwidth.numbers import parse_numbers
+from inndata.data.readers.fixedwidth.parsing import by_position
 from inndata.data.readers.fixedwidth.records import BLANK
 from inndata.data.readers.fixedwidth.texts import TextParser, UndecodableError
 

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector
-from inndata.data.readers.fixedwidth.cells import (
+from inndata.data.core.arrays import Vector
+from inndata.data.readers.fixedwidth.fields import Informat
+from inndata.data.readers.fixedwidth.parsing import (
     BadCellError,
     Parsed,
     count_per_cell,
@@ -16,7 +17,6 @@ from inndata.data.readers.fixedwidth.cells import (
     one_by_one,
     whole_number,
 )
-from inndata.data.readers.fixedwidth.fields import Informat
 from inndata.data.readers.fixedwidth.records import BLANK
 
 # The decimal mark, and the mark between thousands.

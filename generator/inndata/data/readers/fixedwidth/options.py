@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from inndata.config.reading import ReadingOptions
-from inndata.data.columns import Names, listed, require_choice
+from inndata.data.core.columns import Names, listed, require_choice
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,19 @@ import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector, array_of
-from inndata.data.columns import folded, shown
-from inndata.data.counts import Counts
-from inndata.data.readers.fixedwidth.cells import Parsed, by_position
+from inndata.data.core.arrays import Vector, array_of
+from inndata.data.core.columns import folded, shown
+from inndata.data.core.counts import Counts
 from inndata.data.readers.fixedwidth.dates import NEEDS_CENTURY, parse_dates
 from inndata.data.readers.fixedwidth.fields import Condition, Field, Informat, Layout
 from inndata.data.readers.fixedwidth.grouping import parsing_groups
 from inndata.data.readers.fixedwidth.missing_values import cells_that_meet, condition_for_marks
 from inndata.data.readers.fixedwidth.numbers import parse_numbers
 from inndata.data.readers.fixedwidth.options import Options, Widened
+from inndata.data.readers.fixedwidth.parsing import Parsed, by_position
 from inndata.data.readers.fixedwidth.records import BLANK, Records
 from inndata.data.readers.fixedwidth.texts import TextParser, UndecodableError
-from inndata.data.readers.missing import MARKS_READ_AS_NULL, declared_marks
+from inndata.data.values.missing import MARKS_READ_AS_NULL, declared_marks
 
 _SPECIAL_MISSING = "special missing values read as null"
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector
+from inndata.data.core.arrays import Vector
 from inndata.data.readers.fixedwidth.fields import Layout
 
 _NO_COINCIDENCE = 20  # lines

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector
-from inndata.data.columns import Names, folded, listed, matching
-from inndata.data.counts import Counts
-from inndata.data.parquet import Batches
+from inndata.data.core.arrays import Vector
+from inndata.data.core.batches import one_ahead
+from inndata.data.core.columns import Names, folded, listed, matching
+from inndata.data.core.counts import Counts
+from inndata.data.files.parquet import Batches
 from inndata.data.privacy.guard import holds_identity_numbers
-from inndata.data.read_ahead import one_ahead
 from inndata.data.readers.fixedwidth.fields import Field, Informat, Layout
 from inndata.data.readers.fixedwidth.options import Options, Widened
 from inndata.data.readers.fixedwidth.parser import Block, Parser

@@ -10,11 +10,11 @@ from numpy.lib.stride_tricks import as_strided
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector
-from inndata.data.counts import Counts
+from inndata.data.core.arrays import Vector
+from inndata.data.core.counts import Counts
+from inndata.data.files.encodings import decoding, encoding_of, refuse_mixed_encodings, without_mark
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.positions import Lines, positions_of
-from inndata.data.text import decoding, encoding_of, refuse_mixed_encodings, without_mark
 
 BLANK = 32
 CHUNK_BYTES = 4 * limits.MIB

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import Vector, array_of, map_distinct, parts_of, texts_of
-from inndata.data.readers.fixedwidth.cells import BadCellError
+from inndata.data.core.arrays import Vector, array_of, map_distinct, parts_of, texts_of
+from inndata.data.readers.fixedwidth.parsing import BadCellError
 from inndata.data.readers.fixedwidth.records import BLANK
 
 # NUL pads records from some systems, and a line feed is what keeps cells apart while they are decoded.

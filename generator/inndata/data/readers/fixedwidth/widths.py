@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.columns import folded
+from inndata.data.core.columns import folded
 from inndata.data.readers.fixedwidth.fields import Field, Layout, informat_of
 
 Widths = Mapping[str, int | str] | Iterable[tuple[str, int | str]]

@@ -9,7 +9,7 @@ from fastavro.schema import SchemaParseException
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.columns import is_in_processor
+from inndata.data.core.columns import is_in_processor
 from inndata.data.readers.nested.documents import Piece
 from inndata.data.readers.nested.objects import Objects, paths_in
 from inndata.data.readers.nested.paths import Path

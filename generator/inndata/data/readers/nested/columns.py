@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 
 from inndata.contract.errors import DataError
-from inndata.data.columns import NamedColumns, folded
+from inndata.data.core.columns import NamedColumns, folded
 from inndata.data.readers.nested.fields import Fields
 from inndata.data.readers.nested.paths import (
     AS_LIST,

@@ -15,12 +15,11 @@ import pyarrow.compute as pc
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
-from inndata.data.arrays import Vector, flags_of
-from inndata.data.columns import is_in_processor
+from inndata.data.core.arrays import Vector, flags_of
+from inndata.data.core.batches import one_ahead
+from inndata.data.core.columns import is_in_processor
+from inndata.data.files.parquet import Batches, StartOverError
 from inndata.data.garbage import paused_garbage_collection
-from inndata.data.parquet import Batches, StartOverError
-from inndata.data.read_ahead import one_ahead
-from inndata.data.readers.missing import USUAL_MARKS, declared_marks
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
 from inndata.data.readers.nested.fields import Cells, Fields, Owners, have_same_texts, owners_of
 from inndata.data.readers.nested.paths import (
@@ -34,6 +33,7 @@ from inndata.data.readers.nested.paths import (
 )
 from inndata.data.readers.nested.queries import looks_like_query, plain_paths_for
 from inndata.data.readers.raw import WHOLE, RawTable
+from inndata.data.values.missing import USUAL_MARKS, declared_marks
 
 ABSENT_FIELDS = "fields that the file lacks, which are null"
 

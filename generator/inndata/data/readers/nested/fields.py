@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import Vector, array_of, parts_of
+from inndata.data.core.arrays import Vector, array_of, parts_of
 from inndata.data.readers.nested.paths import Path
 from inndata.data.readers.spellings import as_certain_fractions
 

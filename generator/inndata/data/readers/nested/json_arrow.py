@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector, array_of, parts_of, scalar_of, texts_of, values_of
+from inndata.data.core.arrays import Vector, array_of, parts_of, scalar_of, texts_of, values_of
 from inndata.data.readers.nested.fields import Cells, Fields, by_name
 from inndata.data.readers.nested.paths import Path, Selection
 

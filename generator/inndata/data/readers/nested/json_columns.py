@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import scalar_of
+from inndata.data.core.arrays import scalar_of
 from inndata.data.readers.nested.fields import Cells
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
 from inndata.data.readers.nested.paths import PathNames, Selection, WrittenPath

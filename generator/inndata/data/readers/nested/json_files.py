@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.readers.cells import text_array
+from inndata.data.files.encodings import decoding, encoding_of
 from inndata.data.readers.nested.documents import Ancestor, Ancestors, Piece
 from inndata.data.readers.nested.fields import Cells, Fields
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
@@ -27,7 +27,7 @@ from inndata.data.readers.nested.objects import Objects
 from inndata.data.readers.nested.paths import Path, WrittenPath, lists_in_use
 from inndata.data.readers.raw import WHOLE
 from inndata.data.readers.text_stream import TextStream
-from inndata.data.text import decoding, encoding_of
+from inndata.data.values.scalar_text import text_array
 
 # The start of a whole column: a list of plain values, or an object with row numbers for keys.
 _COLUMN = re.compile(r'\[\s*[^\s{\[\]]|\{\s*"[0-9]+"\s*:')

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.columns import shown
+from inndata.data.core.columns import shown
 from inndata.data.readers.raw import WHOLE
 
 _SPACE = re.compile(r"[ \t\r\n]*")

@@ -13,11 +13,11 @@ import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector
-from inndata.data.readers.cells import as_text, text_array
+from inndata.data.core.arrays import Vector
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.fields import Cells, Fields, Owners, by_name, owners_of
 from inndata.data.readers.nested.paths import Path, is_below
+from inndata.data.values.scalar_text import as_text, text_array
 
 _CELLS_AT_ONCE = 100_000  # as a Python string, a short cell takes ten times as much memory
 _NO_FIELDS: dict[str, Any] = {}

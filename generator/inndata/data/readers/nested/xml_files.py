@@ -10,9 +10,8 @@ from lxml import etree
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector
-from inndata.data.columns import is_in_processor
-from inndata.data.readers.cells import text_array
+from inndata.data.core.arrays import Vector
+from inndata.data.core.columns import is_in_processor
 from inndata.data.readers.nested.documents import Ancestor, Document, Piece
 from inndata.data.readers.nested.fields import Cells, Fields, Owners, by_name, owners_of
 from inndata.data.readers.nested.paths import (
@@ -33,6 +32,7 @@ from inndata.data.readers.nested.xml_rows import (
     would_be_a_list,
 )
 from inndata.data.readers.raw import WHOLE
+from inndata.data.values.scalar_text import text_array
 
 # The tree takes up to 30 times the bytes of the file, and it is quicker while it fits the processor's cache.
 _BLOCKS_IN_BATCH = 8

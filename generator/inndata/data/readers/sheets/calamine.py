@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.memory import memory_allowance
+from inndata.data.files.memory import memory_allowance
 from inndata.data.readers.sheets.cells import Cells, DamagedWorkbookError, Sheet, gathered_cells
 from inndata.data.readers.signatures import locked
 

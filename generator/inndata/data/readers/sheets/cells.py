@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from lxml import etree
 
-from inndata.data.arrays import Vector, array_of, string_array
+from inndata.data.core.arrays import Vector, array_of, string_array
 
 
 class Cells(NamedTuple):

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector, array_of, parts_of, string_array, values_of
+from inndata.data.core.arrays import Vector, array_of, parts_of, string_array, values_of
 from inndata.data.readers.sheets.cells import replaced, take
 from inndata.data.readers.sheets.values import (
     FRACTION,

@@ -15,7 +15,7 @@ import pyarrow as pa
 from lxml import etree
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector, parts_of, string_array, texts_of, values_of
+from inndata.data.core.arrays import Vector, parts_of, string_array, texts_of, values_of
 from inndata.data.readers.sheets.cells import DamagedWorkbookError, replaced, take
 from inndata.data.readers.sheets.values import BYTES_PER_CELL
 

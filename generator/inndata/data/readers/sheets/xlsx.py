@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector, parts_of, string_array, texts_of, values_of
-from inndata.data.memory import memory_allowance
+from inndata.data.core.arrays import Vector, parts_of, string_array, texts_of, values_of
+from inndata.data.files.memory import memory_allowance
 from inndata.data.readers.sheets import sheet_xml, values
 from inndata.data.readers.sheets.cells import (
     Cells,

@@ -13,10 +13,11 @@ import pyreadstat
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.files import raising_read_errors
-from inndata.data.memory import memory_allowance
-from inndata.data.parquet import Batches
-from inndata.data.read_ahead import one_ahead
+from inndata.data.core.batches import one_ahead
+from inndata.data.files.access import raising_read_errors
+from inndata.data.files.encodings import encoding_of
+from inndata.data.files.memory import memory_allowance
+from inndata.data.files.parquet import Batches
 from inndata.data.readers.raw import RawTable, distinct
 from inndata.data.readers.signatures import SEND_AGAIN, START_BYTES, locked, wrong_content
 from inndata.data.readers.statistical import variables
@@ -25,7 +26,6 @@ from inndata.data.readers.statistical.spss_records import spss_columns
 from inndata.data.readers.statistical.stata_records import stata_columns
 from inndata.data.readers.statistical.variables import Variable
 from inndata.data.readers.typed_columns import rows_per_batch
-from inndata.data.text import encoding_of
 
 Read = Callable[..., Any]
 

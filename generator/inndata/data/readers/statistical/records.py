@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector, parts_of, string_array, texts_of
+from inndata.data.core.arrays import Vector, parts_of, string_array, texts_of
 
 _WESTERN_CODECS = ("cp1252", "iso8859-1", "iso8859-15")
 

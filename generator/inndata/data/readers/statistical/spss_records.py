@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector
+from inndata.data.core.arrays import Vector
 from inndata.data.readers.statistical.records import (
     Numbers,
     StoredColumn,

@@ -10,17 +10,17 @@ from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import variable_name
-from inndata.data.codes import AnyCodes, CodeList
-from inndata.data.columns import NamedColumns, Names, listed
-from inndata.data.counts import log_counts
-from inndata.data.files import Place, version_of
-from inndata.data.parquet import Batches, Written, retry_until_types_stable, write_parquet
+from inndata.data.core.columns import NamedColumns, Names, listed
+from inndata.data.core.counts import log_counts
+from inndata.data.files.access import Place, version_of
+from inndata.data.files.parquet import Batches, Written, retry_until_types_stable, write_parquet
 from inndata.data.privacy.guard import Allowed, allowed_names, allowing, refuse_identity_numbers
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.raw import RawTable
-from inndata.data.readers.table import Table
-from inndata.data.targets import choose_target, note_written
-from inndata.data.treatments import Treatments
+from inndata.data.readers.type_guessing import Table
+from inndata.data.to_inndata.plan import Treatments
+from inndata.data.to_inndata.targets import choose_target, note_written
+from inndata.data.treatments.codes import AnyCodes, CodeList
 
 if TYPE_CHECKING:
     from inndata.data.readers.fixedwidth.layouts import AnyLayout
@@ -60,7 +60,7 @@ def to_inndata(
     path = os.fspath(source_file) if isinstance(source_file, str | os.PathLike) else None
     target = choose_target(path, out, reading)
     if columns is not None:
-        from inndata.data.declared.script_call import refuse_beside_columns, write_one_table
+        from inndata.data.to_inndata.with_columns import refuse_beside_columns, write_one_table
 
         refuse_beside_columns(keep=keep, pseudonymise=pseudonymise, codes=codes, text=text, dates=dates)
         refuse_beside_columns(addresses=addresses, postcodes=postcodes)
@@ -122,7 +122,7 @@ def _open(
     source: Any, layout: "AnyLayout | None", reading: dict[str, Any], treatments: Treatments
 ) -> RawTable:
     if layout is not None and isinstance(source, str):
-        from inndata.data.readers.fixedwidth.api import FixedWidth
+        from inndata.data.archives.reading import FixedWidth
 
         def is_text(name: str) -> bool:
             return treatments.is_text(name) or name in treatments.dates

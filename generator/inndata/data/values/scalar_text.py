@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import parts_of, scalar_of, texts_of
+from inndata.data.core.arrays import parts_of, scalar_of, texts_of
 
 
 def text_array(texts: Sequence[str]) -> pa.Array:

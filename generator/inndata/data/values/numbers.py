@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import limits
-from inndata.data.arrays import Vector, flags_of, map_distinct, parts_of, scalar_of
-from inndata.data.declared.parsed import Doubt, DoubtError, cast_or_none, first_row, matches, only_where
+from inndata.data.core.arrays import Vector, flags_of, map_distinct, parts_of, scalar_of
 from inndata.data.readers.spellings import NUMBERS, bare_number, with_decimal_points
+from inndata.data.values.parsing import Doubt, DoubtError, cast_or_none, first_row, matches, only_where
 
 _COMMA, _NINE = b",9"
 _IN_DOUBT = r"[-+\x{2212}(]?[1-9][0-9]{0,2}[.,][0-9]{3}[-)]?"  # a fraction, or thousands

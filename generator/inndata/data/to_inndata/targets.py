@@ -7,7 +7,7 @@ from typing import Any
 from inndata.config.behaviour import FILE_VARIABLE
 from inndata.contract.errors import DataError
 from inndata.contract.paths import product_path
-from inndata.data.files import Place, is_url
+from inndata.data.files.access import Place, is_url
 
 _GIVE_OUT = 'Give the path with the option `out`, such as out=product_path(source_file, ".parquet").'
 _CHOOSING_OPTIONS = ("sheet", "member", "rows")  # each picks one of several tables in a file

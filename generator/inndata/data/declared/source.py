@@ -13,21 +13,21 @@ from inndata.config.reading import ReadingOptions, unknown_option
 from inndata.config.tables.keys import FIXED_WIDTH_KEYS, READ_KEYS
 from inndata.config.tables.model import NUMBER_TYPES, DeclaredColumn, DeclaredTable
 from inndata.contract.errors import DataError
-from inndata.data.arrays import Vector, flags_of
-from inndata.data.columns import NamedColumns, folded, no_column
-from inndata.data.declared.parsed import first_row
+from inndata.data.core.arrays import Vector, flags_of
+from inndata.data.core.columns import NamedColumns, folded, no_column
 from inndata.data.declared.schema import depends_on_spelling
-from inndata.data.files import is_url
+from inndata.data.files.access import is_url
 from inndata.data.privacy.labels import Labeller, labels_to_pseudonymise
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.grid import data_rows
 from inndata.data.readers.input_file import InputFile
-from inndata.data.readers.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
 from inndata.data.readers.nested.documents import ABSENT_FIELDS, Document
 from inndata.data.readers.nested.paths import WrittenPath
 from inndata.data.readers.raw import RawTable, Wanted, tidy_name
 from inndata.data.readers.spellings import as_written
 from inndata.data.trimming import trimmed
+from inndata.data.values.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
+from inndata.data.values.parsing import first_row
 
 
 class Cells(NamedTuple):
@@ -96,7 +96,7 @@ class CellSource:
         )
 
     def _fixed_width(self, path: str, read: dict[str, Any], folder: str) -> RawTable:
-        from inndata.data.readers.fixedwidth.api import FixedWidth
+        from inndata.data.archives.reading import FixedWidth
         from inndata.data.readers.fixedwidth.layouts import layout_of
 
         given = read.pop("layout")

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any
 
 from inndata.contract.errors import InndataError
-from inndata.data.columns import folded
-from inndata.data.readers.fixedwidth.conversion import Conversion, Task, convert
+from inndata.data.archives.conversion import Conversion, Task, convert
+from inndata.data.core.columns import folded
 from inndata.data.readers.fixedwidth.options import Widened
 
 Outcome = tuple[Conversion, Widened]  # how a file went, and which types it called for

@@ -9,7 +9,7 @@ from inndata.config.tables.parsing import declared_tables
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.data.declared.tables import write_tables
-from inndata.data.files import version_of
+from inndata.data.files.access import version_of
 from inndata.data.privacy.guard import Allowed
 
 _NAME = "inndata"

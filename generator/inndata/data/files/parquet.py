@@ -12,8 +12,8 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from inndata.contract import limits
-from inndata.data.files import reading, writing
-from inndata.data.memory import memory_allowance
+from inndata.data.files.access import reading, writing
+from inndata.data.files.memory import memory_allowance
 
 Batches = Iterator[pa.RecordBatch]
 Result = TypeVar("Result")

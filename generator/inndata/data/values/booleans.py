@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import flags_of, string_array
-from inndata.data.declared.parsed import cast_or_none, only_where
+from inndata.data.core.arrays import flags_of, string_array
+from inndata.data.values.parsing import cast_or_none, only_where
 
 TRUTHS = {
     True: ("true", "t", "yes", "y", "ja", "j", "sann", "1"),

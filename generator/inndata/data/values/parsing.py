@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import Vector, flags_of, mask_of
+from inndata.data.core.arrays import Vector, flags_of, mask_of
 
 _FEW_CELLS = 256
 

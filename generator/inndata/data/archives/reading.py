@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
-from inndata.data.columns import options_of
-from inndata.data.counts import log_counts
-from inndata.data.files import Place
-from inndata.data.parquet import Batches, as_metadata, retry_until_types_stable
+from inndata.data.core.columns import options_of
+from inndata.data.core.counts import log_counts
+from inndata.data.files.access import Place
+from inndata.data.files.parquet import Batches, as_metadata, retry_until_types_stable
 from inndata.data.readers.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.readers.fixedwidth.options import Options
 from inndata.data.readers.fixedwidth.reader import Reader

@@ -13,9 +13,9 @@ import pytest
 from inndata import convert_fixed_width, depseudonymise, read_fixed_width
 from inndata.contract.access import Grant
 from inndata.contract.errors import DataError
+from inndata.data.archives.script_choice import dated, script_for
 from inndata.data.keys import new_keyset
 from inndata.data.readers.fixedwidth import records
-from inndata.data.readers.fixedwidth.script_choice import dated, script_for
 from tests.support.cloud import IDENTITY_NUMBER, eventually, is_gone
 from tests.support.repos import GENERATE, TeamRepo, generate
 
@@ -195,7 +195,7 @@ def test_the_guard_searches_text_that_repeats(archive):
 
 
 def test_processes_also_start_beside_another_thread(archive, monkeypatch):
-    monkeypatch.setattr("inndata.data.readers.fixedwidth.workers._FILES_WORTH_PROCESSES", {"spawn": 2})
+    monkeypatch.setattr("inndata.data.archives.workers._FILES_WORTH_PROCESSES", {"spawn": 2})
     folders = archive / "dat", archive / "sas", archive / "out"
     with ThreadPoolExecutor(1) as pool:
         results = pool.submit(convert_fixed_width, *folders, jobs=2, processes=True).result()

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 
 from inndata.contract.errors import DataError
-from inndata.data.columns import NamedColumns
-from inndata.data.files import remove
-from inndata.data.parquet import stored
+from inndata.data.core.columns import NamedColumns
+from inndata.data.files.access import remove
+from inndata.data.files.parquet import stored
 
 REMOVED = "Its earlier output was not pseudonymised, and has been removed."
 

@@ -5,8 +5,8 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.arrays import parts_of
-from inndata.data.columns import folded
+from inndata.data.core.arrays import parts_of
+from inndata.data.core.columns import folded
 from inndata.data.trimming import trimmed
 
 # Whole names only: a journalpostnr is no postcode, and a kontaktadresse may be for e-mail.

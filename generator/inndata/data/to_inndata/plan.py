@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.codes import CodeList
-from inndata.data.columns import NamedColumns, Names, folded, matching
-from inndata.data.counts import Counts
-from inndata.data.exact import exact_text
-from inndata.data.parquet import Batches, StartOverError
+from inndata.data.core.columns import NamedColumns, Names, folded, matching
+from inndata.data.core.counts import Counts
+from inndata.data.files.parquet import Batches, StartOverError
 from inndata.data.privacy.labels import Labeller, labels_to_pseudonymise
 from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.raw import RawTable, Wanted
-from inndata.data.readers.table import Table
-from inndata.data.standards import (
+from inndata.data.readers.type_guessing import Table
+from inndata.data.treatments.codes import CodeList
+from inndata.data.values.text import (
     composed,
     standard_address,
     standard_by_name,
     standard_postcode,
     standard_text,
 )
+from inndata.data.values.to_text import exact_text
 
 if TYPE_CHECKING:
     from inndata.data.privacy.pseudonyms import Pseudonymiser

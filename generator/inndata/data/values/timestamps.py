@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.config.reading import ReadingOptions
-from inndata.data.arrays import Vector, flags_of, mask_of, parts_of, scalar_of
-from inndata.data.declared.parsed import (
+from inndata.data.core.arrays import Vector, flags_of, mask_of, parts_of, scalar_of
+from inndata.data.readers.spellings import Spelling, moments
+from inndata.data.values.parsing import (
     Doubt,
     DoubtError,
     cast_or_none,
@@ -17,7 +18,6 @@ from inndata.data.declared.parsed import (
     matches,
     only_where,
 )
-from inndata.data.readers.spellings import Spelling, moments
 
 _LOCAL = pa.timestamp("us")
 # No year from here on begins with a month's number, so eight digits can be read in only one way.

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.columns import NamedColumns, shown
-from inndata.data.parquet import Batches, StartOverError
+from inndata.data.core.columns import NamedColumns, shown
+from inndata.data.files.parquet import Batches, StartOverError
 from inndata.data.readers.grid import data_rows
 from inndata.data.readers.inference import CODE_NAME, Column, date_spellings, spellings_for
-from inndata.data.readers.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.spellings import INTEGER, NUMBERS, STORED, TRUTH
 from inndata.data.trimming import trimmed
+from inndata.data.values.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
 
 _NUMBERS = [INTEGER, STORED, *NUMBERS["."], *NUMBERS[","]]
 # A comma that cannot stand between thousands. The texts 1,200 and 47.110 in a sheet can mean several things.

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
-from inndata.data.arrays import map_distinct
-from inndata.data.columns import folded, shown
-from inndata.data.files import Place
-from inndata.data.parquet import retry_until_types_stable
+from inndata.data.core.arrays import map_distinct
+from inndata.data.core.columns import folded, shown
+from inndata.data.files.access import Place
+from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
-from inndata.data.readers.table import Table
+from inndata.data.readers.type_guessing import Table
 
 AnyCodes = Place | Mapping[Any, Any]
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.config.reading import ReadingOptions
-from inndata.data.arrays import string_array
-from inndata.data.columns import folded
+from inndata.data.core.arrays import string_array
+from inndata.data.core.columns import folded
 from inndata.data.trimming import trimmed
 
 MARKS_READ_AS_NULL = "missing-value marks read as null"

@@ -10,16 +10,16 @@ from dataclasses import replace
 from typing import Any
 
 from inndata.contract.errors import DataError
-from inndata.data.columns import NamedColumns, Names, folded, listed, matching, options_of
-from inndata.data.files import Listed, Place, files_below, is_folder, version_of
+from inndata.data.archives.conversion import Conversion, Task, convert
+from inndata.data.archives.earlier_outputs import REMOVED, remove_clear_outputs
+from inndata.data.archives.script_choice import dated, script_for, stem_of
+from inndata.data.archives.workers import Progress, convert_all
+from inndata.data.core.columns import NamedColumns, Names, folded, listed, matching, options_of
+from inndata.data.files.access import Listed, Place, files_below, is_folder, version_of
 from inndata.data.privacy.guard import Allowed, allowed_names
-from inndata.data.readers.fixedwidth.conversion import Conversion, Task, convert
-from inndata.data.readers.fixedwidth.earlier_outputs import REMOVED, remove_clear_outputs
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.readers.fixedwidth.options import Options
-from inndata.data.readers.fixedwidth.script_choice import dated, script_for, stem_of
-from inndata.data.readers.fixedwidth.workers import Progress, convert_all
 
 _NOT_DATA = (
     *(".md", ".pdf", ".doc", ".docx", ".odt", ".rtf", ".htm", ".html", ".log", ".sps", ".do", ".dct"),

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from inndata.data.arrays import Vector
+from inndata.data.core.arrays import Vector
 from inndata.data.readers.fixedwidth.records import BLANK
 
 Value = TypeVar("Value")

@@ -1,0 +1,1 @@
+"""The call `to_inndata`: its options, its plan for the columns, and where it writes."""
