@@ -7,7 +7,7 @@ import pytest
 
 from inndata.config.tables.keys import COLUMN_KEYS, TABLE_KEYS
 from inndata.config.tables.model import TYPES
-from inndata.data.values.booleans import TRUTHS
+from inndata.data.values.booleans import BOOLEAN_WORDS
 from tests.support.repos import PROD, PROJECT
 
 PAGE = (PROJECT / "docs/declared.md").read_text("utf-8")
@@ -22,7 +22,10 @@ def test_the_tables_have_every_key_and_type():
     assert rows_under("A column's keys") == {name: key["meaning"] for name, key in COLUMN_KEYS.items()}
     assert rows_under("A table's keys").items() > {(name, key["meaning"]) for name, key in TABLE_KEYS.items()}
     assert tuple(rows_under("Types")) == TYPES
-    assert re.findall(r"`(\w+)`", rows_under("Types")["boolean"]) == [*TRUTHS[True], *TRUTHS[False]]
+    assert re.findall(r"`(\w+)`", rows_under("Types")["boolean"]) == [
+        *BOOLEAN_WORDS[True],
+        *BOOLEAN_WORDS[False],
+    ]
 
 
 @pytest.mark.parametrize("config", re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))

@@ -15,7 +15,7 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
-from inndata.data.readers.type_guessing import Table
+from inndata.data.readers.type_guessing import TypeGuesser
 
 CLEAN = {
     "sted": ["Bodø", "Oslo"],
@@ -32,7 +32,7 @@ ROWS = pa.table(CLEAN).to_pylist()
 def read(tmp_path):
     def read(content, name="a.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = Table(raw_table(str(tmp_path / name), ReadingOptions(**options)))
+        table = TypeGuesser(raw_table(str(tmp_path / name), ReadingOptions(**options)))
         return retry_until_types_stable(table.batches, pa.Table.from_batches).to_pydict()
 
     return read

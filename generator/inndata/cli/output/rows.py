@@ -11,7 +11,7 @@ from click import style
 
 from inndata.contract.escape import counted, printable
 from inndata.data.readers.raw import distinct
-from inndata.data.values.scalar_text import as_text as cell_text
+from inndata.data.values.scalar_text import scalar_text
 
 _MOST_SHOWN = 200
 _WIDEST = 200
@@ -23,7 +23,7 @@ def _json_value(value: Any) -> Any:
     if isinstance(value, Decimal):
         if value == int(value):
             return int(value)
-        return float(value) if Decimal(str(float(value))) == value else cell_text(value)
+        return float(value) if Decimal(str(float(value))) == value else scalar_text(value)
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return value.isoformat() if hasattr(value, "isoformat") else value
@@ -35,7 +35,7 @@ def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
 
 def as_json(table: pa.Table) -> Iterator[str]:
     names = list(distinct(table.column_names))
-    encode = json.JSONEncoder(ensure_ascii=False, default=cell_text).encode
+    encode = json.JSONEncoder(ensure_ascii=False, default=scalar_text).encode
     yield "["
     for start in range(0, table.num_rows, _ROWS_PER_PART):
         part = ",\n".join(
@@ -50,7 +50,7 @@ def _shown(cell: Any) -> str:
     """A decimal keeps its last zeros, as in 39.00, unless it has as many as BigQuery gives every decimal."""
     if isinstance(cell, Decimal) and len(f"{cell:f}".partition(".")[2]) < _BIGQUERY_DECIMALS:
         return f"{cell:f}"
-    return printable("NULL" if cell is None else cell_text(_json_value(cell)) or "")[:_WIDEST]
+    return printable("NULL" if cell is None else scalar_text(_json_value(cell)) or "")[:_WIDEST]
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS
+from inndata.data.core.batches import Batches
 from inndata.data.core.columns import folded, listed
 from inndata.data.core.counts import counts_in_words
 from inndata.data.files.access import Listed
-from inndata.data.files.parquet import Batches, retry_until_types_stable, stored, write_parquet
+from inndata.data.files.parquet import retry_until_types_stable, stored, write_parquet
 from inndata.data.privacy.guard import allowing, refuse_identity_numbers
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.options import Options, Widened

@@ -7,10 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
+from inndata.data.core.batches import Batches
 from inndata.data.core.columns import options_of
 from inndata.data.core.counts import log_counts
 from inndata.data.files.access import Place
-from inndata.data.files.parquet import Batches, as_metadata, retry_until_types_stable
+from inndata.data.files.parquet import as_metadata, retry_until_types_stable
 from inndata.data.readers.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.readers.fixedwidth.options import Options
 from inndata.data.readers.fixedwidth.reader import Reader

@@ -72,3 +72,15 @@ def map_distinct(texts: pa.Array, change: Callable[[str], str | None]) -> pa.Arr
     """Calls `change` once for each distinct text."""
     encoded = texts.dictionary_encode()
     return string_array([change(text) for text in encoded.dictionary.to_pylist()]).take(encoded.indices)
+
+
+def text_array(texts: Sequence[str]) -> pa.Array:
+    """Makes an array with null for each empty text. `pa.array` is slower, and imports pandas."""
+    array = pc.split_pattern(scalar_of("\0".join(texts)), "\0").values
+    if len(array) == len(texts):
+        offsets, content = parts_of(array)
+    else:  # a text holds the separator
+        encoded = [text.encode() for text in texts]
+        offsets = np.cumsum([0, *map(len, encoded)])
+        content = np.frombuffer(b"".join(encoded), np.uint8)
+    return texts_of(offsets, content, offsets[1:] == offsets[:-1])

@@ -13,17 +13,15 @@ from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector, flags_of, mask_of, scalar_of, string_array
 from inndata.data.core.counts import Counts
 from inndata.data.declared.schema import arrow_type, depends_on_spelling
-from inndata.data.declared.stored import stored_as_text, without_nan
 from inndata.data.privacy.preparation import Kind, prepare
-from inndata.data.readers.spellings import as_written
 from inndata.data.treatments.codes import CodeList
-from inndata.data.trimming import trimmed
-from inndata.data.values.booleans import TruthReader
-from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, without_marks
-from inndata.data.values.numbers import DecimalMarks, NumberReader
+from inndata.data.values.booleans import BooleanReader
+from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, without_marks, without_nan
+from inndata.data.values.numbers import DecimalMarks, NumberReader, as_written
 from inndata.data.values.parsing import Doubt, became_null, convert_or_null, only_where
-from inndata.data.values.text import composed, standard_address, standard_postcode
-from inndata.data.values.timestamps import MomentReader
+from inndata.data.values.text import composed, standard_address, standard_postcode, trimmed
+from inndata.data.values.timestamps import TimestampReader
+from inndata.data.values.to_text import column_text
 
 _STANDARDS = {
     "address": (standard_address, "addresses standardised"),
@@ -90,7 +88,7 @@ class ColumnReader:
             return pa.nulls(len(cells), self.type)
         if cells.type == self.type != pa.string() and not (self._codes or self.column.pattern):
             return batch.checked("type", cells, _finite(cells))
-        return self._from_text(batch.as_text(cells), batch)
+        return self._from_text(batch.texts_of(cells), batch)
 
     def _from_text(self, texts: pa.Array, batch: "_Batch") -> pa.Array:
         column, is_number = self.column, self.column.type in NUMBER_TYPES
@@ -118,10 +116,12 @@ class _Batch:
         self.broken: dict[str, Vector] = {}
         self.counts = Counts()
 
-    def _new_reader(self, decimal_marks: DecimalMarks) -> NumberReader | MomentReader | TruthReader:
+    def _new_reader(self, decimal_marks: DecimalMarks) -> NumberReader | TimestampReader | BooleanReader:
         if self._column.type in NUMBER_TYPES:
             return NumberReader(self._type, decimal_marks)
-        return MomentReader(self._type, self._options) if self._column.type in TIME_TYPES else TruthReader()
+        return (
+            TimestampReader(self._type, self._options) if self._column.type in TIME_TYPES else BooleanReader()
+        )
 
     @property
     def relied_on_implied_mark(self) -> Doubt | None:
@@ -141,11 +141,14 @@ class _Batch:
         self.counts.add(MARKS_READ_AS_NULL, values.null_count - cells.null_count, self._column.name)
         return values
 
-    def as_text(self, cells: pa.Array) -> pa.Array:
+    def texts_of(self, cells: pa.Array) -> pa.Array:
         if cells.type == pa.string():
             return cells
         self._reader = self._new_reader(DecimalMarks(".", None))
-        return trimmed(self.checked("type", cells, stored_as_text(cells, self._type)))
+        # A float need not be exact to become a float.
+        is_float_as_float = pa.types.is_floating(cells.type) and self._type == pa.float64()
+        texts = cells.cast(pa.string()) if is_float_as_float else column_text(cells)
+        return trimmed(self.checked("type", cells, texts))
 
     def standardised(self, texts: pa.Array) -> pa.Array:
         if self._column.type == "identity_number":

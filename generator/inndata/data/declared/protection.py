@@ -4,7 +4,7 @@ from typing import Any
 
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
-from inndata.data.files.parquet import Batches
+from inndata.data.core.batches import Batches
 from inndata.data.privacy.guard import Allowed, allowing, refuse_identity_numbers
 
 _REMEDY = (

@@ -10,13 +10,13 @@ import pyarrow as pa
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector, mask_of
+from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.counts import Counts
 from inndata.data.declared.column_reader import ColumnReader, ColumnResult
 from inndata.data.declared.faults import Faults
 from inndata.data.declared.schema import arrow_schema
-from inndata.data.declared.source import Cells, CellSource, path_beside
+from inndata.data.declared.source import CellSource, DeclaredBatch, path_beside
 from inndata.data.declared.unique import RepeatedKeys
-from inndata.data.files.parquet import Batches, StartOverError
 from inndata.data.treatments.codes import CodeList
 from inndata.data.values.numbers import DecimalMarks
 from inndata.data.values.parsing import Doubt, DoubtError
@@ -65,7 +65,7 @@ class GoodRows:
             yield self._results(cells, done)
             done += cells.rows
 
-    def _results(self, cells: Cells, rows_before: int) -> list[ColumnResult]:
+    def _results(self, cells: DeclaredBatch, rows_before: int) -> list[ColumnResult]:
         results = []
         for reader, column, unreadable in zip(self._readers, cells.columns, cells.unreadable, strict=True):
             try:

@@ -24,13 +24,13 @@ from inndata.data.readers.input_file import InputFile
 from inndata.data.readers.nested.documents import ABSENT_FIELDS, Document
 from inndata.data.readers.nested.paths import WrittenPath
 from inndata.data.readers.raw import RawTable, Wanted, tidy_name
-from inndata.data.readers.spellings import as_written
-from inndata.data.trimming import trimmed
 from inndata.data.values.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
+from inndata.data.values.numbers import as_written
 from inndata.data.values.parsing import first_row
+from inndata.data.values.text import trimmed
 
 
-class Cells(NamedTuple):
+class DeclaredBatch(NamedTuple):
     """One batch, with an entry for each declared column."""
 
     rows: int
@@ -133,7 +133,7 @@ class CellSource:
         """What the format or the separator says that 1.234 and 1,234 mean. Known after the first batch."""
         return {",": ".", ";": ","}.get(self.raw.delimiter or "")
 
-    def batches(self) -> Iterator[Cells]:
+    def batches(self) -> Iterator[DeclaredBatch]:
         """One pass over the file, which gives at least one batch."""
         raw, done = self.raw, 0
         raw.counts.clear()
@@ -159,7 +159,7 @@ class CellSource:
             unreadable = [self._bad_cells.get(found[0]) if found else None for found in sources]
             self._bad_cells.clear()
             done += batch.num_rows
-            yield Cells(batch.num_rows, columns, unreadable)
+            yield DeclaredBatch(batch.num_rows, columns, unreadable)
         self._count_absent_columns(sources)
 
     def _labellers(self, schema: pa.Schema, sources: list[list[str]]) -> Iterator[tuple[int, Labeller]]:

@@ -11,6 +11,7 @@ from typing import IO, Any
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.contract.settings import variable_name
+from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.counts import Counts, log_counts
 from inndata.data.declared.absences import refuse_absences
 from inndata.data.declared.digest import ContentDigest
@@ -19,7 +20,7 @@ from inndata.data.declared.new_columns import new_columns
 from inndata.data.declared.protection import Protection
 from inndata.data.declared.rows import GoodRows
 from inndata.data.files.access import Place, writing
-from inndata.data.files.parquet import Batches, StartOverError, write_parquet_with
+from inndata.data.files.parquet import write_parquet_with
 from inndata.data.privacy.guard import Allowed
 
 Target = Place | IO[bytes]

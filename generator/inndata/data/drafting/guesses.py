@@ -7,16 +7,15 @@ import pyarrow as pa
 
 from inndata.contract.imports import legal_name
 from inndata.data.core.columns import folded
-from inndata.data.declared.stored import stored_as_text
 from inndata.data.drafting.parts import starred_periods
 from inndata.data.drafting.sample import Sample, rows_option
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.guard import holds_identity_numbers
 from inndata.data.readers.delimited import Delimited
-from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.nested.documents import Document
-from inndata.data.readers.spellings import NUMBERS
-from inndata.data.values.text import ADDRESS_NAMES, POSTCODE_NAMES, is_named_as
+from inndata.data.values.numbers import NUMBERS
+from inndata.data.values.text import ADDRESS_NAMES, CODE_NAME, POSTCODE_NAMES, is_named_as
+from inndata.data.values.to_text import column_text
 
 _ASK = "The sample does not tell, so ask the supplier."
 _WHY_ASSUMED = {
@@ -84,7 +83,7 @@ def guess_columns(sample: Sample) -> dict[str, Guess]:
 def _guess_type(name: str, values: pa.Array) -> Guess:
     kind = values.type
     hidden = {"type": "identity_number", "pseudonymise": True}
-    if holds_identity_numbers(stored_as_text(values, pa.string()).drop_null().to_pylist(), name):
+    if holds_identity_numbers(column_text(values).drop_null().to_pylist(), name):
         return Guess(hidden, "The sample has identity numbers here. Remove the column if it is not needed.")
     if meaning_of(name) is Meaning.IDENTITY_NUMBER:
         return Guess(hidden, "Its name suggests identity numbers. Remove the column if it is not needed.")
@@ -106,7 +105,7 @@ def _guess_type(name: str, values: pa.Array) -> Guess:
 
 def _digits_of_code(values: pa.Array) -> int | None:
     """The length of the values, if they are all digits of one length and some have a zero in front."""
-    codes = [value for value in stored_as_text(values, pa.string()).unique().to_pylist() if value]
+    codes = [value for value in column_text(values).unique().to_pylist() if value]
     lengths = {len(code) for code in codes}
     are_digits = all(code.isascii() and code.isdigit() for code in codes)
     has_zero_in_front = any(code.startswith("0") and code != "0" for code in codes)

@@ -15,7 +15,7 @@ from inndata.data.readers.excel import Excel
 from inndata.data.readers.formats import tells_format
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.paths import Path
-from inndata.data.readers.type_guessing import Table
+from inndata.data.readers.type_guessing import TypeGuesser
 from inndata.data.readers.zips import member_names
 
 _MOST_PATHS = 200_000  # that are looked at, counted with their repeats
@@ -93,7 +93,7 @@ def _part_of_sheet(workbook: Excel, sheet: str) -> Part:
 
 def _can_be_read(path: str, options: Mapping[str, Any], keep: tuple[str, ...] | None) -> bool:
     try:
-        table = Table(open_sample(path, options, keep), is_text=lambda name: True)
+        table = TypeGuesser(open_sample(path, options, keep), is_text=lambda name: True)
         retry_until_types_stable(table.batches, lambda batches: deque(batches, 0))
     except DataError:
         return False

@@ -7,14 +7,15 @@ import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
+from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns
-from inndata.data.files.parquet import Batches, retry_until_types_stable
+from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
-from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.paths import Path, is_below
 from inndata.data.readers.raw import RawTable, Wanted
-from inndata.data.readers.type_guessing import Table
+from inndata.data.readers.type_guessing import TypeGuesser
+from inndata.data.values.text import CODE_NAME
 
 _ROWS_KEPT = 20_000
 # What is assumed when the sample is refused for want of an option, as most Norwegian suppliers would have it.
@@ -43,7 +44,7 @@ def read_sample(path: str, given: Mapping[str, Any], keep: tuple[str, ...] | Non
     while True:
         raw = open_sample(path, options, keep)
         try:
-            top = retry_until_types_stable(Table(raw, _is_code).batches, _first_rows)
+            top = retry_until_types_stable(TypeGuesser(raw, _is_code).batches, _first_rows)
         except DataError as error:
             asked_for = [name for name in _ASSUMED if f"`{name}`" in error.remedy and name not in options]
             if not asked_for:

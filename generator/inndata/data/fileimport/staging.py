@@ -7,14 +7,15 @@ import pyarrow as pa
 from inndata.config.reading import ReadingOptions
 from inndata.contract import imports, limits
 from inndata.data.core.arrays import largest_magnitude
+from inndata.data.core.batches import Batches
 from inndata.data.core.counts import log_counts
 from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.view import Columns
-from inndata.data.files.parquet import Batches, Written, retry_until_types_stable, write_parquet
+from inndata.data.files.parquet import Written, retry_until_types_stable, write_parquet
 from inndata.data.privacy.guard import Allowed, allowed_names, refuse_identity_numbers
 from inndata.data.readers.formats import raw_table
-from inndata.data.readers.type_guessing import Table
-from inndata.data.values.scalar_text import as_text
+from inndata.data.readers.type_guessing import TypeGuesser
+from inndata.data.values.scalar_text import scalar_text
 from inndata.data.values.text import composed
 
 _REMEDY = (
@@ -64,7 +65,7 @@ def _loadable(array: pa.Array) -> tuple[str, pa.Array]:
         return "time", array.cast(pa.time64("us"), safe=False)
     if kind == pa.string():
         return "text", composed(array)
-    return "text", pa.array(map(as_text, array.to_pylist()), pa.string())
+    return "text", pa.array(map(scalar_text, array.to_pylist()), pa.string())
 
 
 def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed, target: str) -> Staged:
@@ -97,7 +98,7 @@ def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed
         # Google does not say that BigQuery loads the encoding DELTA_BINARY_PACKED.
         return write_parquet(loadable(checked), target, metadata, is_guarded=True, uses_deltas=False)
 
-    written = retry_until_types_stable(Table(raw).batches, write)
+    written = retry_until_types_stable(TypeGuesser(raw).batches, write)
     log_counts(raw.path, raw.counts, raw.show_column)
     return Staged(target, written.rows, columns)
 

@@ -12,10 +12,10 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from inndata.contract import limits
+from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.files.access import reading, writing
 from inndata.data.files.memory import memory_allowance
 
-Batches = Iterator[pa.RecordBatch]
 Result = TypeVar("Result")
 
 METADATA_KEY = "inndata"
@@ -33,10 +33,6 @@ _ROWS_WORTH_DICTIONARIES = 2000  # with fewer, they add half to the time and sav
 class Written(NamedTuple):
     rows: int
     schema: pa.Schema
-
-
-class StartOverError(Exception):
-    """The batches so far were read with the wrong types or names, so the file must be read again."""
 
 
 def retry_until_types_stable(read: Callable[[], Batches], consume: Callable[[Batches], Result]) -> Result:

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.files.parquet import Batches
+from inndata.data.core.batches import Batches
 from inndata.data.privacy.guard import Allowed, allowing, refuse_identity_numbers
 
 COLUMN_REMEDY = (

@@ -11,8 +11,8 @@ import pyarrow.csv
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import string_array
+from inndata.data.core.batches import Batches
 from inndata.data.files.encodings import encoding_of, without_mark
-from inndata.data.files.parquet import Batches
 from inndata.data.outputs.content import TEXT_REMEDY, Content, LentStream
 from inndata.data.privacy.guard import refuse_identity_numbers
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import string_array
-from inndata.data.files.parquet import Batches
+from inndata.data.core.batches import Batches
 from inndata.data.outputs.content import Content, UnsearchableError
 from inndata.data.outputs.text import check_lines
 from inndata.data.privacy.guard import allowed_names

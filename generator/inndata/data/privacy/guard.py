@@ -11,8 +11,8 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS, mask
 from inndata.data.core.arrays import string_array
+from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns, Names
-from inndata.data.files.parquet import Batches
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.column_search import ColumnSearch
 

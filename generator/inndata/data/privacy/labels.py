@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import string_array
 from inndata.data.privacy.guard import holds_identity_numbers, value_labels_of
-from inndata.data.values.to_text import as_text
+from inndata.data.values.to_text import identifier_text
 
 
 def labels_to_pseudonymise(field: pa.Field, may_be_numbered: bool) -> dict[str, str] | None:
@@ -31,7 +31,7 @@ class Labeller:
         self._name, self._place = name, place
 
     def apply(self, codes: pa.Array) -> pa.Array:
-        positions = pc.index_in(as_text(codes, self._name), self._codes)
+        positions = pc.index_in(identifier_text(codes, self._name), self._codes)
         if positions.null_count > codes.null_count:
             raise DataError(
                 f"In {self._place}, the values of the column {self._name} are in its value labels, but some "

@@ -16,21 +16,12 @@ from inndata.data.core.arrays import array_of, map_distinct
 from inndata.data.privacy.identity_numbers import Candidates, candidates_in, matching_rows, with_eleven_digits
 from inndata.data.values.missing import USUAL_MARKS
 from inndata.data.values.text import standard_address, standard_postcode, standard_text
-from inndata.data.values.to_text import as_text
+from inndata.data.values.to_text import pseudonym_text
 
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]*)[.,]0$"
 _WITH_EXPONENT = r"^[1-9](?:[.,][0-9]+)?[eE]\+[0-9]{1,2}$|^[1-9]\.[0-9]+[eE](?:[7-9]|[12][0-9])$"
 _DIGITS_IN_A_SPREADSHEET = 6  # as in 1,58883E+10
 
-# From Arrow's way of writing a time to Python's.
-_TIME_RESPELLINGS = (
-    (r"\.0+(Z?)$", r"\1"),
-    (r"(\.[0-9]{3})(Z?)$", r"\1000\2"),
-    (r"(\.[0-9]{6})000(Z?)$", r"\1\2"),
-    (" 00:00:00$", ""),
-    (" ", "T"),
-    ("Z$", "+00:00"),
-)
 
 _MISSING_MARKS = sorted(
     {*USUAL_MARKS, "ukjent", "uoppgitt", "mangler", "ingen", "unknown", "missing", "<NA>", "?"}
@@ -60,7 +51,7 @@ def prepare(array: pa.Array, kind: Kind | None, name: str, place: str) -> Prepar
 
     With no kind, valid identity numbers are respelled as in a column of them, and all else is text.
     """
-    texts = standard_text(_as_text(array, name))
+    texts = standard_text(pseudonym_text(array, name))
     if kind in STANDARDS:
         texts = STANDARDS[kind](texts)
     if pc.ascii_is_decimal(texts).false_count:
@@ -74,20 +65,6 @@ def prepare(array: pa.Array, kind: Kind | None, name: str, place: str) -> Prepar
         is_missing[missing] = True
         texts = texts.take(array_of(pa.int64(), np.arange(len(texts)), is_null=is_missing))
     return Prepared(texts, candidates, missing.size)
-
-
-def _as_text(array: pa.Array, name: str) -> pa.Array:
-    """Writes a time as it is read from a sheet: in ISO 8601, whatever its unit, and midnight as its date."""
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if not (pa.types.is_timestamp(array.type) or pa.types.is_time(array.type)):
-        return as_text(array, name)
-    if getattr(array.type, "tz", None):
-        array = array.cast(pa.timestamp(array.type.unit, "UTC"))
-    texts = array.cast(pa.string())
-    for pattern, replacement in _TIME_RESPELLINGS:
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts
 
 
 def _without_float_spellings(texts: pa.Array, name: str, place: str) -> pa.Array:

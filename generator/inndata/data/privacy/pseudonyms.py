@@ -17,7 +17,7 @@ from inndata.data.privacy.encryption import decrypt, encrypt
 from inndata.data.privacy.evidence import Evidence, Hint
 from inndata.data.privacy.preparation import STANDARDS, Kind, prepare
 from inndata.data.values.text import standard_by_name
-from inndata.data.values.to_text import as_text
+from inndata.data.values.to_text import identifier_text
 
 Table = TypeVar("Table")
 Columns = Names | Mapping[str, str | None]  # a mapping gives each column's kind
@@ -141,7 +141,7 @@ def pseudonymise(table: Table, columns: Columns, key: AnyKey = None) -> Table:
         pseudonyms = pseudonymiser.apply(name, array)
         if pseudonyms.null_count == array.null_count:
             return pseudonyms
-        texts = as_text(array, name)
+        texts = identifier_text(array, name)
         return pc.if_else(pc.equal(texts, ""), texts, pseudonyms)  # in a table, empty text is not null
 
     result = _change_columns(table, columns, pseudonyms_of)
@@ -154,7 +154,9 @@ def pseudonymise(table: Table, columns: Columns, key: AnyKey = None) -> Table:
 def depseudonymise(table: Table, columns: Columns, key: AnyKey = None) -> Table:
     """Reverses `pseudonymise`, for those who hold the key. The values come back as text."""
     loaded = load_key(key)
-    return _change_columns(table, columns, lambda name, array: decrypt(as_text(array, name), loaded, name))
+    return _change_columns(
+        table, columns, lambda name, array: decrypt(identifier_text(array, name), loaded, name)
+    )
 
 
 def _change_columns(original: Table, columns: Names, change: Callable[[str, pa.Array], pa.Array]) -> Table:

@@ -9,10 +9,9 @@ import pyarrow.parquet as pq
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.core.batches import one_ahead
+from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.frames import index_array, range_index_of
 from inndata.data.files.memory import memory_allowance
-from inndata.data.files.parquet import Batches
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.signatures import SEND_AGAIN, START_BYTES, wrong_content
 from inndata.data.readers.typed_columns import Flattener, empty_columns, rows_per_batch

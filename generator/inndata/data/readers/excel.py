@@ -15,18 +15,18 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.data.core.arrays import mask_of
+from inndata.data.core.batches import Batches
 from inndata.data.core.columns import folded, is_in_processor
-from inndata.data.files.parquet import Batches
 from inndata.data.readers.header import find_header
 from inndata.data.readers.raw import RawTable, distinct
 from inndata.data.readers.sheets import values
 from inndata.data.readers.sheets.calamine import calamine_workbook
-from inndata.data.readers.sheets.cells import Cells, DamagedWorkbookError, Workbook, column_letters, take
+from inndata.data.readers.sheets.cells import DamagedWorkbookError, SheetCells, Workbook, column_letters, take
 from inndata.data.readers.sheets.ods import Ods
 from inndata.data.readers.sheets.xlsx import Xlsx, is_xlsx
 from inndata.data.readers.signatures import OFFICE_SIGNATURE, SEND_AGAIN, START_BYTES, locked, wrong_content
-from inndata.data.readers.spellings import as_certain_fractions
 from inndata.data.readers.zips import DAMAGED_ZIP, ENCRYPTED_FLAG, is_from_damage
+from inndata.data.values.numbers import as_certain_fractions
 
 _SAMPLE_ROWS = 200  # with content; they show where the table's left and right edges are
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
@@ -149,9 +149,9 @@ def _is_encrypted(stream: IO[bytes]) -> bool:
 class _Top:
     """The first rows of a sheet, which are kept while the header is looked for."""
 
-    def __init__(self, pieces: Iterator[Cells], options: ReadingOptions) -> None:
+    def __init__(self, pieces: Iterator[SheetCells], options: ReadingOptions) -> None:
         self._rest = pieces
-        self.pieces: list[Cells] = []
+        self.pieces: list[SheetCells] = []
         header_row = max(options.header_rows, default=0)
         rows_left, columns = _SAMPLE_ROWS, set[int]()
         for piece in pieces:
@@ -181,12 +181,12 @@ class _Top:
                 yield texts
                 done = row + 1
 
-    def _more_pieces(self) -> Iterator[Cells]:
+    def _more_pieces(self) -> Iterator[SheetCells]:
         for piece in self._rest:
             self.pieces.append(piece)
             yield piece
 
-    def all_pieces(self) -> Iterator[Cells]:
+    def all_pieces(self) -> Iterator[SheetCells]:
         while self.pieces:
             yield self.pieces.pop(0)
         yield from self._rest
@@ -200,7 +200,7 @@ class _Body:
         self._names = dict(enumerate(distinct(headings), first_column))
         self._shown = {column for column, heading in enumerate(headings, first_column) if heading.strip()}
 
-    def batches(self, pieces: Iterator[Cells], first_row: int) -> Batches:
+    def batches(self, pieces: Iterator[SheetCells], first_row: int) -> Batches:
         done = first_row
         for piece in pieces:
             self._require_calculated(piece.between(max(first_row - 1, 0), piece.rows[-1] + 1))
@@ -212,7 +212,7 @@ class _Body:
         if done == first_row:
             yield self._batch(piece.between(0, 0), range(0))
 
-    def _batch(self, cells: Cells, rows: range) -> pa.RecordBatch:
+    def _batch(self, cells: SheetCells, rows: range) -> pa.RecordBatch:
         self._add_columns(np.flatnonzero(np.bincount(cells.columns)).tolist())
         self._note_fractions_and_errors(cells)
         columns = sorted(self._shown)
@@ -237,7 +237,7 @@ class _Body:
         self._shown.update(columns)
         self._table.check_width(self._shown)
 
-    def _note_fractions_and_errors(self, cells: Cells) -> None:
+    def _note_fractions_and_errors(self, cells: SheetCells) -> None:
         table = self._table
         for column in np.flatnonzero(np.bincount(cells.columns[cells.kinds == values.FRACTION])).tolist():
             table.fraction_columns.add(self._names[column])
@@ -246,7 +246,7 @@ class _Body:
             if table.wanted.keeps(self._names[column]):
                 table.counts.add("error cells read as null", int(errors[column]), self._names[column])
 
-    def _require_calculated(self, cells: Cells) -> None:
+    def _require_calculated(self, cells: SheetCells) -> None:
         table = self._table
         uncalculated = np.flatnonzero(cells.kinds == values.UNCALCULATED)
         columns, firsts = np.unique(cells.columns[uncalculated], return_index=True)

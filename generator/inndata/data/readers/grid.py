@@ -15,12 +15,12 @@ import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector, flags_of, mask_of, string_array
-from inndata.data.files.parquet import Batches
+from inndata.data.core.batches import Batches
 from inndata.data.readers.header_guess import is_figure, is_word
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.totals import TOTAL, find_totals, rows_named_as_totals
-from inndata.data.trimming import SPACES, trimmed
 from inndata.data.values.missing import declared_marks
+from inndata.data.values.text import SPACES, trimmed
 
 EMPTY_ROWS = "empty rows skipped"
 NOTES = "rows of notes skipped"

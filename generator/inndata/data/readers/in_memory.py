@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from inndata.contract.errors import DataError
+from inndata.data.core.batches import Batches
 from inndata.data.core.frames import with_range_index
-from inndata.data.files.parquet import Batches
 from inndata.data.readers.raw import ALL_COLUMNS, RawTable, Wanted, distinct
 from inndata.data.readers.typed_columns import Flattener, empty_columns, rows_per_batch
 

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
+from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns
 from inndata.data.core.counts import Counts
-from inndata.data.files.parquet import Batches
 from inndata.data.readers.input_file import InputFile
 
 WHOLE = "Check that the whole file was sent."

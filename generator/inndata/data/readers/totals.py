@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.data.core.arrays import Vector, flags_of, parts_of, values_of
-from inndata.data.files.parquet import Batches
+from inndata.data.core.batches import Batches
 from inndata.data.readers.header_guess import is_figure, is_word
-from inndata.data.readers.spellings import NUMBERS
-from inndata.data.trimming import trimmed
+from inndata.data.values.numbers import NUMBERS
+from inndata.data.values.text import trimmed
 
 _WORDS = "(?:grand |sub)?total[ts]?|(?:total|del)?sum(?: totalt)?|i alt"
 TOTAL = re.compile(f"(?i)(?:{_WORDS}):?")

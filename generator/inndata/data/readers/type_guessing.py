@@ -1,20 +1,26 @@
-"""Any supported file as typed batches."""
+"""A column's type, guessed from every cell in it. It is text unless all the cells say otherwise."""
 
 import re
-from collections.abc import Callable, Collection
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
+from inndata.data.core.arrays import largest_magnitude
+from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.columns import NamedColumns, shown
-from inndata.data.files.parquet import Batches, StartOverError
 from inndata.data.readers.grid import data_rows
-from inndata.data.readers.inference import CODE_NAME, Column, date_spellings, spellings_for
 from inndata.data.readers.raw import RawTable
-from inndata.data.readers.spellings import INTEGER, NUMBERS, STORED, TRUTH
-from inndata.data.trimming import trimmed
-from inndata.data.values.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
+from inndata.data.values.booleans import BOOLEAN
+from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, declared_marks, without_marks
+from inndata.data.values.numbers import INTEGER, NUMBERS, STORED
+from inndata.data.values.parsing import Spelling
+from inndata.data.values.text import CODE_NAME, trimmed
+from inndata.data.values.timestamps import date_spellings
 
 _NUMBERS = [INTEGER, STORED, *NUMBERS["."], *NUMBERS[","]]
 # A comma that cannot stand between thousands. The texts 1,200 and 47.110 in a sheet can mean several things.
@@ -22,7 +28,98 @@ _SURE_DECIMAL_COMMA = r",([0-9]{1,2}|[0-9]{4,})([^0-9]|$)|[0-9][^,]{3,},|^[^0-9]
 _SPELLING = b"spelling"  # in a field's metadata, so that a change from one to another starts the pass over
 
 
-class Table:
+def _spellings_for(name: str, options: ReadingOptions, decimal_marks: str) -> list[Spelling]:
+    """The spellings that a column might have, with the narrowest first."""
+    pairs = [] if CODE_NAME.search(name) else [NUMBERS[mark] for mark in decimal_marks]
+    wholes, decimals = [whole for whole, _ in pairs], [decimal for _, decimal in pairs]
+    dates = date_spellings(options.day_first, options.year_cutoff, joined=False)
+    return [BOOLEAN, INTEGER, *wholes, *decimals, *dates]
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Python spells a character's number otherwise than Arrow does."""
+    return re.compile(re.sub(r"\\x\{(\w+)\}", lambda found: chr(int(found[1], 16)), pattern))
+
+
+def _widens(narrow: Spelling, wide: Spelling) -> bool:
+    """Whether `wide` reads every cell that `narrow` does, and as the same value."""
+    if narrow.type == pa.date32():
+        return wide.name == narrow.name
+    return any(wide in pair and narrow in (INTEGER, pair[0]) for pair in NUMBERS.values())
+
+
+class _Column:
+    """Keeps the spellings that every cell so far has had."""
+
+    def __init__(self, spellings: Sequence[Spelling]) -> None:
+        self.spellings = list(spellings)
+        self._has_values = False
+        self.doubt: str | None = None  # a cell that two of the spellings read differently
+        self.find_misfit: Callable[[], int] | None = None  # gives the row of the cell that made it text
+
+    @property
+    def spelling(self) -> Spelling | None:
+        return self.spellings[0] if self.spellings and self._has_values else None
+
+    def rule_out(self, unwanted: Collection[Spelling]) -> None:
+        self.spellings = [spelling for spelling in self.spellings if spelling not in unwanted]
+        if not self._has_rivals():
+            self.doubt = None
+
+    def _has_rivals(self) -> bool:
+        """Whether another spelling is left that may read a cell differently."""
+        return any(not _widens(self.spellings[0], other) for other in self.spellings[1:])
+
+    def read(self, texts: pa.Array) -> pa.Array:
+        """Returns the cells in the narrowest type that is left, with null for the usual missing marks."""
+        values = self._read(texts)
+        if values.type == pa.int64() and largest_magnitude(values) >= 10**15:  # a float would lose digits
+            self.rule_out([spelling for spelling in self.spellings if spelling.type == pa.float64()])
+        return values
+
+    def _read(self, texts: pa.Array) -> pa.Array:
+        if self.spellings and texts.null_count < len(texts):
+            values = self.spelling.read(texts) if self.spelling and not self._has_rivals() else None
+            if values is not None:
+                return values
+            cells = without_marks(texts, USUAL_MARKS)
+            if cells.null_count < len(cells):
+                return texts if (values := self._narrow(cells)) is None else values
+        return pa.nulls(len(texts), self.spelling.type) if self.spelling else texts
+
+    def _narrow(self, cells: pa.Array) -> pa.Array | None:
+        self._has_values = True
+        first = cells.drop_null()[0].as_py()
+        likely = [spelling for spelling in self.spellings if _compiled(spelling.pattern).fullmatch(first)]
+        best: pa.Array | None = None
+        self.spellings = []
+        for spelling in likely:
+            if best is not None and _widens(self.spellings[0], spelling):
+                self.spellings.append(spelling)
+            elif (values := spelling.read(cells)) is not None:
+                self.spellings.append(spelling)
+                if best is None:
+                    best = values
+                elif (differs := pc.not_equal(best, values)).true_count:
+                    self.doubt = self.doubt or cells.filter(differs)[0].as_py()
+        self.rule_out(())
+        if best is None:
+            self.find_misfit = partial(_first_misfit, cells, likely)
+        return best
+
+
+def _first_misfit(cells: pa.Array, likely: Sequence[Spelling]) -> int:
+    """Returns the row of the first cell that no spelling gets past."""
+
+    def is_read(count: int) -> bool:
+        top = cells[:count]
+        return top.null_count == count or any(spelling.read(top) is not None for spelling in likely)
+
+    return bisect_left(range(1, len(cells) + 1), True, key=lambda count: not is_read(count))
+
+
+class TypeGuesser:
     """Gives each column of a file a type.
 
     A batch has the types that all the cells so far allow, so a later batch may have wider ones.
@@ -37,7 +134,7 @@ class Table:
 
     def _forget_columns(self) -> None:
         self.names = dict.fromkeys(self._raw.unread)  # of all the file's columns, kept or not
-        self._columns: dict[str, Column] = {}
+        self._columns: dict[str, _Column] = {}
         self._read_as_stored: set[str] = set()  # the columns whose spelling has been set to STORED
         self._sure_numbers: set[tuple[str, str]] = set()  # each column, with the sign that it has shown
 
@@ -66,11 +163,13 @@ class Table:
         if not raw.wanted.keeps(name):
             return
         if name in self._dates:
-            self._columns[name] = Column(date_spellings(raw.options, is_known_date=True))
+            self._columns[name] = _Column(
+                date_spellings(raw.options.day_first, raw.options.year_cutoff, joined=True)
+            )
         elif raw.is_typed or self._is_text(name):
-            self._columns[name] = Column([])
+            self._columns[name] = _Column([])
         else:
-            self._columns[name] = Column(spellings_for(name, raw.options, self._decimal_marks()))
+            self._columns[name] = _Column(_spellings_for(name, raw.options, self._decimal_marks()))
 
     def _put_in_order_of_headings(self) -> None:
         """A column with no heading appears in the batch that has its first value. That must not move it."""
@@ -114,10 +213,10 @@ class Table:
         if name in raw.fraction_columns and name not in self._read_as_stored:
             self._read_as_stored.add(name)
             if not (self._is_text(name) or CODE_NAME.search(name)):
-                self._columns[name] = Column([STORED])
+                self._columns[name] = _Column([STORED])
         column = self._columns[name]
         if name in raw.string_columns:
-            column.rule_out([TRUTH] if raw.options.decimal else [TRUTH, *_NUMBERS])
+            column.rule_out([BOOLEAN] if raw.options.decimal else [BOOLEAN, *_NUMBERS])
         values = column.read(texts)
         if column.spelling in _NUMBERS:
             self._look_for_signs_of_numbers(
@@ -192,7 +291,7 @@ class Table:
             has_changed |= column.spelling != before
         return has_changed
 
-    def _choose_decimal_mark(self, column: Column, cell: str, sure: set[str]) -> None:
+    def _choose_decimal_mark(self, column: _Column, cell: str, sure: set[str]) -> None:
         marks = [mark for mark, pair in NUMBERS.items() if sure & {spelling.name for spelling in pair}]
         # With nothing else to go by, 1.234 in a comma-separated file is what it seems.
         if not marks and self._raw.usual_decimal in cell:

@@ -9,7 +9,7 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.readers.pandas_types import as_pandas_text, is_pandas_type
 from inndata.data.readers.raw import RawTable, distinct
-from inndata.data.values.scalar_text import as_text
+from inndata.data.values.scalar_text import scalar_text
 
 _DESCRIPTIONS = (b"label", b"format", b"value_labels")
 _MOST_ROWS = 65_536
@@ -96,7 +96,7 @@ class Flattener:
             return array.cast(pa.binary())
         if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
             try:
-                return pa.array(map(as_text, array.to_pylist()), pa.string())
+                return pa.array(map(scalar_text, array.to_pylist()), pa.string())
             except (OverflowError, ValueError) as error:
                 raise DataError(
                     f"{self._path}, column {name}: its values of the type {kind} cannot be written as text.",

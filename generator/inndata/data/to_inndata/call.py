@@ -10,14 +10,15 @@ from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import variable_name
+from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns, Names, listed
 from inndata.data.core.counts import log_counts
 from inndata.data.files.access import Place, version_of
-from inndata.data.files.parquet import Batches, Written, retry_until_types_stable, write_parquet
+from inndata.data.files.parquet import Written, retry_until_types_stable, write_parquet
 from inndata.data.privacy.guard import Allowed, allowed_names, allowing, refuse_identity_numbers
 from inndata.data.readers.formats import raw_table, table_in_memory
 from inndata.data.readers.raw import RawTable
-from inndata.data.readers.type_guessing import Table
+from inndata.data.readers.type_guessing import TypeGuesser
 from inndata.data.to_inndata.plan import Treatments
 from inndata.data.to_inndata.targets import choose_target, note_written
 from inndata.data.treatments.codes import AnyCodes, CodeList
@@ -90,7 +91,7 @@ def to_inndata(
 
         treatments.key = load_key(key)
     raw = _open(path or source_file, layout, reading, treatments)
-    table = Table(raw, treatments.is_text, treatments.dates)
+    table = TypeGuesser(raw, treatments.is_text, treatments.dates)
     generation = version_of(path) if path else ""
     is_allowed = allowing(allow_identity_numbers is True or treatments.allowed, treatments.secret)
 

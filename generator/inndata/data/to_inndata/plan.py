@@ -8,22 +8,24 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.columns import NamedColumns, Names, folded, matching
 from inndata.data.core.counts import Counts
-from inndata.data.files.parquet import Batches, StartOverError
+from inndata.data.privacy.column_names import Meaning, meaning_of
+from inndata.data.privacy.identity_numbers import candidates_in, with_eleven_digits
 from inndata.data.privacy.labels import Labeller, labels_to_pseudonymise
-from inndata.data.readers.inference import CODE_NAME
 from inndata.data.readers.raw import RawTable, Wanted
-from inndata.data.readers.type_guessing import Table
+from inndata.data.readers.type_guessing import TypeGuesser
 from inndata.data.treatments.codes import CodeList
 from inndata.data.values.text import (
+    CODE_NAME,
     composed,
     standard_address,
     standard_by_name,
     standard_postcode,
     standard_text,
 )
-from inndata.data.values.to_text import exact_text
+from inndata.data.values.to_text import identifier_text
 
 if TYPE_CHECKING:
     from inndata.data.privacy.pseudonyms import Pseudonymiser
@@ -87,7 +89,7 @@ class Treatments:
         is_named = name in self._named_as_text
         return is_named or self._is_address(name) or self._is_postcode(name) or bool(CODE_NAME.search(name))
 
-    def apply(self, batches: Batches, table: Table, raw: RawTable) -> Batches:
+    def apply(self, batches: Batches, table: TypeGuesser, raw: RawTable) -> Batches:
         """One pass over `table`, whose `batches` these are."""
         steps: dict[str, list[Step]] = {}
         pseudonymiser = self._pseudonymiser(raw)
@@ -127,7 +129,7 @@ class Treatments:
         kept = _LABELS[:1] if is_replaced else _LABELS
         return {key: text for key, text in (source.metadata or {}).items() if key in kept} or None
 
-    def _require_columns(self, table: Table, rest: Batches, path: str) -> None:
+    def _require_columns(self, table: TypeGuesser, rest: Batches, path: str) -> None:
         named = self.wanted.named
         if set(map(folded, named)) - set(map(folded, table.names)):
             for _ in rest:  # it may yet come, in a file whose rows name their own fields
@@ -166,3 +168,12 @@ def _counting_changes(step: Step, what: str, name: str, counts: Counts, before: 
     after = step(before)
     counts.add(what, pc.not_equal(before, after).true_count, name)
     return after
+
+
+def exact_text(array: pa.Array, name: str) -> pa.Array:
+    """Makes a column text. Under a name such as `fnr`, identity numbers get their leading zero back."""
+    texts = identifier_text(array, name)
+    is_number = pa.types.is_primitive(array.type) or pa.types.is_decimal(array.type)
+    if is_number and meaning_of(name) is Meaning.IDENTITY_NUMBER:
+        return with_eleven_digits(texts, candidates_in(texts))
+    return texts

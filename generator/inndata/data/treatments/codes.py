@@ -13,7 +13,7 @@ from inndata.data.core.columns import folded, shown
 from inndata.data.files.access import Place
 from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
-from inndata.data.readers.type_guessing import Table
+from inndata.data.readers.type_guessing import TypeGuesser
 
 AnyCodes = Place | Mapping[Any, Any]
 
@@ -35,7 +35,8 @@ class CodeList:
 
     def _read(self, path: str) -> Iterable[tuple[Any, Any]]:
         table = retry_until_types_stable(
-            Table(raw_table(path, ReadingOptions()), is_text=lambda name: True).batches, pa.Table.from_batches
+            TypeGuesser(raw_table(path, ReadingOptions()), is_text=lambda name: True).batches,
+            pa.Table.from_batches,
         )
         columns = {folded(name): values for name, values in table.to_pydict().items()}
         pair = next((pair for pair in _PAIRS if set(pair) <= set(columns)), None)

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.config.reading import ReadingOptions
-from inndata.data.core.arrays import string_array
+from inndata.data.core.arrays import flags_of, string_array
 from inndata.data.core.columns import folded
-from inndata.data.trimming import trimmed
+from inndata.data.values.parsing import only_where
+from inndata.data.values.text import trimmed
 
 MARKS_READ_AS_NULL = "missing-value marks read as null"
 
-# These are null among numbers, dates and truths, and stay as they are among text: NA is also Namibia.
+# These are null among numbers, dates and booleans, and stay as they are among text: NA is also Namibia.
 USUAL_MARKS = frozenset(
     [
         *("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "\\N", ".", "..", "...", ":"),
@@ -46,3 +47,8 @@ def without_marks(cells: pa.Array, marks: Collection[str]) -> pa.Array:
     else:
         return cells
     return pc.if_else(is_mark, pa.nulls(len(cells), cells.type), cells) if is_mark.true_count else cells
+
+
+def without_nan(cells: pa.Array) -> pa.Array:
+    """pandas and the statistical programs write a missing number as NaN."""
+    return only_where(cells, ~flags_of(pc.is_nan(cells))) if pa.types.is_floating(cells.type) else cells

@@ -1,4 +1,8 @@
-"""What the readers of numbers, dates and texts have in common."""
+"""What the grammars of numbers, dates and booleans have in common.
+
+Each grammar is a list of spellings. A guess tries a spelling on a whole column, and takes all of it or none.
+For a declared type, the grammar's reader takes each cell by itself, and gives null for one that it refuses.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,6 +14,29 @@ import pyarrow.compute as pc
 from inndata.data.core.arrays import Vector, flags_of, mask_of
 
 _FEW_CELLS = 256
+
+
+class Spelling(NamedTuple):
+    name: str
+    type: pa.DataType
+    pattern: str  # which every cell must match
+    convert: Callable[[pa.Array], pa.Array]  # raises ArrowInvalid where a cell matches and still is none
+    quick: Callable[[pa.Array], pa.Array | None] = lambda texts: None  # for the usual cells, with no regex
+    is_joined: bool = False  # whether it is a date with nothing between its parts, as 20260131 is
+
+    def read(self, texts: pa.Array) -> pa.Array | None:
+        try:
+            if (values := self.quick(texts)) is not None:
+                return values
+        except pa.ArrowInvalid:
+            pass
+        try:
+            return None if self.misfits(texts).true_count else self.convert(texts)
+        except pa.ArrowInvalid:
+            return None
+
+    def misfits(self, texts: pa.Array) -> pa.Array:
+        return pc.invert(pc.match_substring_regex(texts, f"^(?:{self.pattern})$"))
 
 
 class Doubt(NamedTuple):

@@ -1,32 +1,19 @@
-"""Python values as the text from which a column's type is found."""
+"""One Python value as text. It imports only the standard library, since the calamine process uses it."""
 
 import base64
 import json
-from collections.abc import Sequence
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, overload
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from inndata.data.core.arrays import parts_of, scalar_of, texts_of
+_NOISE_DIGITS = 13
 
 
-def text_array(texts: Sequence[str]) -> pa.Array:
-    """Makes an array with null for each empty text. `pa.array` is slower, and imports pandas."""
-    array = pc.split_pattern(scalar_of("\0".join(texts)), "\0").values
-    if len(array) == len(texts):
-        offsets, content = parts_of(array)
-    else:  # a text holds the separator
-        encoded = [text.encode() for text in texts]
-        offsets = np.cumsum([0, *map(len, encoded)])
-        content = np.frombuffer(b"".join(encoded), np.uint8)
-    return texts_of(offsets, content, offsets[1:] == offsets[:-1])
-
-
-def as_text(value: Any) -> str | None:
+@overload
+def scalar_text(value: date | time | timedelta) -> str: ...
+@overload
+def scalar_text(value: Any) -> str | None: ...
+def scalar_text(value: Any) -> str | None:
     """Writes a value of any type as text. Bytes become Base64, and lists and dicts become JSON."""
     if value is None or isinstance(value, str):
         return value
@@ -38,5 +25,15 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=as_text)
+        return json.dumps(value, ensure_ascii=False, default=scalar_text)
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+def number_text(number: float) -> str:
+    """Keeps every stored digit, but not the noise of binary arithmetic, as in 0.30000000000000004."""
+    if number.is_integer() and abs(number) < 2**63:
+        return str(int(Decimal(repr(number))))
+    rounded = f"{number:.15g}"
+    digits = rounded.partition("e")[0].replace(".", "").strip("-0")
+    is_noise = len(digits) <= _NOISE_DIGITS and abs(number) < 1e12
+    return rounded if is_noise else repr(number)

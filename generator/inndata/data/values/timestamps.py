@@ -1,17 +1,27 @@
-"""Text as dates or time stamps. Each cell is read by itself, and one that is neither is null."""
+"""The ways in which text can spell a date or a time stamp."""
 
-from functools import cache
+import re
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.config.reading import ReadingOptions
-from inndata.data.core.arrays import Vector, flags_of, mask_of, parts_of, scalar_of
-from inndata.data.readers.spellings import Spelling, moments
+from inndata.data.core.arrays import (
+    Vector,
+    array_of,
+    flags_of,
+    map_distinct,
+    mask_of,
+    parts_of,
+    scalar_of,
+    values_of,
+)
 from inndata.data.values.parsing import (
     Doubt,
     DoubtError,
+    Spelling,
     cast_or_none,
     convert_or_null,
     first_row,
@@ -19,20 +29,100 @@ from inndata.data.values.parsing import (
     only_where,
 )
 
+_TIME = r"(?:[T ]|,? (?:kl\.? )?)[0-9]{1,2}[:.][0-9]{2}(?:[:.][0-9]{2}(?:[.,][0-9]{1,9})?)?(?: ?[AP]M)?"
+_MONTHS = ("jan", "feb", "mar", "apr", "ma[iy]", "jun", "jul", "aug", "sep", "o[ck]t", "nov", "de[cs]")
+_NAME = rf"(?i:(?:{'|'.join(_MONTHS)})[a-z]{{0,6}})"
+_DAY, _MONTH, _YEAR = "(?P<d>[0-9]{1,2})", "(?P<m>[0-9]{1,2})", "(?P<y>[0-9]{4})"
+_DATES = {
+    "year first": f"{_YEAR}[-./]{_MONTH}[-./]{_DAY}",
+    "day first, with points": rf"{_DAY}\.{_MONTH}\.{_YEAR}",
+    "day first": f"{_DAY}[-/]{_MONTH}[-/]{_YEAR}",
+    "month first": f"{_MONTH}[-/]{_DAY}[-/]{_YEAR}",
+    "day and name": rf"{_DAY}\.?[ -]?(?P<m>{_NAME})\.?,?[ -]?{_YEAR}",
+    "name and day": rf"(?P<m>{_NAME})\.? {_DAY},? {_YEAR}",
+}
+_JOINED = {
+    "year first, joined": f"{_YEAR}(?P<m>[0-9]{{2}})(?P<d>[0-9]{{2}})",
+    "day first, joined": f"(?P<d>[0-9]{{2}})(?P<m>[0-9]{{2}}){_YEAR}",
+}
 _LOCAL = pa.timestamp("us")
 # No year from here on begins with a month's number, so eight digits can be read in only one way.
 _FIRST_JOINED_DAY = "1800-01-01"
 
 
+def full_years(years: Vector | int, year_cutoff: int) -> Vector:
+    """Places each year among the hundred that begin with `year_cutoff`."""
+    return np.asarray(year_cutoff + (years - year_cutoff) % 100)
+
+
+@cache
+def date_spellings(day_first: bool | None, year_cutoff: int | None, joined: bool) -> list[Spelling]:
+    """Lists the date spellings. `20260131` is one only if `joined`, and `31.01.26` only with a cutoff."""
+    patterns = _DATES | (_JOINED if joined else {})
+    if day_first is not None:
+        del patterns["month first" if day_first else "day first"]
+        patterns.pop("year first, joined" if day_first else "day first, joined", None)
+    spellings = []
+    for name, pattern in patterns.items():
+        if year_cutoff and name != "year first":
+            pattern = pattern.replace(_YEAR, "(?P<y>[0-9]{4}|[0-9]{2})")
+        for kind, ending in ((pa.date32(), ""), (_LOCAL, f"(?:{_TIME})?")):
+            convert = partial(_from_parts, pattern, kind, year_cutoff)
+            spelling = Spelling(name, kind, pattern + ending, convert, is_joined=name in _JOINED)
+            spellings.append(
+                spelling._replace(quick=partial(_iso, kind)) if name == "year first" else spelling
+            )
+    zoned = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]{5,18}(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)"
+    return [*spellings, Spelling("with a time zone", pa.timestamp("us", "UTC"), zoned, _instants)]
+
+
+def _from_parts(pattern: str, kind: pa.DataType, year_cutoff: int | None, texts: pa.Array) -> pa.Array:
+    """Rewrites each date as ISO 8601, which Arrow then checks against the calendar."""
+    encoded = texts.dictionary_encode()
+    parts = pc.extract_regex(encoded.dictionary, f"^{pattern}(?P<time>.*)$")
+    year, month, day, clock = (pc.struct_field(parts, name) for name in ("y", "m", "d", "time"))
+    for number, name in enumerate(_MONTHS if _NAME in pattern else (), 1):
+        month = pc.replace_substring_regex(month, f"(?i)^{name}.*", str(number))
+    if year_cutoff:
+        years = values_of(year.cast(pa.int64()), np.int64)
+        years = np.where(years < 100, full_years(years, year_cutoff), years)
+        year = array_of(pa.int64(), years).cast(pa.string())
+    iso = pc.binary_join_element_wise(
+        year, pc.ascii_lpad(month, 2, "0"), pc.ascii_lpad(day, 2, "0"), scalar_of("-")
+    )
+    if kind != pa.date32():
+        iso = pc.binary_join_element_wise(iso, map_distinct(clock, _clock), scalar_of(""))
+    return iso.cast(kind).take(encoded.indices)
+
+
+def _clock(text: str) -> str:
+    hour, minute, second, fraction = [*re.findall("[0-9]+", text), *"0000"][:4]
+    hours = int(hour) % 12 + 12 * ("P" in text) if "M" in text and int(hour) <= 12 else int(hour)
+    return f" {hours:02}:{minute:0>2}:{second:0>2}.{fraction[:6]}"
+
+
+def _instants(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, r"(\.[0-9]{6})[0-9]+", r"\1").cast(pa.timestamp("us", "UTC"))
+
+
+def _iso(kind: pa.DataType, texts: pa.Array) -> pa.Array | None:
+    """Reads ISO 8601 with no regex. Returns None if any cell is written otherwise."""
+    if kind == _LOCAL and (np.diff(parts_of(texts)[0]) == len("2026-01-31T09")).any():
+        return None  # Arrow reads an hour with no minutes, and we do not
+    return cast_or_none(texts, kind)
+
+
 @cache
 def _spellings(day_first: bool | None, year_cutoff: int | None) -> list[Spelling]:
     """The spellings of time stamps, which take dates as well. The last has a time zone."""
-    year_first = [each for each in moments(False, None, joined=True) if each.name == "year first, joined"]
-    every = year_first + moments(day_first, year_cutoff, joined=True)
+    year_first = [each for each in date_spellings(False, None, joined=True) if each.is_joined]
+    every = year_first + date_spellings(day_first, year_cutoff, joined=True)
     return list({each.pattern: each for each in every if each.type != pa.date32()}.values())
 
 
-class MomentReader:
+class TimestampReader:
+    """Reads one batch of one column as a declared date or time stamp."""
+
     def __init__(self, kind: pa.DataType, options: ReadingOptions) -> None:
         self._kind = kind
         self._zone: str | None = getattr(kind, "tz", None)
@@ -40,14 +130,7 @@ class MomentReader:
         self._day_first = options.day_first
 
     def read_plain(self, texts: pa.Array) -> pa.Array | None:
-        """Reads ISO 8601 with no regex. Returns None if any cell is written otherwise."""
-        if self._zone:
-            return None
-        if self._kind == _LOCAL:
-            lengths = np.diff(parts_of(texts)[0])
-            if (lengths == len("2026-01-31T09")).any():  # Arrow reads an hour with no minutes, and we do not
-                return None
-        return cast_or_none(texts, self._kind)
+        return None if self._zone else _iso(self._kind, texts)
 
     def read(self, texts: pa.Array) -> pa.Array:
         encoded = texts.dictionary_encode()
@@ -91,7 +174,7 @@ class MomentReader:
         unread = only_where(cells, flags_of(read.is_null()))
         is_date = np.zeros(len(cells), bool)
         for spelling in _spellings(self._day_first, 1950)[:-1]:
-            if "joined" not in spelling.name and (values := _read_as(spelling, unread)) is not None:
+            if not spelling.is_joined and (values := _read_as(spelling, unread)) is not None:
                 is_date |= flags_of(values.is_valid())
         return is_date
 
@@ -104,7 +187,7 @@ def _read_as(spelling: Spelling, cells: pa.Array) -> pa.Array | None:
     values = convert_or_null(
         spelling.convert, only_where(cells, has_spelling), spelling.type, pa.ArrowInvalid
     )
-    if "joined" in spelling.name:
+    if spelling.is_joined:
         first_day = scalar_of(_FIRST_JOINED_DAY).cast(_LOCAL)
         values = only_where(values, flags_of(pc.greater_equal(values, first_day)))
     return values

@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from inndata.data.centuries import full_years
 from inndata.data.core.arrays import Vector
 from inndata.data.readers.fixedwidth.parsing import (
     BadCellError,
@@ -16,6 +15,7 @@ from inndata.data.readers.fixedwidth.parsing import (
     whole_number,
 )
 from inndata.data.readers.fixedwidth.records import BLANK
+from inndata.data.values.timestamps import full_years
 
 NEEDS_CENTURY = "has a year of two digits"
 

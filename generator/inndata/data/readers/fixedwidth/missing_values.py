@@ -36,13 +36,13 @@ def condition_for_marks(marks: Sequence[str], informat: Informat) -> Condition:
 def cells_that_meet(condition: Condition, cells: Vector, informat: Informat, codec: str) -> Vector:
     """Tells for each row of `cells` whether it meets the condition. A blank cell never does."""
     try:
-        meets: Vector = _Cells(cells, informat, codec).meet(condition) & (cells != BLANK).any(axis=1)
+        meets: Vector = _TestedField(cells, informat, codec).meet(condition) & (cells != BLANK).any(axis=1)
     except UndecodableError:  # the reader meets the same cell next, and names its place
         return np.zeros(len(cells), bool)
     return meets
 
 
-class _Cells:
+class _TestedField:
     def __init__(self, cells: Vector, informat: Informat, codec: str) -> None:
         self._cells, self._informat, self._codec = cells, informat, codec
 

@@ -12,10 +12,9 @@ import pyarrow as pa
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector
-from inndata.data.core.batches import one_ahead
+from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import Names, folded, listed, matching
 from inndata.data.core.counts import Counts
-from inndata.data.files.parquet import Batches
 from inndata.data.privacy.guard import holds_identity_numbers
 from inndata.data.readers.fixedwidth.fields import Field, Informat, Layout
 from inndata.data.readers.fixedwidth.options import Options, Widened

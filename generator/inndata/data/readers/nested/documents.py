@@ -16,12 +16,11 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.data.core.arrays import Vector, flags_of
-from inndata.data.core.batches import one_ahead
+from inndata.data.core.batches import Batches, StartOverError, one_ahead
 from inndata.data.core.columns import is_in_processor
-from inndata.data.files.parquet import Batches, StartOverError
 from inndata.data.garbage import paused_garbage_collection
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
-from inndata.data.readers.nested.fields import Cells, Fields, Owners, have_same_texts, owners_of
+from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, have_same_texts, owners_of
 from inndata.data.readers.nested.paths import (
     Path,
     PathNames,
@@ -281,7 +280,7 @@ class Document(RawTable):
                     f"'/{self.show(self._groups_without_text[group])}'.",
                 )
 
-    def _note_storage(self, name: str, cells: Cells) -> None:
+    def _note_storage(self, name: str, cells: FieldValues) -> None:
         if cells.has_fractions:
             self.fraction_columns.add(name)
         if cells.quoted is not None and name not in self.string_columns:
@@ -388,7 +387,9 @@ def _joined(count: int, levels: Levels, columns: Columns) -> Batches:
         rows = np.arange(start, min(start + size, count))
         arrays = {}
         for name, path in columns.items():
-            cells, owners = (Cells(), None) if path is None else sources.get(path, (Cells(), None))
+            cells, owners = (
+                (FieldValues(), None) if path is None else sources.get(path, (FieldValues(), None))
+            )
             if cells.texts is not None and owners is None and cells.owners is None:
                 arrays[name] = cells.texts.slice(start, size)
             else:

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from inndata.data.core.arrays import Vector, array_of, parts_of
 from inndata.data.readers.nested.paths import Path
-from inndata.data.readers.spellings import as_certain_fractions
+from inndata.data.values.numbers import as_certain_fractions
 
 # For each value, the number of the node that it belongs to, in rising order. None means one value for each.
 Owners = Vector | None
 
 
-class Cells(NamedTuple):
+class FieldValues(NamedTuple):
     """What some nodes hold at one path. A node is an XML element, or an object of JSON or Avro."""
 
     texts: pa.Array | None = None  # None where the path holds only groups and nulls
@@ -29,7 +29,7 @@ class Cells(NamedTuple):
     def longest(self) -> int:
         return 0 if self.texts is None else int(np.diff(parts_of(self.texts)[0]).max(initial=0))
 
-    def with_certain_fractions(self) -> "Cells":
+    def with_certain_fractions(self) -> "FieldValues":
         """Keeps the file's own numbers from being read with the decimal comma of its strings."""
         if self.texts is None or not self.has_fractions:
             return self
@@ -46,7 +46,7 @@ class Cells(NamedTuple):
         return self.texts.take(array_of(pa.int64(), places, self.owners[places] != nodes))
 
 
-Fields = dict[Path, Cells]
+Fields = dict[Path, FieldValues]
 
 
 def have_same_texts(first: Fields, second: Fields) -> bool:

@@ -19,7 +19,7 @@ import pyarrow.json
 
 from inndata.contract import limits
 from inndata.data.core.arrays import Vector, array_of, parts_of, scalar_of, texts_of, values_of
-from inndata.data.readers.nested.fields import Cells, Fields, by_name
+from inndata.data.readers.nested.fields import Fields, FieldValues, by_name
 from inndata.data.readers.nested.paths import Path, Selection
 
 _PLAIN_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), bytes: pa.float64()}
@@ -118,28 +118,28 @@ class ArrowRun:
             raise UnsuitedError
         if not pa.types.is_struct(values.type):
             return {path: self._cells(values, path)}
-        fields = {path: Cells()}
+        fields = {path: FieldValues()}
         for field, inner in zip(values.type, values.flatten(), strict=True):
             if self._selection.needs((*path, field.name)):
                 fields |= self._fields(inner, (*path, field.name))
         return fields
 
-    def _cells(self, values: pa.Array, path: Path) -> Cells:
+    def _cells(self, values: pa.Array, path: Path) -> FieldValues:
         if values.null_count == len(values):
-            return Cells()
+            return FieldValues()
         if values.type == pa.string():
-            return Cells(values, quoted=values)
+            return FieldValues(values, quoted=values)
         if values.type == pa.float64():
             if self._takes_floats(path) and _are_small(values):
-                return Cells(values.cast(pa.string()), has_fractions=True)
+                return FieldValues(values.cast(pa.string()), has_fractions=True)
             return self._fractions(values, path[-1])
         if pa.types.is_list(values.type):
             if self._selection.goes_below(path):
                 raise UnsuitedError
-            return Cells(_json_texts(values))
-        return Cells(values.cast(pa.string()))
+            return FieldValues(_json_texts(values))
+        return FieldValues(values.cast(pa.string()))
 
-    def _fractions(self, floats: pa.Array, key: str) -> Cells:
+    def _fractions(self, floats: pa.Array, key: str) -> FieldValues:
         """A float has lost digits, so this takes the text of each number from the file."""
         texts = self._numbers.get(key)
         has_nulls = floats.null_count > 0
@@ -148,7 +148,7 @@ class ArrowRun:
         offsets, content = parts_of(texts)
         spelt = content[offsets[0] : offsets[-1]].tobytes()
         owners = values_of(pc.indices_nonzero(floats.is_valid()), np.int64) if has_nulls else None
-        return Cells(texts, owners, has_fractions=any(mark in spelt for mark in (b".", b"e", b"E")))
+        return FieldValues(texts, owners, has_fractions=any(mark in spelt for mark in (b".", b"e", b"E")))
 
     def _find_numbers(self) -> dict[str, pa.Array]:
         """For each key, the text of all that looks like a number after it. A string can mislead this."""

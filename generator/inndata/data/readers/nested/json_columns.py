@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.data.core.arrays import scalar_of
-from inndata.data.readers.nested.fields import Cells
+from inndata.data.readers.nested.fields import FieldValues
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
 from inndata.data.readers.nested.paths import PathNames, Selection, WrittenPath
 from inndata.data.readers.raw import distinct
@@ -22,7 +22,7 @@ def names_one_cell(names: Collection[str]) -> bool:
     return any(step.isdecimal() for name in names for step in WrittenPath(name).key.split(".")[1:2])
 
 
-def keys_and_cells(text: str) -> tuple[pa.Array, Cells] | None:
+def keys_and_cells(text: str) -> tuple[pa.Array, FieldValues] | None:
     """Reads `{"0":5,"1":7}` quickly, as the rows `{"v":5}` and `{"v":7}`. Returns None if it cannot.
 
     A string can make it cut in the wrong place. But then a key is not digits, or the rows are not JSON.

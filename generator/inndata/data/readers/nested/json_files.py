@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
+from inndata.data.core.arrays import text_array
 from inndata.data.files.encodings import decoding, encoding_of
 from inndata.data.readers.nested.documents import Ancestor, Ancestors, Piece
-from inndata.data.readers.nested.fields import Cells, Fields
+from inndata.data.readers.nested.fields import Fields, FieldValues
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
 from inndata.data.readers.nested.json_columns import (
     are_row_numbers,
@@ -27,7 +28,6 @@ from inndata.data.readers.nested.objects import Objects
 from inndata.data.readers.nested.paths import Path, WrittenPath, lists_in_use
 from inndata.data.readers.raw import WHOLE
 from inndata.data.readers.text_stream import TextStream
-from inndata.data.values.scalar_text import text_array
 
 # The start of a whole column: a list of plain values, or an object with row numbers for keys.
 _COLUMN = re.compile(r'\[\s*[^\s{\[\]]|\{\s*"[0-9]+"\s*:')
@@ -309,7 +309,7 @@ class Json(Objects):
         name = name_for_keys(names)
         if keys is None or (name not in self.wanted.named and are_row_numbers(keys)):
             return {}
-        return {(name,): Cells(keys)}
+        return {(name,): FieldValues(keys)}
 
     def _uneven_columns(self, are_lists: bool) -> DataError:
         if are_lists:

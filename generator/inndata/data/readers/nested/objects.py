@@ -13,11 +13,11 @@ import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.core.arrays import Vector
+from inndata.data.core.arrays import Vector, text_array
 from inndata.data.readers.nested.documents import Document
-from inndata.data.readers.nested.fields import Cells, Fields, Owners, by_name, owners_of
+from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, by_name, owners_of
 from inndata.data.readers.nested.paths import Path, is_below
-from inndata.data.values.scalar_text import as_text, text_array
+from inndata.data.values.scalar_text import scalar_text
 
 _CELLS_AT_ONCE = 100_000  # as a Python string, a short cell takes ten times as much memory
 _NO_FIELDS: dict[str, Any] = {}
@@ -55,7 +55,7 @@ class Objects(Document):
         self._check_shape(values, kinds, path)
         if dict not in kinds:
             return {path: self._cells(values, kinds, owners)}
-        fields = {path: Cells()}
+        fields = {path: FieldValues()}
         if kinds != {dict}:
             plain = [None if type(value) is dict else value for value in values]
             fields[path] = self._cells(plain, kinds - {dict} | {NoneType}, owners)
@@ -91,12 +91,12 @@ class Objects(Document):
             f"Name the one to use with the option `rows`: {', '.join(map(self.show, lists[:10]))}.",
         )
 
-    def _cells(self, values: list[Any], kinds: set[type], owners: Owners) -> Cells:
+    def _cells(self, values: list[Any], kinds: set[type], owners: Owners) -> FieldValues:
         if kinds <= {NoneType}:
-            return Cells()
+            return FieldValues()
         if kinds <= {str, NoneType}:
             texts = text_array([value or "" for value in values] if NoneType in kinds else values)
-            return Cells(texts, owners, quoted=texts)
+            return FieldValues(texts, owners, quoted=texts)
         quoted = text_array([value for value in values if type(value) is str]) if str in kinds else None
         write = {kind: self._writer(kind) for kind in kinds}
         parts = []
@@ -108,13 +108,13 @@ class Objects(Document):
                 parts.append(text_array([write[type(value)](value) for value in part]))
         texts = pa.concat_arrays(parts)
         has_fractions = bytes in kinds if self.bytes_are_numbers else not kinds.isdisjoint([float, Decimal])
-        return Cells(texts, owners, quoted, has_fractions)
+        return FieldValues(texts, owners, quoted, has_fractions)
 
     def _writer(self, kind: type) -> Any:
         if kind is bytes and self.bytes_are_numbers:
             return bytes.decode
         quick = {NoneType: {None: ""}.get, bool: {True: "true", False: "false"}.get, list: self._json_text}
-        return str if kind in (str, int, float) else quick.get(kind, as_text)
+        return str if kind in (str, int, float) else quick.get(kind, scalar_text)
 
     def _json_text(self, value: Any) -> str:
         """Unlike `json.dumps`, this keeps every digit of a fraction."""
@@ -130,7 +130,7 @@ class Objects(Document):
             return str(value.decode())
         if kind is str:
             return encode_basestring(value)
-        return (as_text([value]) or "")[1:-1]
+        return (scalar_text([value]) or "")[1:-1]
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -10,10 +10,10 @@ from lxml import etree
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.core.arrays import Vector
+from inndata.data.core.arrays import Vector, text_array
 from inndata.data.core.columns import is_in_processor
 from inndata.data.readers.nested.documents import Ancestor, Document, Piece
-from inndata.data.readers.nested.fields import Cells, Fields, Owners, by_name, owners_of
+from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, by_name, owners_of
 from inndata.data.readers.nested.paths import (
     AS_LIST,
     ATTRIBUTE,
@@ -32,7 +32,6 @@ from inndata.data.readers.nested.xml_rows import (
     would_be_a_list,
 )
 from inndata.data.readers.raw import WHOLE
-from inndata.data.values.scalar_text import text_array
 
 # The tree takes up to 30 times the bytes of the file, and it is quicker while it fits the processor's cache.
 _BLOCKS_IN_BATCH = 8
@@ -297,7 +296,7 @@ class Xml(Document):
             f"{self.path}, line {element.sourceline}: {name} repeats, so it cannot be a column.", remedy
         )
 
-    def _as_lists(self, group: list[Element], parents: Owners, owners: Owners, path: Path) -> Cells:
+    def _as_lists(self, group: list[Element], parents: Owners, owners: Owners, path: Path) -> FieldValues:
         if any(map(len, group)):
             raise DataError(
                 f"In {self.path}, {self.show(path)} is a group, and {AS_LIST} is for single values.",
@@ -307,17 +306,17 @@ class Xml(Document):
         pairs = zip(numbers, [(element.text or "").strip() or None for element in group], strict=True)
         lists = {number: [text for _, text in texts] for number, texts in groupby(pairs, itemgetter(0))}
         texts = text_array([json.dumps(values, ensure_ascii=False) for values in lists.values()])
-        return Cells(texts, owners_of(np.fromiter(lists, np.int64), owners))
+        return FieldValues(texts, owners_of(np.fromiter(lists, np.int64), owners))
 
 
 def _has_text(texts: list[str | None]) -> bool:
     return any(map(str.strip, filter(None, texts)))
 
 
-def _cells(texts: list[str | None], owners: Owners) -> Cells:
+def _cells(texts: list[str | None], owners: Owners) -> FieldValues:
     if not _has_text(texts):
-        return Cells()
-    return Cells(text_array([text or "" for text in texts]), owners)
+        return FieldValues()
+    return FieldValues(text_array([text or "" for text in texts]), owners)
 
 
 def _keep_text(copy: Element, texts: list[str | None]) -> None:

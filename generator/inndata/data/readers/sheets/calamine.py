@@ -11,7 +11,7 @@ from typing import IO, Any
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.files.memory import memory_allowance
-from inndata.data.readers.sheets.cells import Cells, DamagedWorkbookError, Sheet, gathered_cells
+from inndata.data.readers.sheets.cells import DamagedWorkbookError, Sheet, SheetCells, gathered_cells
 from inndata.data.readers.signatures import locked
 
 
@@ -60,7 +60,7 @@ class Calamine:
         self._send(("has_content", name))
         return bool(self._receive())
 
-    def cells(self, name: str) -> Iterator[Cells]:
+    def cells(self, name: str) -> Iterator[SheetCells]:
         self._send(("cells", name))
         while piece := self._receive():
             yield gathered_cells(piece)

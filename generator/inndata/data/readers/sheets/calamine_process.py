@@ -18,16 +18,8 @@ import psutil
 import xlrd
 from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from inndata.data.readers.sheets.values import (
-    BYTES_PER_CELL,
-    ERROR,
-    PLAIN,
-    as_code,
-    code_format,
-    moment_text,
-    number_kind,
-    number_text,
-)
+from inndata.data.readers.sheets.values import BYTES_PER_CELL, ERROR, PLAIN, as_code, code_format, number_kind
+from inndata.data.values.scalar_text import number_text, scalar_text
 
 
 def _limit_memory(most_bytes: int) -> None:
@@ -50,7 +42,7 @@ def _kind_and_text(cell: Any) -> tuple[int, str]:
         return PLAIN, str(cell).lower()  # True is an int too
     if isinstance(cell, CellError):
         return ERROR, cell.value
-    return PLAIN, moment_text(cell)
+    return PLAIN, scalar_text(cell)
 
 
 class _Codes:

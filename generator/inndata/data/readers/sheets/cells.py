@@ -11,7 +11,7 @@ from lxml import etree
 from inndata.data.core.arrays import Vector, array_of, string_array
 
 
-class Cells(NamedTuple):
+class SheetCells(NamedTuple):
     """Whole rows, in order. Each field has one entry for each cell, and positions count from 0."""
 
     rows: Vector
@@ -19,14 +19,14 @@ class Cells(NamedTuple):
     kinds: Vector  # as named in values.py
     texts: pa.Array
 
-    def select(self, positions: Vector) -> "Cells":
-        return Cells(
+    def select(self, positions: Vector) -> "SheetCells":
+        return SheetCells(
             self.rows[positions], self.columns[positions], self.kinds[positions], take(self.texts, positions)
         )
 
-    def between(self, first_row: int, end_row: int) -> "Cells":
+    def between(self, first_row: int, end_row: int) -> "SheetCells":
         start, end = np.searchsorted(self.rows, [first_row, end_row])
-        return Cells(
+        return SheetCells(
             self.rows[start:end], self.columns[start:end], self.kinds[start:end], self.texts[start:end]
         )
 
@@ -41,7 +41,7 @@ class Workbook(Protocol):
 
     def has_content(self, name: str) -> bool: ...
 
-    def cells(self, name: str) -> Iterator[Cells]:
+    def cells(self, name: str) -> Iterator[SheetCells]:
         """Yields a sheet from the top, in pieces that are never empty."""
 
 
@@ -62,10 +62,10 @@ def expecting_the_format() -> Iterator[None]:
         raise DamagedWorkbookError from error
 
 
-def gathered_cells(cells: Sequence[tuple[int, int, int, str]]) -> Cells:
+def gathered_cells(cells: Sequence[tuple[int, int, int, str]]) -> SheetCells:
     """Takes the row, column, kind and text of each cell."""
     rows, columns, kinds, texts = zip(*cells, strict=True)
-    return Cells(np.array(rows), np.array(columns), np.array(kinds, np.uint8), string_array(texts))
+    return SheetCells(np.array(rows), np.array(columns), np.array(kinds, np.uint8), string_array(texts))
 
 
 def take(texts: pa.Array, positions: Vector) -> pa.Array:

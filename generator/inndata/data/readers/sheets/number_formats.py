@@ -16,10 +16,9 @@ from inndata.data.readers.sheets.values import (
     NumberFormat,
     as_code,
     code_format,
-    moment_text,
     number_kind,
-    number_text,
 )
+from inndata.data.values.scalar_text import number_text, scalar_text
 
 _BUILT_IN_DATES = {*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)}
 _BUILT_IN_DURATION = 46
@@ -102,13 +101,13 @@ def _moment(number: float, shift: int) -> str | float:
         return number
     origin = datetime(1899, 12, 30 if serial >= _FIRST_TRUE_SERIAL - 1 else 31)
     moment = origin + timedelta(milliseconds=round(serial * _DAY_MILLISECONDS))
-    return moment_text(moment.time() if number < 1 else moment)
+    return scalar_text(moment.time() if number < 1 else moment)
 
 
 def _duration(number: float) -> str | float:
     if not abs(number) < _SERIAL_OF_10000:
         return number
-    return moment_text(timedelta(milliseconds=round(number * _DAY_MILLISECONDS)))
+    return scalar_text(timedelta(milliseconds=round(number * _DAY_MILLISECONDS)))
 
 
 def _with_kinds(values: list[str | float]) -> tuple[pa.Array, Vector]:

@@ -11,14 +11,15 @@ from lxml import etree
 from inndata.contract import limits
 from inndata.data.readers.sheets import values
 from inndata.data.readers.sheets.cells import (
-    Cells,
     DamagedWorkbookError,
     Sheet,
+    SheetCells,
     expecting_the_format,
     gathered_cells,
 )
 from inndata.data.readers.sheets.sheet_xml import SAFE_PARSING, free
 from inndata.data.readers.zips import require_usual_ratio
+from inndata.data.values.scalar_text import number_text, scalar_text
 
 _OFFICE, _STYLE, _TABLE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
@@ -51,7 +52,7 @@ class Ods:
     def has_content(self, name: str) -> bool:
         return name in self._filled
 
-    def cells(self, name: str) -> Iterator[Cells]:
+    def cells(self, name: str) -> Iterator[SheetCells]:
         piece: list[tuple[int, int, int, str]] = []
         row, size = 0, 0
         with expecting_the_format():
@@ -107,9 +108,7 @@ def _kind_and_text(cell: Any, attributes: dict[str, str]) -> tuple[int, str]:
         case "boolean":
             return values.PLAIN, attributes[f"{_OFFICE}boolean-value"].lower()
         case "date":
-            return values.PLAIN, values.moment_text(
-                datetime.fromisoformat(attributes[f"{_OFFICE}date-value"])
-            )
+            return values.PLAIN, scalar_text(datetime.fromisoformat(attributes[f"{_OFFICE}date-value"]))
         case "time":
             return values.PLAIN, _time(attributes[f"{_OFFICE}time-value"])
         case "error":  # as Excel writes it
@@ -122,7 +121,7 @@ def _kind_and_text(cell: Any, attributes: dict[str, str]) -> tuple[int, str]:
 def _number(stored: str, cell: Any) -> tuple[int, str]:
     """A number that is shown with zeros in front, as in 0301, is a code."""
     if not stored.isdigit():
-        text = values.number_text(float(stored))
+        text = number_text(float(stored))
         return values.number_kind(text), text
     shown = (cell[-1].text or "") if len(cell) else ""
     return values.PLAIN, shown if shown.lstrip("0") == stored else stored
@@ -135,8 +134,8 @@ def _time(stored: str) -> str:
     days, hours, minutes, seconds = (float(part or 0) for part in found.groups()[1:])
     length = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
     if found[1] or length.days:
-        return values.moment_text(-length if found[1] else length)
-    return values.moment_text((datetime.min + length).time())
+        return scalar_text(-length if found[1] else length)
+    return scalar_text((datetime.min + length).time())
 
 
 def _shown(cell: Any) -> str:

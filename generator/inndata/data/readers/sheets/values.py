@@ -1,8 +1,6 @@
-"""What a cell holds, as text. It imports only the standard library, since the calamine process uses it."""
+"""What a cell of a sheet holds. It imports only the standard library, since the calamine process uses it."""
 
 import re
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
 from typing import Literal, NamedTuple
 
 # The kinds of cell.
@@ -13,7 +11,6 @@ UNCALCULATED = 3  # a formula with no stored value
 
 BYTES_PER_CELL = 40  # what a cell weighs in a batch, beside its text
 
-_NOISE_DIGITS = 13
 _ZEROS_IN_FRONT = re.compile(r"(?:\[\$-\w+\])?(00+(?:\.0+)?)(?:;@)?")
 _BETWEEN_ZEROS = re.compile(r"(?<=0)\\?[ -](?=0)")  # as in `000000\ 00000`, for an identity number
 
@@ -37,21 +34,5 @@ def as_code(number: float, form: NumberFormat) -> str | float:
     return text if float(text) == number else number
 
 
-def number_text(number: float) -> str:
-    """Keeps every stored digit, but not the noise of binary arithmetic, as in 0.30000000000000004."""
-    if number.is_integer() and abs(number) < 2**63:
-        return str(int(Decimal(repr(number))))
-    rounded = f"{number:.15g}"
-    digits = rounded.partition("e")[0].replace(".", "").strip("-0")
-    is_noise = len(digits) <= _NOISE_DIGITS and abs(number) < 1e12
-    return rounded if is_noise else repr(number)
-
-
 def number_kind(text: str) -> int:
     return PLAIN if text.lstrip("-").isdigit() else FRACTION
-
-
-def moment_text(moment: date | time | timedelta) -> str:
-    if isinstance(moment, datetime) and moment.time() == time():
-        moment = moment.date()
-    return str(moment) if isinstance(moment, timedelta) else moment.isoformat()

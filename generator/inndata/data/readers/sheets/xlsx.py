@@ -19,9 +19,9 @@ from inndata.data.core.arrays import Vector, parts_of, string_array, texts_of, v
 from inndata.data.files.memory import memory_allowance
 from inndata.data.readers.sheets import sheet_xml, values
 from inndata.data.readers.sheets.cells import (
-    Cells,
     DamagedWorkbookError,
     Sheet,
+    SheetCells,
     expecting_the_format,
     replaced,
     take,
@@ -69,7 +69,7 @@ class Xlsx:
     def has_content(self, name: str) -> bool:
         return next(self.cells(name), None) is not None
 
-    def cells(self, name: str) -> Iterator[Cells]:
+    def cells(self, name: str) -> Iterator[SheetCells]:
         last_row, has_placeholders = -1, None
         with expecting_the_format():
             for stored in self._stored_cells(name):
@@ -106,7 +106,7 @@ class Xlsx:
         for start, end in zip(starts, [*starts[1:], len(sizes)], strict=False):
             yield StoredCells(*(field[start:end] for field in stored))
 
-    def _interpreted(self, stored: StoredCells, has_placeholders: bool) -> Cells:
+    def _interpreted(self, stored: StoredCells, has_placeholders: bool) -> SheetCells:
         """Gives each cell its text and its kind, and leaves out the empty ones."""
         is_filled, types = _is_filled(stored.texts), stored.types
         kinds = np.full(len(types), values.PLAIN, np.uint8)
@@ -133,7 +133,7 @@ class Xlsx:
         kinds[types == sheet_xml.ERROR] = values.ERROR
         # A formula that gives empty text has the type for text, and no value.
         kinds[stored.has_formula & ~is_filled & (types != sheet_xml.FORMULA_TEXT)] = values.UNCALCULATED
-        cells = Cells(stored.rows, stored.columns, kinds, replaced(stored.texts, changes))
+        cells = SheetCells(stored.rows, stored.columns, kinds, replaced(stored.texts, changes))
         is_kept = _is_filled(cells.texts) | (kinds != values.PLAIN)
         return cells if is_kept.all() else cells.select(np.flatnonzero(is_kept))
 
@@ -207,7 +207,7 @@ def _integers(texts: pa.Array) -> Vector:
     return values_of(texts.cast(pa.int64()), np.int64)
 
 
-def _in_order(cells: Cells) -> Cells:
+def _in_order(cells: SheetCells) -> SheetCells:
     """Two cells in one place would hide one of them, so that is refused."""
     places = cells.rows.astype(np.int64) << 16 | cells.columns
     if (np.diff(places) > 0).all():

@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.core.arrays import Vector, array_of, string_array
+from inndata.data.core.arrays import Vector, array_of, string_array, text_array
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.statistical.records import Numbers, StoredColumn
-from inndata.data.values.scalar_text import text_array
 
 _DAY = 86_400
 _FROM_1960 = -3653 * _DAY
