@@ -18,16 +18,52 @@ MONTHS = frozenset(month + added for month in range(1, 13) for added in (0, 40, 
 REMAINDERS_FROM_2032 = (1, 2, 3)
 MONTHS_FROM_2032 = frozenset(month + added for month in range(1, 13) for added in (0, 80))
 
-# What may stand between the parts of a number. Both Python and Arrow read these patterns.
-SEPARATORS = " \u00a0._/\u2013-"
-_GAP = f"[{SEPARATORS}]{{0,3}}"
-THOUSANDS_MARKS = " \u00a0\u202f.,'"  # a spreadsheet writes these when it takes the number for an amount
-_IN_PARTS = f"[0-9]{{1,2}}{_GAP}[0-9]{{2}}{_GAP}[0-9]{{2}}{_GAP}[0-9]{{3}} ?[0-9]{{2}}"
-USUAL_SPELLING = f"(?:{_IN_PARTS}|[0-9]{{1,2}}(?:[{THOUSANDS_MARKS}][0-9]{{3}}){{3}})"
+SEPARATORS = " \u00a0._/\u2013-"  # what may stand between the parts of a number
+LONGEST_GAP = 5  # how many of them in a row
+_THOUSANDS_MARKS = " \u00a0\u202f.,'"  # a spreadsheet writes these when it takes the number for an amount
+
+
+def _one_of(characters: str) -> str:
+    """Arrow searches bytes, where a class such as [ab] cannot hold a character of several bytes."""
+    return f"(?:{'|'.join(character.replace('.', '[.]') for character in characters)})"
+
+
+def _in_parts(gap: str, last_five: str) -> str:
+    return f"[0-9]{{1,2}}{gap}[0-9]{{2}}{gap}[0-9]{{2}}{last_five}"
+
+
+_SEPARATOR = _one_of(SEPARATORS)
+_GAP, _OPTIONAL_GAP = f"{_SEPARATOR}{{1,{LONGEST_GAP}}}", f"{_SEPARATOR}{{0,{LONGEST_GAP}}}"
+# The check digits stand apart after a space, or where the three before them do too. 20260115_01 is no number.
+_LAST_FIVE = f"(?:{_OPTIONAL_GAP}[0-9]{{3}} ?[0-9]{{2}}|{_GAP}[0-9]{{3}}{_GAP}[0-9]{{2}})"
+_IN_THOUSANDS = f"[0-9]{{1,2}}(?:{_one_of(_THOUSANDS_MARKS)}[0-9]{{3}}){{3}}"
+
+# The grammar that the guard, `check` and `mask` share. Both Python and Arrow read these patterns.
+IN_DIGITS = f"(?:{_in_parts(_OPTIONAL_GAP, _LAST_FIVE)}|{_IN_THOUSANDS})"
+WITH_EXPONENT = r"[1-9][.,](?:[0-9]{8,10}[eE]\+?10|[0-9]{8,9}[eE]\+?0?9)"  # zeros at the end may be left out
+SPELLING = f"(?:{WITH_EXPONENT}|{IN_DIGITS})"
+
+# Pseudonyms and the names of deliveries are stored, and are made with these fewer spellings. Never add one.
+_STORED_GAP = f"{_SEPARATOR}{{0,3}}"
+STORED_SPELLING = f"(?:{_in_parts(_STORED_GAP, _STORED_GAP + '[0-9]{3} ?[0-9]{2}')}|{_IN_THOUSANDS})"
 
 _RUN_OF_DIGITS = re.compile(r"[0-9]{11,}")
-# A lookahead finds matches that overlap, so digits before a number cannot hide it.
-_SPELLED = re.compile(rf"(?<![0-9])(?=({USUAL_SPELLING}(?![0-9])|[0-9]\.[0-9]{{9,10}}(?=[eE])))")
+
+
+def finder(pattern: str) -> re.Pattern[str]:
+    """Finds the pattern as group 1. Matches may overlap, so that digits before a number cannot hide it."""
+    has_room = r"(?=[0-9][^:\n]{9})"  # passes quickly over letters, times and the ends of lines
+    return re.compile(rf"{has_room}(?<![0-9])(?=({pattern})(?![0-9]))")
+
+
+_SPELLED = finder(SPELLING)
+
+
+def digits_of(spelled: str) -> str:
+    """Gives the eleven digits of a text that matches `SPELLING`."""
+    if "e" in spelled.lower():
+        return f"{float(spelled.replace(',', '.')):011.0f}"
+    return re.sub("[^0-9]", "", spelled).zfill(11)
 
 
 def is_identity_number(digits: str) -> bool:
@@ -47,11 +83,19 @@ def is_synthetic(digits: str) -> bool:
 
 def mask(text: str) -> str:
     """Replaces each identity number in a text with stars."""
+    return _mask(text, _SPELLED)
+
+
+def mask_as_stored(text: str) -> str:
+    """Masks a text from which the name of something stored is made. Its result can never change."""
+    return _mask(text, finder(rf"{STORED_SPELLING}|[0-9]\.[0-9]{{9,10}}(?=[eE])"))
+
+
+def _mask(text: str, spellings: re.Pattern[str]) -> str:
     text = _RUN_OF_DIGITS.sub(_mask_run, text)
     parts, position = [], 0
-    for found in _SPELLED.finditer(text):
-        # Ten digits are a number that lost its leading zero when it was read as an integer.
-        if is_identity_number(re.sub("[^0-9]", "", found[1]).zfill(11)):
+    for found in spellings.finditer(text):
+        if is_identity_number(digits_of(found[1])):
             parts += [text[position : found.start(1)], MASK]
             position = found.end(1)
     return "".join([*parts, text[position:]])

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from inndata.config.patterns import PERIOD
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract import names
-from inndata.contract.identity import mask
+from inndata.contract.identity import mask_as_stored
 
 _LONGEST_DESCRIPTION = 60
 _NORWEGIAN_LETTERS = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"})
@@ -63,8 +63,8 @@ def delivery_of(name: str, parts: Mapping[str, str]) -> Delivery:
 
 
 def _in_allowed_characters(text: str) -> str:
-    text = unicodedata.normalize("NFC", mask(text)).lower().translate(_NORWEGIAN_LETTERS)
-    with_hyphens = mask(re.sub("[^a-z0-9]+", "-", text))  # the hyphens may have spelt an identity number
+    text = unicodedata.normalize("NFC", mask_as_stored(text)).lower().translate(_NORWEGIAN_LETTERS)
+    with_hyphens = mask_as_stored(re.sub("[^a-z0-9]+", "-", text))  # the hyphens may have spelt a number
     return re.sub("[*-]+", "-", with_hyphens)[:_LONGEST_DESCRIPTION].strip("-")
 
 

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from inndata.contract import limits
 from inndata.contract.errors import FinalError
 from inndata.contract.escape import counted
-from inndata.contract.identity import MASK, mask
+from inndata.contract.identity import MASK, mask, mask_as_stored
 from inndata.gateway.transaction import Transaction
 from inndata.state.ledger import Step
 from inndata.state.logs import Log
@@ -60,7 +60,7 @@ def _unmasked(transaction: Transaction, name: str) -> Iterator[str]:
         yield name
         return
     similar = transaction.storage.list(transaction.settings.product_bucket, name.partition(MASK)[0])
-    yield from (item.name for item in similar if mask(item.name) == name)
+    yield from (item.name for item in similar if name in (mask(item.name), mask_as_stored(item.name)))
 
 
 def _to_replace(transaction: Transaction, parts: list[str], partitions: set[str]) -> list[str]:

@@ -153,6 +153,7 @@ def test_hashes_and_counters_pass():
     hashes = [hashlib.sha256(chance.randbytes(4)).hexdigest() for _ in range(5000)]
     assert not is_refused(hashes, "fnr_hash")
     assert not is_refused([str(uuid.UUID(digest[:32])) for digest in hashes])
+    assert not is_refused(["3f2a0181-9000049b-4c1d"], "personident")
     assert not is_refused(range(10_101_000_000, 10_101_100_000))
 
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from inndata.contract import identity
 from inndata.data.privacy.column_names import Meaning, meaning_of
 
-_SCIENTIFIC = r"[1-9]\.[0-9]{8,10}[eE]\+?(?:10|0?9)"
-# The lookahead lets the search pass quickly over all that is no digit.
-_NUMBER = re.compile(rf"(?=[0-9])(?<![0-9])(?:[0-9]{{10,}}|{_SCIENTIFIC}|{identity.USUAL_SPELLING})(?![0-9])")
+_NUMBER = identity.finder(f"[0-9]{{12,}}|{identity.SPELLING}")
+_FRACTION = re.compile(r"[0-9]+\.[0-9]+")
+_EXPONENT = re.compile(r"[eE][+-][0-9]")
 _HASH = r"(?i)\b(?:[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64})\b"
 _LABEL = r"""<c r="([A-Z]+)[0-9]+"[^<]*<v>$|([^\W\d]+)(?:["']? ?[:=>] ?["']?| )$"""
 _LABEL_LENGTH = 80
@@ -25,7 +25,7 @@ _MOST_NUMBERS = 20_000  # in one text. A file of real data shows it long before 
 
 class _Group(NamedTuple):
     column: str
-    spelling: str  # "plain", "other", or for fixed width "edge" or "inside" a longer run of digits
+    spelling: str  # "plain", "other", "fraction", or at the "edge" or "inside" of a longer run of digits
     offset: int = 0
 
 
@@ -50,13 +50,13 @@ def first_line_with_real_number(text: str) -> int | None:
 
 def _is_beyond_chance(group: _Group, valid: int, total: int) -> bool:
     meaning = meaning_of(group.column)
-    if meaning is Meaning.IDENTITY_NUMBER and group.spelling in ("plain", "other"):
+    if meaning is Meaning.IDENTITY_NUMBER and group.spelling not in ("edge", "inside"):
         return True
     if meaning in (Meaning.ACCOUNT_NUMBER, Meaning.OTHER_NUMBER, Meaning.PHONE_NUMBER):
         return valid >= max(5, total / 2)
     if group.spelling == "plain":
         return valid >= total / 10
-    return valid >= max(2 if group.spelling == "inside" else 1, total / 2)
+    return valid >= max(2 if group.spelling in ("inside", "fraction") else 1, total / 2)
 
 
 def _numbers_in(text: str) -> Iterator[tuple[_Group, str, int]]:
@@ -67,23 +67,26 @@ def _numbers_in(text: str) -> Iterator[tuple[_Group, str, int]]:
     for line_number, line in enumerate(lines, 1):
         is_row = len(line) < _LONGEST_LINE and 0 < line.count(separator) == len(header) - 1
         for found in _NUMBER.finditer(line):
-            spelt, start = found[0], found.start()
+            spelt, start = found[1], found.start()
             before = line[max(0, start - _LABEL_LENGTH) : start]
             if label := re.search(_LABEL, before):
                 column = label[1] or label[2]
             else:
                 column = header[line.count(separator, 0, start)] if is_row else ""
-            if re.fullmatch(_SCIENTIFIC, spelt):
-                yield _Group(column, "other"), f"{float(spelt):011.0f}", line_number
-            elif spelt.count(".") == 1 or re.search(r"[0-9]\.$", before):
-                continue  # a fraction
-            elif len(digits := re.sub("[^0-9]", "", spelt)) <= 11:
-                is_plain = len(digits) == 11 and len(spelt) <= 12
-                yield _Group(column, "plain" if is_plain else "other"), digits.zfill(11), line_number
+            if re.search(r"[0-9]\.$", before) or _EXPONENT.match(line, found.end(1)):
+                continue  # the decimals of a number
+            if len(digits := identity.digits_of(spelt)) == 11:
+                yield _Group(column, _kind_of_spelling(spelt, digits)), digits, line_number
             else:
                 for offset, spelling in _places_in_run(digits):
                     place = offset if is_row else start + offset
                     yield _Group(column, spelling, place), digits[offset : offset + 11], line_number
+
+
+def _kind_of_spelling(spelt: str, digits: str) -> str:
+    if _FRACTION.fullmatch(spelt):
+        return "fraction"
+    return "plain" if len(spelt) <= 12 and re.sub("[^0-9]", "", spelt) == digits else "other"
 
 
 def _places_in_run(digits: str) -> Iterator[tuple[int, str]]:

@@ -116,7 +116,7 @@ class ColumnSearch:
     def holds_identity_numbers(self) -> bool:
         self._search_waiting()
         return self._has_only_valid_numbers() or any(
-            evidence.shows_identity_numbers(self._hint_for(spelling) if hint is Hint.NOTHING else hint)
+            evidence.shows_identity_numbers(self._hint_for(spelling, hint))
             for (spelling, hint), evidence in self._evidence.items()
         )
 
@@ -129,11 +129,15 @@ class ColumnSearch:
         is_account = meaning_of(self._name) is Meaning.ACCOUNT_NUMBER
         return sum(valid for valid, _ in counts) > (_ACCOUNTS_BY_CHANCE if is_account else _OTHERS_BY_CHANCE)
 
-    def _hint_for(self, spelling: str) -> Hint:
-        """Tells what the column's name and type say about numbers that are written in this way."""
+    def _hint_for(self, spelling: str, hint: Hint) -> Hint:
+        """Adds what the column's name and type say, unless the words beside the numbers have settled it."""
+        if hint in (Hint.IDENTITY_NUMBERS, Hint.OTHER_NUMBERS):
+            return hint
         meaning = meaning_of(self._name)
         if meaning is Meaning.IDENTITY_NUMBER:
             return Hint.IDENTITY_NUMBERS
+        if hint is Hint.RARE_SPELLING:
+            return Hint.OTHER_NUMBERS
         if meaning is Meaning.PHONE_NUMBER:
             # A Norwegian phone number never has eleven digits, and a foreign one is told by its plus.
             return Hint.NOTHING if spelling.startswith(("11 digits", "parts")) else Hint.OTHER_NUMBERS

@@ -31,6 +31,7 @@ class Hint(Enum):
     IDENTITY_NUMBERS = auto()
     NOTHING = auto()
     OTHER_NUMBERS = auto()
+    RARE_SPELLING = auto()  # as OTHER_NUMBERS, unless the column is named for identity numbers
 
 
 class Evidence:

@@ -14,7 +14,7 @@ from inndata.contract import identity
 from inndata.data.core.arrays import Vector, array_of, flags_of, parts_of
 
 # A number may also be padded with zeros, end as a float does, or be marked as text for Excel: '1 or ="1".
-_WHOLE_CELL = rf"""^(?:'|=")?0*({identity.USUAL_SPELLING})(?:[.,]0+)?"?$"""
+_WHOLE_CELL = rf"""^(?:'|=")?0*({identity.STORED_SPELLING})(?:[.,]0+)?"?$"""
 
 
 class Grade(IntEnum):

@@ -1,7 +1,9 @@
 """Finding, in text, all digits that could be an identity number. It works on a whole column's bytes."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,21 +11,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
-from inndata.contract.identity import FEWEST_DIGITS, SEPARATORS, THOUSANDS_MARKS
+from inndata.contract.identity import FEWEST_DIGITS, IN_DIGITS, LONGEST_GAP, WITH_EXPONENT
 from inndata.data.core.arrays import Vector, array_of, flags_of, parts_of
 from inndata.data.privacy.column_names import IDENTITY_WORDS, LABELS_OF_OTHER_NUMBERS
 from inndata.data.privacy.evidence import Hint
 from inndata.data.privacy.identity_numbers import is_alike
 
-# The lengths of the parts, where separators divide a number.
-_USUAL_GROUPS = ((6, 5), (6, 3, 2), (2, 2, 2, 5), (2, 2, 2, 3, 2))
-_THOUSANDS_GROUPS = ((2, 3, 3, 3), (1, 3, 3, 3))
-_RARE_GROUPS = ((5, 5), (1, 2, 2, 5), (4, 2, 5))  # the last is how bank accounts are written
-_EXPONENT_GROUPS = ((1, 9), (1, 10))  # as in 1.5888319406e+10
-LONGEST_GAP = 5  # bytes, which a dash between two spaces takes
+Shape = tuple[int, ...]  # the lengths of the runs of digits in a number that is divided
+
+_MOST_PARTS = 5
+_MOST_GAP_BYTES = 3 * LONGEST_GAP
+_PADDING = 11 + _MOST_PARTS * _MOST_GAP_BYTES  # more than any number, or the text beside it, takes
 _LONGEST_RUN = 40  # in a longer run of digits, only the two ends are checked
-_IS_SEPARATOR = np.array([byte in SEPARATORS.encode() for byte in range(256)])
-_IS_THOUSANDS_MARK = np.array([byte in THOUSANDS_MARKS.encode() for byte in range(256)])
+
+
+def _divided_shapes() -> Iterator[Shape]:
+    """Asks the grammar where ten or eleven digits may be divided."""
+    grammar = re.compile(IN_DIGITS)
+    for length, gaps in product((FEWEST_DIGITS, 11), range(1, _MOST_PARTS)):
+        for cuts in combinations(range(1, length), gaps):
+            shape = tuple(end - start for start, end in pairwise((0, *cuts, length)))
+            if grammar.fullmatch(" ".join("0" * part for part in shape)):
+                yield shape
+
+
+_DIVIDED_SHAPES = list(_divided_shapes())
+_EXPONENT_SHAPES: list[Shape] = list(product([1], range(8, 11), (1, 2)))  # the last part is the exponent
+_THOUSANDS_SHAPES = ((2, 3, 3, 3), (1, 3, 3, 3))
+# The other shapes are more often something else. Bank accounts are written as (4, 2, 5).
+_USUAL_SHAPES = ((6, 5), (6, 3, 2), (2, 2, 2, 5), (2, 2, 2, 3, 2), *_THOUSANDS_SHAPES)
 
 # These patterns read the bytes around a number. The number itself is \x01, and the cell's edges are \n.
 _BYTES_BEFORE, _BYTES_AFTER = 28, 5
@@ -63,6 +79,7 @@ def find_numbers(texts: pa.Array) -> Iterator[Found]:
     runs = _Runs(content, offsets - offsets[0], is_digit)
     yield from runs.whole_numbers()
     yield from runs.divided_numbers()
+    yield from runs.numbers_with_exponents()
 
 
 class _Runs:
@@ -114,42 +131,66 @@ class _Runs:
 
     def divided_numbers(self) -> Iterator[Found]:
         """Finds the numbers that have separators between their parts."""
-        if self._has_only_digits:
-            return
-        for group in (*_USUAL_GROUPS, *_THOUSANDS_GROUPS, *_RARE_GROUPS, *_EXPONENT_GROUPS):
-            if not self._present_lengths.issuperset(group) or not (first := self._first_runs(group)).size:
-                continue
-            last = first + len(group) - 1
-            starts, ends = self._starts[first], self._ends[last]
-            parts = [self._digits(self._starts[first + index], length) for index, length in enumerate(group)]
-            digits = np.concatenate(parts)
-            is_usual = np.full(len(first), group not in _RARE_GROUPS)
-            if group in _EXPONENT_GROUPS:
-                is_usual = (self._bytes_at(ends) | 32 == ord("e")) & (self._bytes_at(ends + 1) != ord("-"))
-                is_usual &= ends + 1 < self._cells_of(starts)[1]
-            elif len(group) == 2:  # with a point between two parts, it is more likely a fraction
+        for shape, first in self._spelt_as(IN_DIGITS, _DIVIDED_SHAPES):
+            starts, ends = self._starts[first], self._ends[first + len(shape) - 1]
+            digits = self._digits_of_parts(first, shape)
+            is_usual = np.full(len(first), shape in _USUAL_SHAPES)
+            if len(shape) == 2:  # with a point between two parts, it is more likely a fraction
                 is_usual &= self._bytes_at(self._ends[first]) != ord(".")
-            yield Found(f"rare parts {group}", Hint.OTHER_NUMBERS, _eleven(digits[:, ~is_usual]))
-            also_other = _BEFORE_MORE_THOUSANDS if group in _THOUSANDS_GROUPS else ""
-            yield from self._by_context(f"parts {group}", digits, starts, ends, is_usual, also_other)
+            also_other = _BEFORE_MORE_THOUSANDS if shape in _THOUSANDS_SHAPES else ""
+            yield from self._by_context(f"parts {shape}", digits, starts, ends, is_usual, also_other)
+            yield from self._by_context(f"rare parts {shape}", digits, starts, ends, ~is_usual, is_rare=True)
 
-    def _first_runs(self, group: tuple[int, ...]) -> Vector:
-        """Finds where runs of these lengths follow each other in a cell, with only separators between."""
-        count = max(len(self._lengths) - len(group) + 1, 0)
-        fits = np.ones(count, bool)
-        for index, length in enumerate(group):
+    def numbers_with_exponents(self) -> Iterator[Found]:
+        """Finds the numbers that are written as 1.5888319406e+10."""
+        for shape, first in self._spelt_as(WITH_EXPONENT, _EXPONENT_SHAPES):
+            starts, ends = self._starts[first], self._ends[first + 2]
+            digits = self._digits_of_parts(first, shape[:2])
+            digits = np.pad(digits, ((0, 11 - len(digits)), (0, 0)))
+            has_ten_digits = self._bytes_at(ends - 1) == ord("9")
+            digits = np.where(has_ten_digits, _eleven(digits[:10]), digits)
+            yield from self._by_context("parts of a float", digits, starts, ends)
+
+    def _spelt_as(self, grammar: str, shapes: list[Shape]) -> Iterator[tuple[Shape, Vector]]:
+        """Gives each shape that occurs, with the first run of each such number that the grammar accepts."""
+        firsts = {shape: first for shape in shapes if (first := self._first_runs(shape)).size}
+        if not firsts:
+            return
+        starts = np.concatenate([self._starts[first] for first in firsts.values()])
+        ends = np.concatenate([self._ends[first + len(shape) - 1] for shape, first in firsts.items()])
+        width = int((ends - starts).max()) + 1
+        texts = sliding_window_view(self._padded, width)[starts + _PADDING]
+        texts[np.arange(width) >= (ends - starts)[:, None]] = 0
+        # Bytes in Latin-1 have only the second byte of a no-break space.
+        pattern = "^" + grammar.replace("\u00a0", r"\xc2?\xa0") + r"\x00"
+        matches = flags_of(pc.match_substring_regex(_as_cells(texts), pattern))
+        for shape, first in firsts.items():
+            is_match, matches = np.split(matches, [len(first)])
+            if is_match.any():
+                yield shape, first[is_match]
+
+    def _first_runs(self, shape: Shape) -> Vector:
+        """Finds where runs of these lengths follow each other closely in a cell."""
+        if self._has_only_digits or not self._present_lengths.issuperset(shape):
+            return np.zeros(0, np.int64)
+        count = max(len(self._lengths) - len(shape) + 1, 0)
+        fits = self._lengths[:count] == shape[0]
+        for index, length in enumerate(shape[1:], 1):
             fits &= self._lengths[index : index + count] == length
-        first = np.flatnonzero(fits)
-        is_separator = _IS_THOUSANDS_MARK if group in _THOUSANDS_GROUPS else _IS_SEPARATOR
-        for index in range(len(group) - 1):
-            gap_starts, gap_ends = self._ends[first + index], self._starts[first + index + 1]
-            is_gap = gap_ends - gap_starts <= LONGEST_GAP
-            for step in range(LONGEST_GAP):
-                is_gap &= (gap_starts + step >= gap_ends) | is_separator[self._bytes_at(gap_starts + step)]
-            first = first[is_gap]
-        _, cell_ends = self._cells_of(self._starts[first])
-        in_one_cell: Vector = first[self._ends[first + len(group) - 1] <= cell_ends]
-        return in_one_cell
+            fits &= self._is_near_the_last[index - 1 : index - 1 + count]
+        return np.flatnonzero(fits)
+
+    @cached_property
+    def _is_near_the_last(self) -> Vector:
+        """Tells for each run but the first whether it could be a further part of the run before it."""
+        is_near: Vector = self._starts[1:] - self._ends[:-1] <= _MOST_GAP_BYTES
+        first_in_cell = np.searchsorted(self._starts, self._offsets)
+        is_near[first_in_cell[(first_in_cell > 0) & (first_in_cell < len(self._starts))] - 1] = False
+        return is_near
+
+    def _digits_of_parts(self, first: Vector, shape: Shape) -> Vector:
+        parts = [self._digits(self._starts[first + index], length) for index, length in enumerate(shape)]
+        return np.concatenate(parts)
 
     def _by_context(
         self,
@@ -159,10 +200,12 @@ class _Runs:
         ends: Vector,
         chosen: Vector | None = None,
         also_other: str = "",
+        is_rare: bool = False,
     ) -> Iterator[Found]:
         """Sorts the chosen numbers by whether they fill their cell, and by what the text around them says.
 
-        `also_other` is a further pattern that shows a number to be of another kind.
+        `also_other` is a further pattern that shows a number to be of another kind. In a text, a rare
+        spelling counts as that too, since a UUID may hold one.
         """
         other_context = _OTHER_CONTEXT + also_other + (_BEFORE_DECIMALS if len(digits) == 10 else "")
         if chosen is not None:
@@ -174,12 +217,14 @@ class _Runs:
             return
         cell_starts, cell_ends = self._cells_of(starts)
         in_text = (starts > cell_starts) | (ends < cell_ends)
-        yield Found(spelling, Hint.NOTHING, digits.compress(~in_text, axis=1))
+        yield Found(
+            spelling, Hint.RARE_SPELLING if is_rare else Hint.NOTHING, digits.compress(~in_text, axis=1)
+        )
         if not in_text.any():
             return
         contexts = self._contexts(starts[in_text], ends[in_text], cell_starts[in_text], cell_ends[in_text])
         is_identity = flags_of(pc.match_substring_regex(contexts, _IDENTITY_CONTEXT))
-        is_other = flags_of(pc.match_substring_regex(contexts, other_context)) & ~is_identity
+        is_other = ~is_identity & (is_rare or flags_of(pc.match_substring_regex(contexts, other_context)))
         digits = digits.compress(in_text, axis=1)
         for hint, has_hint in (
             (Hint.IDENTITY_NUMBERS, is_identity),
@@ -190,16 +235,15 @@ class _Runs:
 
     def _contexts(self, starts: Vector, ends: Vector, cell_starts: Vector, cell_ends: Vector) -> pa.Array:
         """Gives the bytes around each number, for the patterns above."""
-        before = sliding_window_view(self._padded, _BYTES_BEFORE)[starts]
-        after = sliding_window_view(self._padded, _BYTES_AFTER)[ends + _BYTES_BEFORE]
+        before = sliding_window_view(self._padded, _BYTES_BEFORE)[starts + _PADDING - _BYTES_BEFORE]
+        after = sliding_window_view(self._padded, _BYTES_AFTER)[ends + _PADDING]
         before[np.arange(_BYTES_BEFORE, 0, -1) > (starts - cell_starts)[:, None]] = ord("\n")
         after[np.arange(_BYTES_AFTER) >= (cell_ends - ends)[:, None]] = ord("\n")
-        contexts = np.hstack([before, np.ones((len(starts), 1), np.uint8), after])
-        return array_of(pa.binary(contexts.shape[1]), contexts).cast(pa.binary())
+        return _as_cells(np.hstack([before, np.ones((len(starts), 1), np.uint8), after]))
 
     @cached_property
     def _padded(self) -> Vector:
-        return np.pad(self._content, (_BYTES_BEFORE, _BYTES_AFTER))
+        return np.pad(self._content, _PADDING)
 
     def _cells_of(self, positions: Vector) -> tuple[Vector, Vector]:
         """Gives the start and the end of the cell in which each position lies."""
@@ -217,6 +261,10 @@ class _Runs:
             runs = items[starts].view(np.uint8)
         digits: Vector = np.ascontiguousarray(runs.reshape(-1, length).T) - np.uint8(48)
         return digits
+
+
+def _as_cells(rows_of_bytes: Vector) -> pa.Array:
+    return array_of(pa.binary(rows_of_bytes.shape[1]), rows_of_bytes).cast(pa.binary())
 
 
 def _edges_of_runs(is_digit: Vector, offsets: Vector) -> tuple[Vector, Vector]:
