@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+import tarfile
 import zipfile
 
 import openpyxl
@@ -32,6 +33,14 @@ def zipped(**members):
     return stream.getvalue()
 
 
+def packed_tar(name, content):
+    with tarfile.open(fileobj=(stream := io.BytesIO()), mode="w:xz") as archive:
+        entry = tarfile.TarInfo(name)
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+    return stream.getvalue()
+
+
 def workbook(cell):
     book, stream = openpyxl.Workbook(), io.BytesIO()
     book.create_sheet("second").append(["Kari", cell])
@@ -57,6 +66,7 @@ def files_with(number, folder):
         "fixed.dat": f"{number}0301Kari\n".encode(),
         "packed.csv.gz": gzip.compress(csv.encode()),
         "nested.zip": zipped(inner_zip=zipped(a_csv=csv)),
+        "workbook.tar.xz": packed_tar("a.xlsx", workbook(number)),
         "text.xlsx": workbook(number),
         "number.xlsx": workbook(int(number)),
         "text.parquet": parquet(number),

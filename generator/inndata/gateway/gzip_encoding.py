@@ -12,10 +12,6 @@ def is_encoded(found: StoredObject) -> bool:
     return found.properties.get("contentEncoding") == "gzip"
 
 
-def has_gzip_name(name: str) -> bool:
-    return name.lower().endswith(".gz")
-
-
 def as_unpacked(found: StoredObject, size: int) -> StoredObject:
     """Describes the object as if it were stored unpacked. Its checksums are those of the packed bytes."""
     left_out = ("contentEncoding", *CHECKSUMS)

@@ -17,6 +17,7 @@ from inndata.contract import limits, names
 from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings
+from inndata.contract.unpacking import has_gzip_name
 from inndata.gateway import gzip_encoding
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.misread_names import is_misread_input, is_misread_output, misread_name_error
@@ -188,7 +189,7 @@ class Transaction(Buckets):
     def _as_listed(self, bucket: str, found: StoredObject) -> StoredObject:
         """Gives a gzip-encoded object its unpacked size, since libraries read as far as a listing says."""
         key = (bucket, found.name, found.generation)
-        if key in self._unpacked or found is self.input or gzip_encoding.has_gzip_name(found.name):
+        if key in self._unpacked or found is self.input or has_gzip_name(found.name):
             return self._unpack(bucket, found)
         if key not in self._listed_sizes:
             trailer = b"".join(self._stored_chunks(bucket, found, max(found.size - 4, 0), found.size))

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from inndata.checks.personal_data.unpacking import Part
+from inndata.checks.personal_data.parts import Part
 from inndata.contract import limits
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
 from inndata.checks.personal_data.numbers import first_line_with_real_number
-from inndata.checks.personal_data.unpacking import Part, as_text, parts_of
+from inndata.checks.personal_data.parts import Part, as_text, parts_of
 from inndata.contract import limits, names
 from inndata.contract.identity import mask
 from inndata.repo.layout import files_below

@@ -1,21 +1,19 @@
 """Paths and gs:// URLs alike: reading them, and writing them whole or not at all."""
 
 import errno
-import gzip
 import io
 import os
 import tempfile
 import uuid
-import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, NamedTuple
 
 from inndata.config.behaviour import FILE_VARIABLE
 from inndata.contract import limits, names
 from inndata.contract.errors import ConflictError, DataError
-from inndata.contract.unpacking import unpacked_blocks
+from inndata.contract.unpacking import decompressing, has_gzip_name, in_memory, is_damage, unpacked_blocks
 from inndata.storage.store import StoredObject
 
 Place = str | os.PathLike[str]
@@ -195,12 +193,14 @@ def _decoding(url: str, generation: int, stored_size: int) -> Iterator[IO[bytes]
 def reading(path: str) -> Iterator[IO[bytes]]:
     """Opens a file as a stream that can seek. A name that ends in .gz is unpacked."""
     with reading_stored(path) as stream:
-        if not path.lower().endswith(".gz"):
+        if not has_gzip_name(path):
             yield stream
             return
         try:
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=stream))
-        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            yield decompressing(stream, "gzip")
+        except Exception as error:
+            if not is_damage(error):
+                raise
             raise DataError(
                 f"{path} cannot be unpacked: it is cut short or damaged, or it is not packed with gzip.",
                 "Ask the supplier to pack it and send it again.",
@@ -208,14 +208,10 @@ def reading(path: str) -> Iterator[IO[bytes]]:
 
 
 def read_whole(path: str, most_bytes: int, remedy: str) -> io.BytesIO:
-    whole = io.BytesIO()
     with reading(path) as stream:
-        while block := stream.read(limits.MIB):
-            whole.write(block)
-            if whole.tell() > most_bytes:
-                raise DataError(f"{path} is over the limit of {most_bytes // limits.MIB} MiB.", remedy)
-    whole.seek(0)
-    return whole
+        if whole := in_memory(stream, most_bytes):
+            return whole
+    raise DataError(f"{path} is over the limit of {most_bytes // limits.MIB} MiB.", remedy)
 
 
 @contextmanager

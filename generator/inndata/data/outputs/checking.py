@@ -1,13 +1,10 @@
 """Checks each output by what its first bytes show it to be, and checks the outputs' names."""
 
 import io
-import lzma
 import re
-import tarfile
-import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import IO
 
 import pyarrow as pa
@@ -16,13 +13,21 @@ from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
+from inndata.contract.signatures import format_of
+from inndata.contract.unpacking import (
+    COMPRESSIONS,
+    Budget,
+    CannotUnpackError,
+    in_memory,
+    is_damage,
+    most_unpacked_bytes,
+)
 from inndata.data.files.memory import memory_allowance
-from inndata.data.outputs import packed, tables, text
+from inndata.data.outputs import tables, text
 from inndata.data.outputs.content import (
     COLUMN_REMEDY,
     TEXT_REMEDY,
     Content,
-    UnpackingBudget,
     UnsearchableError,
 )
 from inndata.data.privacy.guard import Allowed, allowing, holds_identity_numbers
@@ -30,30 +35,6 @@ from inndata.data.privacy.guard import Allowed, allowing, holds_identity_numbers
 _ELEVEN_DIGITS = re.compile(r"(?<![0-9a-f])[0-9]{11}(?![0-9a-f])")  # and not a part of a hash
 _NEVER_EMPTY_SUFFIXES = (".parquet", ".xlsx", ".zip")
 _START_BYTES = 64 * limits.KIB
-_DAMAGE = (OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowInvalid)
-
-# How each format begins. Whatever matches none of them is text, or cannot be searched.
-_SIGNATURES = {
-    "parquet": rb"PAR1(?![\w,;|\t])",  # and not a header that begins with the column PAR1
-    "gzip": rb"\x1f\x8b",
-    "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P)",
-    "xz": rb"\xfd7zXZ\0",
-    "zstd": rb"\x28\xb5\x2f\xfd",
-    "lz4": rb"\x04\x22\x4d\x18",
-    "zip": rb"PK(?:\x03\x04|\x05\x06)",
-    "tar": rb".{257}ustar(?:\0|  \0)",
-    "arrow_file": rb"ARROW1\0",
-    "arrow_stream": rb"\xff{4}",
-    "orc": rb"ORC[\x00-\x08\x0a-\x1f].*\0",
-    "avro": rb"Obj\x01",
-    "xls": rb"\xd0\xcf\x11\xe0",
-    "sas": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
-    "spss": rb"\$FL[23]",
-    "stata": rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01\0",
-    "closed": rb"%PDF|\x80[\x02-\x05]",  # a PDF or a pickle may begin like text
-}
-_SIGNATURE = re.compile(b"|".join(b"(%s)" % pattern for pattern in _SIGNATURES.values()), re.DOTALL)
-_LAYERS = ("gzip", "bzip2", "xz", "zstd", "lz4")
 
 
 def check_output(stream: IO[bytes], url: str, allowed: Allowed) -> int | None:
@@ -61,9 +42,10 @@ def check_output(stream: IO[bytes], url: str, allowed: Allowed) -> int | None:
 
     Returns the number of rows, if the output is Parquet, CSV, TSV or JSON Lines.
     """
-    budget = UnpackingBudget(stream.seek(0, io.SEEK_END))
+    most_bytes = most_unpacked_bytes(stream.seek(0, io.SEEK_END))
+    budget = Budget(most_bytes, f"it unpacks to over {limits.ZIP_RATIO} times its packed size")
     stream.seek(0)
-    return _check(Content(stream, url, _object_name(url), allowed, budget))
+    return _check(Content(stream=stream, name=_object_name(url), budget=budget, url=url, allowed=allowed))
 
 
 def _object_name(url: str) -> str:
@@ -75,14 +57,14 @@ def _check(content: Content) -> int | None:
         return _check_by_format(content)
     except EOFError:
         raise content.unfinished_error() from None
-    except _DAMAGE as error:
-        if isinstance(error, ConnectionError) or getattr(error, "errno", None):
-            raise  # it is not the content's fault
-        cause = "it is cut short or damaged"
     except NotImplementedError:
         cause = "it is packed by an unknown method"
-    except UnsearchableError as error:
+    except (UnsearchableError, CannotUnpackError) as error:
         cause = str(error)
+    except Exception as error:
+        if not (is_damage(error) or _is_damage_to_arrow(error)):
+            raise  # it is not the content's fault
+        cause = "it is cut short or damaged"
     names = (_object_name(content.url), content.name)
     if content.allowed is True or any(map(running_behaviour().is_unsearched_output, names)):
         return None
@@ -93,48 +75,53 @@ def _check(content: Content) -> int | None:
     )
 
 
+def _is_damage_to_arrow(error: Exception) -> bool:
+    is_arrows_own = isinstance(error, OSError) and not isinstance(error, ConnectionError) and not error.errno
+    return is_arrows_own or isinstance(error, pa.ArrowInvalid)
+
+
 def _check_by_format(content: Content) -> int | None:
     start = content.stream.read(_START_BYTES)
     content.stream.seek(0)
     if not start and content.suffix in _NEVER_EMPTY_SUFFIXES:
         raise content.unfinished_error()
-    found = _SIGNATURE.match(start)
-    format_name = list(_SIGNATURES)[found.lastindex - 1] if found and found.lastindex else None
+    format_name = format_of(start)
     if format_name is None and text.is_text(content, start):
         return text.check_text(content, start)
     if format_name == "parquet":
         return tables.check_parquet(content, _for_random_access(content))
-    if format_name in _LAYERS:
-        return _check(packed.unpacked(content, format_name))
+    if format_name in COMPRESSIONS:
+        return _check(next(content.files(format_name)))
     if content.allowed is not True:
         _search_other_format(content, format_name)
     return None
 
 
 def _search_other_format(content: Content, format_name: str | None) -> None:
-    from inndata.data.outputs import through_readers  # most scripts never need the readers
+    from inndata.data.outputs import through_readers, workbooks  # most scripts never need the readers
 
     match format_name:
         case "zip":
-            stream = _for_random_access(content)
-            with zipfile.ZipFile(stream) as archive:
-                _check_members(packed.zip_members(archive, content), content)
-                if packed.is_workbook(archive):
-                    through_readers.check_workbook(content, stream)
-                    text.check_lines(packed.formulas(archive, content), content)
+            content = replace(content, stream=_for_random_access(content))
+            if workbooks.is_workbook(content):
+                _check_members(workbooks.parts_beside_cells(content), content)
+                workbooks.check_cells(content, content.stream)
+                text.check_lines(workbooks.formulas(content), content)
+            else:
+                _check_members(content.files("zip"), content)
         case "tar":
-            _check_members(packed.tar_members(content), content)
+            _check_members(content.files("tar"), content)
         case "xls":
-            through_readers.check_workbook(content, _for_random_access(content))
-        case "arrow_file":
+            workbooks.check_cells(content, _for_random_access(content))
+        case "arrow":
             tables.check_arrow(content, _for_random_access(content), is_file=True)
-        case "arrow_stream":
+        case "arrows":
             tables.check_arrow(content, content.stream, is_file=False)
         case "orc":
             tables.check_orc(content, _for_random_access(content))
         case "avro":
             through_readers.check_avro(content)
-        case "sas" | "spss" | "stata":
+        case "sas7bdat" | "xpt" | "sav" | "dta":
             through_readers.check_statistical(content, _for_random_access(content), format_name)
         case _:
             raise UnsearchableError("Inndata cannot read its format")
@@ -152,11 +139,8 @@ def _for_random_access(content: Content) -> IO[bytes]:
     """Returns a stream in which seeking is cheap. For that, packed content is unpacked into memory."""
     if not content.layers:
         return content.stream
-    most_bytes, whole = memory_allowance().size, io.BytesIO()
-    while block := content.stream.read(limits.MIB):
-        if whole.tell() + whole.write(block) > most_bytes:
-            raise UnsearchableError("it must be unpacked whole, and `memory_size` leaves no room for that")
-    whole.seek(0)
+    if not (whole := in_memory(content.stream, memory_allowance().size)):
+        raise UnsearchableError("it must be unpacked whole, and `memory_size` leaves no room for that")
     return whole
 
 

@@ -10,10 +10,11 @@ import pyarrow.csv
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
+from inndata.contract.unpacking import LentStream
 from inndata.data.core.arrays import string_array
 from inndata.data.core.batches import Batches
 from inndata.data.files.encodings import encoding_of, without_mark
-from inndata.data.outputs.content import TEXT_REMEDY, Content, LentStream
+from inndata.data.outputs.content import TEXT_REMEDY, Content
 from inndata.data.privacy.guard import refuse_identity_numbers
 
 _TABLE_SUFFIXES = (".csv", ".tsv")

@@ -14,6 +14,7 @@ from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
+from inndata.contract.unpacking import is_damage, is_locked
 from inndata.data.core.arrays import mask_of
 from inndata.data.core.batches import Batches
 from inndata.data.core.columns import folded, is_in_processor
@@ -25,7 +26,6 @@ from inndata.data.readers.sheets.cells import DamagedWorkbookError, SheetCells, 
 from inndata.data.readers.sheets.ods import Ods
 from inndata.data.readers.sheets.xlsx import Xlsx, is_xlsx
 from inndata.data.readers.signatures import OFFICE_SIGNATURE, SEND_AGAIN, START_BYTES, locked, wrong_content
-from inndata.data.readers.zips import DAMAGED_ZIP, ENCRYPTED_FLAG, is_from_damage
 from inndata.data.values.numbers import as_certain_fractions
 
 _SAMPLE_ROWS = 200  # with content; they show where the table's left and right edges are
@@ -59,8 +59,8 @@ class Excel(RawTable):
                     else None
                 )
                 yield book or stack.enter_context(calamine_workbook(stream, self.path))
-            except (DamagedWorkbookError, NotImplementedError, OSError, *DAMAGED_ZIP) as error:
-                if isinstance(error, OSError) and not is_from_damage(error):
+            except Exception as error:
+                if not (isinstance(error, DamagedWorkbookError) or is_damage(error)):
                     raise
                 if start.startswith(OFFICE_SIGNATURE) and _is_encrypted(stream):
                     raise locked(self.path) from None
@@ -71,7 +71,7 @@ class Excel(RawTable):
     def _xml_workbook(self, archive: zipfile.ZipFile) -> Workbook | None:
         """Gives None for an .xlsb, whose parts are binary."""
         names = archive.namelist()
-        if any(entry.flag_bits & ENCRYPTED_FLAG for entry in archive.infolist()):
+        if any(map(is_locked, archive.infolist())):
             raise locked(self.path)
         if "META-INF/manifest.xml" in names and b"encryption-data" in archive.read("META-INF/manifest.xml"):
             raise locked(self.path)

@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING
 
-from inndata.contract import limits
 from inndata.contract.identity import mask
+from inndata.contract.unpacking import has_gzip_name, in_memory
 from inndata.data.files.access import reading
 from inndata.data.files.memory import memory_allowance
 
@@ -45,7 +45,7 @@ class InputFile:
 
     @property
     def is_packed(self) -> bool:
-        return self.entry is not None or self.location.lower().endswith(".gz")
+        return self.entry is not None or has_gzip_name(self.location)
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """Opens a stream that can seek. In a packed file, each seek backwards unpacks from the start."""
@@ -58,16 +58,13 @@ class InputFile:
             yield self._unpacked(stream) if self.is_packed else stream
 
     def _unpacked(self, stream: IO[bytes]) -> io.BytesIO:
-        allowance, whole = memory_allowance(), io.BytesIO()
+        allowance = memory_allowance()
         stated_size = self.entry.info.file_size if self.entry else 0
-        while block := stream.read(limits.MIB):
-            whole.write(block)
-            if max(stated_size, whole.tell()) > allowance.size:
-                raise allowance.refusal(
-                    f"{self.path} must be unpacked whole before it can be read.",
-                    "ask the supplier to send it unpacked",
-                )
-        whole.seek(0)
+        if stated_size > allowance.size or not (whole := in_memory(stream, allowance.size)):
+            raise allowance.refusal(
+                f"{self.path} must be unpacked whole before it can be read.",
+                "ask the supplier to send it unpacked",
+            )
         return whole
 
 

@@ -1,11 +1,8 @@
 """Choosing the data file in a zip, and unpacking it as a stream."""
 
-import errno
-import lzma
 import posixpath
 import unicodedata
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -14,6 +11,7 @@ from typing import IO, NamedTuple
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
+from inndata.contract.unpacking import is_damage, is_locked, member_name, most_unpacked_bytes
 from inndata.data.core.columns import is_in_processor
 from inndata.data.files.access import reading
 from inndata.data.readers.signatures import locked
@@ -26,12 +24,8 @@ _DOCUMENT_ENDINGS = (
 )
 _PACKED_ENDINGS = (".zip", ".gz", ".tgz", ".tar", ".7z", ".rar", ".bz2", ".xz")
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
-ENCRYPTED_FLAG = 0x1
 _CHECKED_BYTES = 256 * limits.MIB  # a larger file is not unpacked to its end only to explain a refusal
-_UTF8_FLAG = 0x800
 _SEND_AGAIN = "Ask the supplier to pack it and send it again."
-
-DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
 
 
 class Member(NamedTuple):
@@ -87,21 +81,9 @@ def _data_files(files: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
     return [entry for entry in files if not entry.filename.lower().endswith(_DOCUMENT_ENDINGS)]
 
 
-def member_name(entry: zipfile.ZipInfo) -> str:
-    """The name as its sender saw it. A Mac writes UTF-8 without saying so, and Windows may write `\\`."""
-    name = entry.filename
-    if not entry.flag_bits & _UTF8_FLAG and not name.isascii():
-        stored = name.encode("cp437", "replace")
-        try:
-            name = stored.decode()
-        except UnicodeDecodeError:
-            name = stored.decode("cp850")  # what Windows uses in Western Europe; cp437 has no ø
-    return unicodedata.normalize("NFC", name).replace("\\", "/")
-
-
 def require_usual_ratio(path: str, entry: zipfile.ZipInfo) -> None:
     """Refuses a small zip that unpacks to a vast size. zipfile never gives more than the stated size."""
-    if entry.file_size > max(limits.ZIP_RATIO_FROM_BYTES, limits.ZIP_RATIO * entry.compress_size):
+    if entry.file_size > most_unpacked_bytes(entry.compress_size):
         raise DataError(
             f"{path} unpacks to {entry.file_size // limits.MIB:,} MiB, which is over {limits.ZIP_RATIO} "
             "times its packed size. Real data does not pack so well.",
@@ -115,17 +97,12 @@ def _archive(path: str) -> Iterator[zipfile.ZipFile]:
         try:
             with zipfile.ZipFile(stream) as archive:
                 yield archive
-        except (*DAMAGED_ZIP, NotImplementedError, OSError) as error:
-            if isinstance(error, OSError) and not is_from_damage(error):
+        except Exception as error:
+            if not is_damage(error):
                 raise
             raise DataError(
                 f"{path} cannot be unpacked: it is cut short or damaged, or it is not a zip.", _SEND_AGAIN
             ) from error
-
-
-def is_from_damage(error: OSError) -> bool:
-    """A damaged zip makes zipfile seek before the start of the file, and makes bz2 raise an OSError."""
-    return error.errno == errno.EINVAL or str(error) == "Invalid data stream"
 
 
 def _is_from_system(entry: zipfile.ZipInfo) -> bool:
@@ -156,7 +133,7 @@ def _contents(files: list[zipfile.ZipInfo]) -> str:
 
 
 def _require_readable(path: str, entry: zipfile.ZipInfo) -> None:
-    if entry.flag_bits & ENCRYPTED_FLAG:
+    if is_locked(entry):
         raise locked(path)
     if entry.filename.lower().endswith(_PACKED_ENDINGS):
         raise DataError(
