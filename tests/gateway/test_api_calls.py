@@ -1,4 +1,4 @@
-"""Calls to Google go past the session, but must still renew a refused token and follow a redirect."""
+"""Calls to Google renew a refused token and follow a redirect."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -6,6 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from google.auth.credentials import Credentials
 
 from inndata.cloud.api import ACTING_AS, Api
+from inndata.cloud.pubsub import publish
+from tests.support.pubsub import FakePubSub
 
 
 class CountingCredentials(Credentials):
@@ -41,3 +43,11 @@ def test_a_refused_token_is_renewed_and_a_redirect_is_followed():
             assert answer.text == "/here?name=%C3%A6+b%2Fc&several=1&several=2"
         assert api.call("read", "GET", "/moved").text == "/here"
         server.shutdown()
+
+
+def test_more_messages_than_one_request_takes_are_all_published_in_order(monkeypatch):
+    topic, messages = "projects/p/topics/t", [{"number": str(number)} for number in range(2001)]
+    with FakePubSub(topic) as pubsub:
+        monkeypatch.setenv("PUBSUB_EMULATOR_HOST", pubsub.host)
+        publish(topic, iter(messages))
+    assert [push["message"]["attributes"] for push in pubsub.pushes[topic]] == messages

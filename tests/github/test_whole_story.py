@@ -168,7 +168,7 @@ def test_each_step_ran_under_its_own_account(told):
     assert {(SOURCE_A, "secretmanager.versions.access"), (SOURCE_A, "storage.objects.create")} < told.callers
     assert OWNER not in {token for token, _ in told.callers}
     assert told.denied == []
-    replay_topic = "pubsub/v1/projects/obr-p-ab/topics/update-a"  # a deploy publishes over gRPC, unchecked
+    replay_topic = "pubsub/v1/projects/obr-p-ab/topics/update-a"  # the emulator checks no permission
     assert told.google.allows(APPLY, "pubsub.topics.publish", replay_topic)
 
 

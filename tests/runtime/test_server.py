@@ -148,10 +148,9 @@ def test_a_notebook_can_trigger_a_source_again(cloud, package):
     call = (
         f"from {package} import trigger_source_data_processing as t; t('obr-p-ab', 'a', 'a/one', kuben=True)"
     )
-    with FakePubSub(topic) as pubsub:
+    with FakePubSub(topic) as pubsub, pubsub.over_grpc() as grpc_host:
+        host = pubsub.host if package == "inndata" else grpc_host
         admin = cloud.environment([Grant("storage.legacyBucketReader", SOURCE)])
-        subprocess.run(
-            [sys.executable, "-c", call], env=admin | {"PUBSUB_EMULATOR_HOST": pubsub.host}, check=True
-        )
+        subprocess.run([sys.executable, "-c", call], env=admin | {"PUBSUB_EMULATOR_HOST": host}, check=True)
     assert [instance.push(push) for push in pubsub.pushes[topic] * 2] == [204, 204]
     assert [[step.state for step in cloud.steps(name)].count("done") for name in names] == [2, 1]

@@ -1,10 +1,7 @@
 """Files that wait for a companion, a deploy or a job, and the ticks of the clock."""
 
-import json
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -16,7 +13,7 @@ from inndata.state.logs import Log
 from inndata.storage.cloud_storage import CloudStorage
 from tests.runtime.test_processor import Bench
 from tests.support.cloud import IDENTITY_NUMBER, SOURCE, settings_with
-from tests.support.pubsub import push_body
+from tests.support.pubsub import FakePubSub, push_body
 
 CONFIG = {"include": ["lonn_{period}*.csv"], "wait_for": ["lonn_{period}.ok"]}
 TICK = push_body(Tick().attributes())
@@ -189,25 +186,12 @@ def test_a_job_that_never_starts_raises_one_alert_and_is_started_again(service, 
 
 
 def test_the_real_service_publishes_to_its_replay_topic_and_takes_ticks(cloud):
-    calls = []
-
-    class PubSub(BaseHTTPRequestHandler):
-        def do_POST(self):
-            calls.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
-            self.send_response(200)
-            self.end_headers()
-
+    topic = "projects/p/topics/update-a"
     cloud.deploy("def main(source_file): pass", **CONFIG)
-    with HTTPServer(("127.0.0.1", 0), PubSub) as pubsub:
-        threading.Thread(target=pubsub.handle_request, daemon=True).start()
-        variables = {
-            "INNDATA_REPLAY_TOPIC": "projects/p/topics/update-a",
-            "INNDATA_GOOGLE_ENDPOINT": f"http://127.0.0.1:{pubsub.server_port}",
-        }
+    with FakePubSub(topic) as pubsub:
+        variables = {"INNDATA_REPLAY_TOPIC": topic, "PUBSUB_EMULATOR_HOST": pubsub.host}
         instance = cloud.start(variables=cloud.settings.variables() | variables)
         for name in ("lonn_202611_a.csv", "lonn_202611_b.csv", "lonn_202611.ok"):
             assert instance.push(cloud.upload(f"a/{name}")) == 204, instance.logs
-    ((path, body),) = calls
-    assert path == "/v1/projects/p/topics/update-a:publish"
-    assert [instance.push(push_body(body["messages"][0]["attributes"])), instance.push(TICK)] == [204, 204]
+    assert [instance.push(pubsub.pushes[topic][0]), instance.push(TICK)] == [204, 204]
     assert [file.state for file in cloud.statuses()] == ["skipped", "done", "done"]

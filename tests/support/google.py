@@ -117,6 +117,7 @@ class FakeGoogle:
             **dict.fromkeys(("GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"), metadata_host),
             "INNDATA_GOOGLE_ENDPOINT": f"{self.url}/{{api}}",
             "STORAGE_EMULATOR_HOST": "",
+            "PUBSUB_EMULATOR_HOST": "",
         }
 
     def named(self, collection):

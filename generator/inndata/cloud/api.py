@@ -3,12 +3,11 @@
 import os
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
-from urllib.parse import urlencode
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -109,38 +108,21 @@ def endpoint(api: str, usual: str = "https://{api}.googleapis.com") -> str:
     return os.environ.get(ENDPOINT_VARIABLE, usual).replace("{api}", api).rstrip("/")
 
 
-class _OneHostAdapter(HTTPAdapter):
-    """Looks up its pool of connections once, and not for each request."""
-
-    _pool: Any = None
-
-    def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
-        self._pool = self._pool or super().get_connection_with_tls_context(*arguments, **options)
-        return self._pool
-
-
 class Api:
     def __init__(self, root: str, emulator: str | None = None, retries: bool = True) -> None:
         """If `emulator` is given, calls go there in place of `root`, and carry no credentials."""
         self.root = (emulator or root).rstrip("/")
-        self._may_resend = retries
-        self._credentials: Any = None
         self._session: requests.Session
         if emulator:
             self._session = requests.Session()
             self._session.trust_env = False
         else:
-            from google.auth.transport.requests import AuthorizedSession, Request
+            from google.auth.transport.requests import AuthorizedSession
 
             with explained("log in to Google"):
-                self._credentials = credentials()
-                self._session = AuthorizedSession(self._credentials)
-            self._token_transport = Request()
-        self._adapter = _OneHostAdapter(max_retries=_RETRY if retries else 0, pool_maxsize=32)
-        self._session.mount(f"{self.root}/", self._adapter)
-        self._proxies_and_certificates = self._session.merge_environment_settings(
-            self.root, {}, None, None, None
-        )
+                self._session = AuthorizedSession(credentials())
+        adapter = HTTPAdapter(max_retries=_RETRY if retries else 0, pool_maxsize=32)
+        self._session.mount(f"{self.root}/", adapter)
 
     def call(
         self, doing: str, method: str, path: str, expect: Collection[int] = (), **options: Any
@@ -150,10 +132,7 @@ class Api:
         `doing` completes the error's sentence "Could not ...".
         """
         with explained(doing):
-            url = self.root + path
-            response = self._send_directly(method, url, **options) if self._may_resend else None
-            if response is None:
-                response = self._session.request(method, url, timeout=_TIMEOUT_SECONDS, **options)
+            response = self._session.request(method, self.root + path, timeout=_TIMEOUT_SECONDS, **options)
         if response.ok or response.status_code in expect:
             return response
         try:
@@ -161,38 +140,6 @@ class Api:
         except (ValueError, LookupError, TypeError):
             cause = response.text[:300]
         raise CloudError(doing, response.status_code, f"{cause} ({response.status_code})")
-
-    def _send_directly(
-        self,
-        method: str,
-        url: str,
-        params: Mapping[str, Any] | None = None,
-        headers: Mapping[str, str] | None = None,
-        data: bytes | None = None,
-        json: Any = None,
-        stream: bool = False,
-    ) -> requests.Response | None:
-        """Sends a request past the session, whose own work takes longer than the request.
-
-        Returns None where the session is needed after all: to follow a redirect, or to renew a refused token.
-        """
-        query = urlencode(
-            {key: value for key, value in (params or {}).items() if value is not None}, doseq=True
-        )
-        request = requests.PreparedRequest()
-        request.method, request.url = method, f"{url}?{query}" if query else url
-        request.prepare_headers({**self._session.headers, **(headers or {})})
-        request.prepare_body(data, None, json)
-        if self._credentials:
-            self._credentials.before_request(self._token_transport, method, url, request.headers)
-        options: Any = self._proxies_and_certificates | {"stream": stream, "timeout": _TIMEOUT_SECONDS}
-        response = self._adapter.send(request, **options)
-        if response.is_redirect or (response.status_code == 401 and self._credentials):
-            response.close()
-            return None
-        if not stream:
-            _ = response.content  # reading it frees the connection
-        return response
 
     def wait(self, doing: str, version: str, operation: dict[str, Any]) -> None:
         """Waits for the end of a long-running operation."""

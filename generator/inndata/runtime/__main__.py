@@ -14,7 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from inndata.cloud.pubsub import publish_by_rest
+from inndata.cloud.pubsub import publish
 from inndata.cloud.run import CloudRun
 from inndata.contract import imports, limits
 from inndata.contract.errors import InndataError, UsageError
@@ -41,9 +41,7 @@ def _serve(processor: Processor, runner: ScriptRunner) -> int:
             processor.running_jobs = partial(cloud_run.running_executions, job)
     host, port = os.environ.get(variable_name("host"), "127.0.0.1"), int(os.environ.get("PORT", "8080"))
     clean_up = _scratch_cleaner(os.environ.get(variable_name("scratch")))
-    dispatcher = Dispatcher(
-        processor, partial(publish_by_rest, topic) if topic else None, partial(_pause, runner)
-    )
+    dispatcher = Dispatcher(processor, partial(publish, topic) if topic else None, partial(_pause, runner))
     asyncio.run(serve(dispatcher, host, port, runner.stop, clean_up))
     return 0
 

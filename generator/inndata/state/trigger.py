@@ -56,7 +56,8 @@ def events_for(bucket: str, files: Iterable[FileStatus]) -> list[Event]:
 def send(project: str, source: str, events: Iterable[Event]) -> None:
     from inndata.cloud.pubsub import publish
 
-    publish(project, names.source_names(source).replay_topic, (event.attributes() for event in events))
+    topic = f"projects/{project}/topics/{names.source_names(source).replay_topic}"
+    publish(topic, (event.attributes() for event in events))
 
 
 def trigger_source_data_processing(

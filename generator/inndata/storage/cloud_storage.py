@@ -15,7 +15,7 @@ from uuid import uuid4
 import requests
 from urllib3.exceptions import HTTPError
 
-from inndata.cloud.api import Api, CloudError, access_token, endpoint
+from inndata.cloud.api import Api, CloudError, endpoint
 from inndata.contract import limits
 from inndata.contract.errors import ConflictError
 from inndata.storage.store import (
@@ -40,7 +40,6 @@ class CloudStorage:
         self._api = Api(*addresses)
         self._api_without_retries = Api(*addresses, retries=False)
         self.root = self._api.root
-        self._is_emulated = bool(addresses[1])
 
     def _pages(self, bucket: str, prefix: str, fields: str, **options: Any) -> Iterator[dict[str, Any]]:
         fields = f"nextPageToken,prefixes,items({fields})"
@@ -95,17 +94,6 @@ class CloudStorage:
 
     def read(self, bucket: str, name: str) -> bytes | None:
         return self._get(bucket, name, alt="media")
-
-    def read_small(self, bucket: str, names: Iterable[str]) -> dict[str, bytes]:
-        """Reads many objects quickly. It may leave out any of them, so use `read` for those."""
-        from inndata.cloud.small_downloads import download_small
-
-        if not self._is_emulated and requests.utils.get_environ_proxies(self.root).keys() & {"https", "all"}:
-            return {}
-        headers = {} if self._is_emulated else {"Authorization": f"Bearer {access_token()}"}
-        return download_small(
-            {name: f"{self.root}{_path(bucket, name)}?alt=media" for name in names}, headers
-        )
 
     def write(
         self,

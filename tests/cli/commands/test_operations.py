@@ -170,7 +170,7 @@ def test_triggering_several_sources_whole_must_be_meant(repo, log_in):
 def test_a_trigger_that_goes_nowhere_is_an_error(cloud, log_in):
     cloud.upload("a/x")
     log_in(ADMIN)
-    with pytest.raises(InndataError, match="topic update-typo"):
+    with pytest.raises(InndataError, match="topics/update-typo"):
         trigger_source_data_processing("obr-p-ab", "typo", "a")
     with pytest.raises(InndataError, match="no file or folder"):
         trigger_source_data_processing("obr-p", "a", "b")

@@ -16,7 +16,6 @@ from inndata.data.files.parquet import METADATA_KEY
 from inndata.data.keys import new_keyset
 from inndata.data.series import table_places
 from inndata.state.deliveries import DeliveryRecord, Version, record_name
-from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import PRODUCT, SOURCE
 from tests.support.repos import PROJECT
 
@@ -111,18 +110,13 @@ def test_periods_of_two_lengths_are_read_together_only_if_they_do_not_overlap(de
 
 
 def test_many_small_files_are_read_from_a_bucket_in_order_beside_a_large_one(cloud, monkeypatch):
-    monkeypatch.setattr(table_places, "_MANY_FILES", 2)
-    monkeypatch.setattr(table_places, "_FILES_IN_MEMORY", 3)
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", cloud.enter_context(cloud.admit()).url)
     rows = {month: list(range(100_000 if month == 2 else month)) for month in range(1, 8)}
     for month, values in rows.items():
         pq.write_table(pa.table({"a": values}), content := io.BytesIO())
         cloud.store.write(PRODUCT, f"lønn %/t_p2026-0{month}_v1.parquet", content.getvalue())
-    read_one_by_one, read = [], CloudStorage.read
-    monkeypatch.setattr(CloudStorage, "read", lambda *given: read_one_by_one.append(given[2]) or read(*given))
     table = read_inndata(f"gs://{PRODUCT}/lønn %/t")
     assert table["a"].to_pylist() == [value for values in rows.values() for value in values]
-    assert read_one_by_one == ["lønn %/t_p2026-02_v1.parquet"]
 
 
 def test_only_the_highest_version_of_this_very_table_is_read(deliver, tmp_path):

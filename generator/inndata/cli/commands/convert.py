@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import sys
@@ -11,7 +10,6 @@ from inndata.cli.options import format_option
 from inndata.cli.signals import sigterm_as_interrupt
 from inndata.contract.errors import UsageError
 from inndata.contract.escape import printable
-from inndata.data.garbage import paused_garbage_collection
 
 
 def _list_option(name: str, help_: str, metavar: str = "COLUMNS") -> Callable[[Any], Any]:
@@ -97,11 +95,8 @@ def convert(
       generate convert arkiv --layout skript --out parquet --text kommunenr
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin as it loads
-    with paused_garbage_collection():  # loading the libraries makes many objects, and no garbage
-        from inndata.cli.output.conversions import report, schema_changes
-        from inndata.data.archives.archive import convert_fixed_width
-
-        gc.freeze()
+    from inndata.cli.output.conversions import report, schema_changes
+    from inndata.data.archives.archive import convert_fixed_width
 
     if bool(layout) == bool(widths):
         raise UsageError("The layout is missing, or is given twice.", "Give either --layout or --widths.")

@@ -8,7 +8,6 @@ from inndata.cli.backends.choice import CommandWithBackend, choose_backend
 from inndata.cli.chosen_sources import choose_sources
 from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output import status as report
-from inndata.data.garbage import paused_garbage_collection
 from inndata.repo.location import locate
 from inndata.state.arrivals import CurrentArrivals
 from inndata.state.status import STATES
@@ -40,8 +39,6 @@ def status(
       generate status automation/source-data/dapla-example-prod --state failed
       generate status --local --strict
     """
-    # A large ledger makes a million objects and no cycles. To search them would take a tenth of the time.
-    ctx.with_resource(paused_garbage_collection())
     location = locate(path)
     statuses, needs_attention = [], False
     with choose_backend(location, local) as backend:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import duckdb
 
-from inndata.data.garbage import paused_garbage_collection
 from inndata.data.parquedit import folding, limits, log, maintenance, tables, writing
 from inndata.data.parquedit.connection import Connection, is_conflict
 from inndata.data.parquedit.databases import Lock
@@ -25,7 +24,6 @@ class Change(NamedTuple):
     reads_tables: bool = False  # in a subquery, which cannot see the journal
 
 
-@paused_garbage_collection()  # a large deletion holds several dicts for each row
 def commit(connection: Connection, changes: Sequence[Change]) -> None:
     if not changes:
         return

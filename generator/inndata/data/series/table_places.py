@@ -12,8 +12,6 @@ from inndata.data.files.access import is_url
 from inndata.state.deliveries import DeliveryRecord, read_records, records_folder
 
 _T = TypeVar("_T")
-_MANY_FILES = 200  # for fewer, it does not pay to load the quicker client
-_FILES_IN_MEMORY = 2_000
 
 
 class TablePlace(Protocol):
@@ -59,15 +57,8 @@ class _InBucket:
         def read_one(name: str) -> _T:
             return decode(name, self._storage.read(self._bucket, name) or b"")
 
-        results: dict[str, _T] = {}
-        if len(names) >= _MANY_FILES:
-            for start in range(0, len(names), _FILES_IN_MEMORY):
-                contents = self._storage.read_small(self._bucket, names[start : start + _FILES_IN_MEMORY])
-                results |= {name: decode(name, content) for name, content in contents.items()}
-        others = [name for name in names if name not in results]
         with ThreadPoolExecutor(32) as pool:  # most of the time is spent waiting
-            results.update(zip(others, pool.map(read_one, others), strict=True))
-        return [results[name] for name in names]
+            return list(pool.map(read_one, names))
 
     def records(self, source: str) -> dict[str, DeliveryRecord]:
         return read_records(self._storage, self._bucket, source)

@@ -18,7 +18,6 @@ from inndata.contract.identity import mask
 from inndata.data.core.arrays import Vector, flags_of
 from inndata.data.core.batches import Batches, StartOverError, one_ahead
 from inndata.data.core.columns import is_in_processor
-from inndata.data.garbage import paused_garbage_collection
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
 from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, have_same_texts, owners_of
 from inndata.data.readers.nested.paths import (
@@ -156,7 +155,7 @@ class Document(RawTable):
     def batches(self) -> Batches:
         """Reads the next batch in another thread, while the caller works on this one."""
         with closing(self._batches()) as batches:
-            yield from one_ahead(_without_garbage_collection(batches))
+            yield from one_ahead(batches)
 
     def _batches(self) -> Generator[pa.RecordBatch, None, None]:
         self._given: Columns | None = None
@@ -364,16 +363,6 @@ class Document(RawTable):
 def _are_all_marks(texts: pa.Array, marks: set[str]) -> bool:
     distinct = pc.utf8_trim_whitespace(texts).unique().drop_null()
     return len(distinct) <= len(marks) and marks.issuperset(distinct.to_pylist())
-
-
-def _without_garbage_collection(batches: Batches) -> Batches:
-    """Pauses Python's search for cycles, which takes a fifth of the time among so many short-lived nodes."""
-    while True:
-        with paused_garbage_collection():
-            batch = next(batches, None)
-        if batch is None:
-            return
-        yield batch
 
 
 def _joined(count: int, levels: Levels, columns: Columns) -> Batches:
