@@ -30,7 +30,7 @@ FORMATS = {
     "csv.zip": (lambda table, path: table.to_csv(path, index=False), "read_csv", 300_000, 2),
     "sav": (pyreadstat.write_sav, "read_spss", 300_000, 2),
     "packed.sav": (partial(pyreadstat.write_sav, row_compress=True), "read_spss", 300_000, 2),
-    "dta": (lambda table, path: table.to_stata(path, version=118), "read_stata", 300_000, 2),
+    "dta": (lambda table, path: table.to_stata(path, version=118), "read_stata", 300_000, None),
 }
 
 

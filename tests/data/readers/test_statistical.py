@@ -19,6 +19,7 @@ from inndata.data.files.memory import Allowance
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.input_file import InputFile
 from inndata.data.readers.statistical import files
+from inndata.data.readers.statistical.spss_records import UnusualFileError
 from tests.support.random_tables import random_columns
 from tests.support.raw_tables import read_columns, read_with_source
 
@@ -135,6 +136,11 @@ def as_read(path, **options):
     return table.to_pydict(), table.schema, raw.counts
 
 
+def as_if_unusual(*_):
+    yield from ()
+    raise UnusualFileError
+
+
 def read_in_both_ways(monkeypatch, path, **options):
     """Returns the result, whether pyreadstat read any rows, and the result when it reads them all."""
     calls = []
@@ -144,7 +150,7 @@ def read_in_both_ways(monkeypatch, path, **options):
             files._Statistical, "_rows_per_part", lambda *given: calls.append(1) or rows_per_part(*given)
         )
         result, needed_pyreadstat = as_read(path, **options), bool(calls)
-        patched.setattr(files, "_QUICK_READERS", {})
+        patched.setattr(files, "spss_columns", as_if_unusual)
         return result, needed_pyreadstat, as_read(path, **options)
 
 
@@ -161,7 +167,7 @@ def varied_columns(chance):
 
 
 @pytest.mark.parametrize("name", ["a.sav", "rows.sav"])
-def test_the_quick_way_reads_spss_as_pyreadstat_does(saved, monkeypatch, name):
+def test_a_streamed_sav_has_the_values_that_pyreadstat_gives(saved, monkeypatch, name):
     for seed in range(15):
         chance = random.Random(seed)
         path = saved(
@@ -182,18 +188,21 @@ def test_the_quick_way_reads_spss_as_pyreadstat_does(saved, monkeypatch, name):
 
 
 @pytest.mark.parametrize("version", [117, 118, 119])
-def test_the_quick_way_reads_stata_as_pyreadstat_does(tmp_path, monkeypatch, version):
-    for seed in range(6):
-        chance = random.Random(seed)
-        frame = pd.DataFrame(varied_columns(chance))
-        for kind, largest in {"Int8": 100, "Int16": 32_740, "Int32": 2_147_483_620, "float32": 0.1}.items():
-            frame[kind] = pd.array(chance.choices([-7, largest, None], k=len(frame)), kind)
-        frame.to_stata(path := tmp_path / "a.dta", version=version, data_label="x" * seed)
-        # Stata itself leaves old bytes after the end of a text.
-        path.write_bytes(path.read_bytes().replace(b"ja\0\0\0", b"ja\0\xffx"))
-        monkeypatch.setattr(limits, "BATCH_BYTES", chance.choice([13, 64, 100_000]))
-        result, needed_pyreadstat, expected = read_in_both_ways(monkeypatch, path)
-        assert (result, needed_pyreadstat) == (expected, False), seed
+def test_each_version_of_stata_is_read_in_any_number_of_parts(tmp_path, monkeypatch, version):
+    columns = {"sted": ["ja", "Bodø", None] * 50, "n": [-7, 100, None] * 50}
+    pd.DataFrame(columns).astype({"n": "Int8"}).to_stata(
+        path := tmp_path / "a.dta", version=version, write_index=False
+    )
+    # Stata itself leaves old bytes after the end of a text.
+    path.write_bytes(path.read_bytes().replace(b"ja\0\0", b"ja\0x"))
+    monkeypatch.setattr(limits, "BATCH_BYTES", 1)
+    allow(monkeypatch, 1)
+    assert read_columns(path) == columns
+
+
+def test_a_compressed_sav_has_no_limit_of_size(saved, monkeypatch):
+    allow(monkeypatch, 1)
+    assert read_columns(saved("rows.sav", {"x": [1.5] * 200})) == {"x": [1.5] * 200}
 
 
 @pytest.mark.parametrize("name", ["a.sav", "rows.sav"])

@@ -20,10 +20,8 @@ from inndata.data.files.memory import memory_allowance
 from inndata.data.readers.raw import RawTable, distinct
 from inndata.data.readers.signatures import SEND_AGAIN, START_BYTES, locked, wrong_content
 from inndata.data.readers.statistical import variables
-from inndata.data.readers.statistical.records import StoredColumn, UnusualFileError, count_rows
-from inndata.data.readers.statistical.spss_records import spss_columns
-from inndata.data.readers.statistical.stata_records import stata_columns
-from inndata.data.readers.statistical.variables import Variable
+from inndata.data.readers.statistical.spss_records import UnusualFileError, spss_columns
+from inndata.data.readers.statistical.variables import StoredColumn, Variable, count_rows
 from inndata.data.readers.typed_columns import rows_per_batch
 
 Read = Callable[..., Any]
@@ -33,7 +31,6 @@ _TEXT_BYTES = 80  # and the characters come in addition
 _MOST_PART_BYTES = 1024 * limits.MIB
 _TRANSPORT_RECORD_BYTES = 80
 _FAILURES = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError)
-_QUICK_READERS = {pyreadstat.read_sav: spss_columns, pyreadstat.read_dta: stata_columns}
 
 
 @dataclass
@@ -93,12 +90,12 @@ class _Statistical(RawTable):
     def _parts(
         self, read: Read, stream: IO[bytes], metadata: Any, file_bytes: int
     ) -> Iterator[list[StoredColumn]]:
-        """Reads the rows in the quick way as far as it can, and the rest with pyreadstat."""
+        """Streams a .sav file as far as it can, and reads all other rows with pyreadstat."""
         done, wanted = 0, list(self._variables.values())
         stored_names = [variable.stored_name for variable in wanted]
-        if read in _QUICK_READERS:
+        if read is pyreadstat.read_sav:
             position_of = {name: position for position, name in enumerate(metadata.column_names)}
-            parts = _QUICK_READERS[read](
+            parts = spss_columns(
                 stream,
                 [position_of[name] for name in stored_names],
                 len(metadata.column_names),

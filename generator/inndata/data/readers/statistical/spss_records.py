@@ -1,23 +1,24 @@
-"""The rows of a .sav file. Each cell takes one or more words of 8 bytes."""
+"""The rows of a usual .sav file. Each cell takes one or more words of 8 bytes.
 
+pyreadstat cannot stream SPSS's default compression, and would limit a file to 40 parts that fit in memory.
+The values here are the same as its own. Where that is not certain, it reads the rest of the file.
+"""
+
+import codecs
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from inndata.contract import limits
-from inndata.data.core.arrays import Vector
-from inndata.data.readers.statistical.records import (
-    Numbers,
-    StoredColumn,
-    UnusualFileError,
-    bytes_of,
-    records_in,
-    without_padding,
-)
+from inndata.data.core.arrays import Vector, parts_of, string_array, texts_of
+from inndata.data.readers.statistical.variables import Numbers, StoredColumn
 
+_WESTERN_CODECS = ("cp1252", "iso8859-1", "iso8859-15")
 _HEADER = (
     "<4s60xi4xi8xd84x"  # the signature, a number that shows the byte order, the compression and the bias
 )
@@ -29,6 +30,10 @@ _LOWEST = np.nextafter(_MISSING, 0)  # it and the highest float are no values ei
 
 # In a compressed file, each word has a code. Any other code is a whole number plus the header's bias.
 _NOTHING, _END_OF_DATA, _FOLLOWS, _SPACES, _IS_MISSING = 0, 252, 253, 254, 255
+
+
+class UnusualFileError(Exception):
+    """The file may be sound, but only pyreadstat can tell."""
 
 
 def spss_columns(
@@ -43,8 +48,29 @@ def spss_columns(
     if len(types) != column_count:
         raise UnusualFileError  # a text of over 255 bytes is stored as several variables
     blocks = iter(lambda: stream.read(limits.BATCH_BYTES // 8 + 1), b"")  # it may unpack to 8 times as much
-    for records in records_in(_unpacked(blocks, bias) if compression else blocks, types, row_count):
+    for records in _records_in(_unpacked(blocks, bias) if compression else blocks, types, row_count):
         yield [_column(records[f"f{position}"], encoding) for position in positions]
+
+
+def _records_in(blocks: Iterable[Any], types: list[str], row_count: int | None) -> Iterator[Vector]:
+    """Cuts blocks of bytes into records, in which the field `f0` has the first of these NumPy types.
+
+    Raises EOFError if the file ends too early.
+    """
+    record = np.dtype([("", kind) for kind in types])
+    size = max(4 * limits.BATCH_BYTES // record.itemsize, 1)
+    held, rows_left = bytearray(), row_count
+    for block in blocks:
+        held += memoryview(block)
+        while len(held) >= (count := size if rows_left is None else min(size, rows_left)) * record.itemsize:
+            yield np.frombuffer(held[: count * record.itemsize], record)
+            del held[: count * record.itemsize]
+            rows_left = None if rows_left is None else rows_left - count
+            if rows_left == 0:
+                return
+    if rows_left or len(held) % record.itemsize:
+        raise EOFError
+    yield np.frombuffer(held, record)
 
 
 def _unpack(stream: IO[bytes], layout: str) -> tuple[Any, ...]:
@@ -121,9 +147,35 @@ def _find_words_of_codes(words: Vector) -> Vector:
 
 def _column(cells: Vector, encoding: str | None) -> StoredColumn:
     if cells.dtype.kind == "V":
-        return without_padding(bytes_of(cells), " \0", encoding)
+        return _texts(cells, encoding)
     numbers = cells.astype(np.float64)
     if np.isinf(numbers).any():
         raise UnusualFileError
     numbers[(numbers <= _LOWEST) | (numbers == -_MISSING)] = np.nan
     return Numbers(numbers)
+
+
+def _texts(cells: Vector, encoding: str | None) -> pa.Array:
+    padded = texts_of(np.arange(len(cells) + 1) * cells.itemsize, cells.tobytes())
+    texts = pc.ascii_rtrim(padded, " \0")
+    offsets, content = parts_of(texts)
+    content = content[: offsets[-1]]
+    if not content.all():
+        raise UnusualFileError  # a NUL inside a text
+    texts = texts_of(offsets, content, is_null=offsets[1:] == offsets[:-1])
+    return texts if content.max(initial=0) < 128 else _decoded(texts, encoding)
+
+
+def _decoded(texts: pa.Array, encoding: str | None) -> pa.Array:
+    try:
+        codec = codecs.lookup(encoding or "").name
+        if codec == "utf-8":
+            texts.validate(full=True)
+            return texts
+        if codec in _WESTERN_CODECS:
+            encoded = texts.view(pa.binary()).dictionary_encode()
+            distinct = [text.decode(codec) for text in encoded.dictionary.to_pylist()]
+            return string_array(distinct).take(encoded.indices)
+    except (LookupError, UnicodeError, pa.ArrowInvalid):
+        pass  # such as a letter that SPSS has cut in two at the end of its field
+    raise UnusualFileError

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector, array_of, string_array, text_array
 from inndata.data.readers.raw import RawTable
-from inndata.data.readers.statistical.records import Numbers, StoredColumn
 
 _DAY = 86_400
 _FROM_1960 = -3653 * _DAY
@@ -29,6 +28,18 @@ _SAS_DATE = re.compile(
     r"|[A-Z]{3}DF(DD|DE|DN|DWN|MN|MY|WDX|WKX)"
 )
 _SAS_TIME = re.compile(r"TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|([EB]|IS)8601(T[MZ]|LZ)|NLTIM.*")
+
+
+class Numbers(NamedTuple):
+    values: Vector  # as floats, with NaN for each missing value
+    special_missing: int = 0  # how many of the missing values had a letter, as `.A` has
+
+
+StoredColumn: TypeAlias = Numbers | pa.Array  # an array holds texts, with null for the empty ones
+
+
+def count_rows(column: StoredColumn) -> int:
+    return len(column.values if isinstance(column, Numbers) else column)
 
 
 class Meaning(NamedTuple):
