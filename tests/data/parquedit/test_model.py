@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pandas as pd
 import pytest
 
-from inndata.data.parquedit import DuplicateKeyError, ParqueditError, direct_reading, limits, log, maintenance
+from inndata.data.parquedit import DuplicateKeyError, ParqueditError, limits, log, maintenance
 from tests.data.parquedit.calls import WHY, waiting
 
 SEEDS = range(int(os.environ.get("PARQUEDIT_SEEDS", "1")))  # for more runs, set the variable
@@ -193,7 +193,6 @@ class Run:
 def test_the_table_its_past_and_its_log_follow_the_model(new_place, kind, seed, monkeypatch):
     monkeypatch.setattr(maintenance, "_WORTH_REWRITING", 0.3)  # so that some files keep their deleted rows
     monkeypatch.setattr(maintenance, "_FILES_BETWEEN_MERGES", 4)
-    monkeypatch.setattr(direct_reading, "_SMALL_FILE_ROWS", 5)  # so that some files count as large
     monkeypatch.setattr(limits, "EDITS_PER_FOLD", 5)
     run = Run(new_place(kind), 2 * seed + (seed + (kind == "postgres")) % 2)
     steps = [run.edit] * 10 + [run.delete, run.batch, run.insert, run.fold_beside_a_colleague] * 2

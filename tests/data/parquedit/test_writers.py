@@ -15,10 +15,10 @@ from inndata.data.parquedit import (
     DuplicateKeyError,
     ParqueditError,
     StaleEditError,
-    direct_reading,
     folding,
     limits,
     log,
+    overlay,
 )
 from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.journal import Journal
@@ -167,7 +167,7 @@ def test_a_read_that_is_overtaken_by_a_fold_and_an_expiry_starts_again(con, othe
             other.expire_snapshots("9999-01-01")
 
     con.edit(t, 0, {"n": 10}, *WHY)
-    interrupt(direct_reading, "source", overtake)
+    interrupt(overlay, "source", overtake)
     assert column(con, t) == [10, 20, 3]
 
 

@@ -39,7 +39,6 @@ class Catalogue(ABC):
 
     # SQL in the database's own dialect.
     columns_query: str  # for the name of each column in the catalogue, with its table's
-    tables_query: str  # for the name of each table
     views_query: str  # for the name of each view
     clock: str  # microseconds since 1970, or NULL where this machine's clock is the one to use
     time_type: str
@@ -78,7 +77,6 @@ class LocalCatalogue(Catalogue):
         "SELECT t.name, c.name AS c FROM (SELECT name FROM sqlite_master WHERE type = 'table') t, "
         "pragma_table_info(t.name) c"
     )
-    tables_query = "SELECT name FROM sqlite_master WHERE type = 'table'"
     views_query = "SELECT name FROM sqlite_master WHERE type = 'view'"
     clock = "NULL"
     time_type = "VARCHAR"
@@ -147,7 +145,6 @@ class SharedCatalogue(Catalogue):
             "JOIN information_schema.tables USING (table_schema, table_name) "
             f"WHERE table_schema = {sql.literal(schema)} AND table_type = 'BASE TABLE'"
         )
-        self.tables_query = f"SELECT tablename::text FROM pg_tables WHERE schemaname = {sql.literal(schema)}"
         self.views_query = f"SELECT viewname::text FROM pg_views WHERE schemaname = {sql.literal(schema)}"
         instance = os.environ.get(VARIABLE.format("INSTANCE"))
         self.remedy = (

@@ -65,7 +65,6 @@ class Connection:
         self.metadata = f"{sql.name(self.metadata_database)}.{sql.name(catalogue.schema)}"
         self.journal = Journal(self)
         self.descriptions: Any = None  # what tables.py remembers
-        self.direct_readers: dict[str, Any] = {}  # what direct_reading.py remembers of each table
         self.overlays: dict[str, ChangedRows] = {}  # what overlay.py has loaded for each table
         # What does not fit in memory would otherwise spill into the working folder, for all to read.
         self.scratch = tempfile.TemporaryDirectory(prefix="parquedit-")

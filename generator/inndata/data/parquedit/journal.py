@@ -113,7 +113,6 @@ class Journal:
             raise NewerFormatError("The catalogue", head.format)
         if head.last_snapshot < known.last_snapshot:  # the database has been restored from a backup
             self._state = State(0, 0, 0, "", {})
-            self._connection.direct_readers.clear()
             return self.read()
         self.read_at = _EPOCH + timedelta(microseconds=head.clock) if head.clock else datetime.now(UTC)
         commits = {at: commit for at, commit in known.commits.items() if at >= head.first_waiting}

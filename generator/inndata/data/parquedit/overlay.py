@@ -1,7 +1,4 @@
-"""Laying changed rows over a table in DuckLake, so that SQL sees both as one table.
-
-This works for any table at any snapshot. direct_reading.py is quicker, where it can be used.
-"""
+"""Laying changed rows over a table in DuckLake, so that SQL sees both as one table."""
 
 from inndata.data.parquedit import json_values, sql
 from inndata.data.parquedit.columns import ROWID

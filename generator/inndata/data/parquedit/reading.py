@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import duckdb
 
-from inndata.data.parquedit import direct_reading, folding, frames, limits, overlay, sql, tables
+from inndata.data.parquedit import folding, frames, limits, overlay, sql, tables
 from inndata.data.parquedit.connection import Connection, Result
 from inndata.data.parquedit.errors import ParqueditError
 from inndata.data.parquedit.journal import ChangedRows
@@ -41,10 +41,6 @@ class Version(NamedTuple):
     def source(self, connection: Connection, below_rowid: int | None = None) -> str:
         """What follows FROM. With `below_rowid`, any row may be missing, but those below it seldom are."""
         table, changed = self.table, self.changed
-        if self.kind == "latest":
-            direct = direct_reading.source(connection, table, self.snapshot_id, changed, below_rowid)
-            if direct:
-                return direct
         # Naming the snapshot costs a query. It is needed if a fold could change rows beneath `changed`.
         snapshot_id = self.snapshot_id if changed or self.kind == "past" else None
         hint = "true" if below_rowid is None else table.near([])

@@ -72,17 +72,12 @@ class Table:
             found[column.name] = column
         return list(found.values())
 
-    @property
-    def has_row_numbers(self) -> bool:
-        """Whether `file_row_number` is a row's place in its file, and not a column of the user's."""
-        return "file_row_number" not in self._by_name
-
     def near(self, positions: Iterable[int]) -> str:
         """A condition for the rows at these places in any file, or near the start of one, as edited rows are.
 
         DuckLake reads a whole table to find a rowid, but skips to a place. This is a guess, to be checked.
         """
-        if not self.has_row_numbers:
+        if "file_row_number" in self._by_name:  # a column of the user's hides DuckDB's own
             return "true"
         guesses = [f"< {limits.ROW_GROUP}", *(f"= {position}" for position in positions)]
         return f"({' OR '.join(f'file_row_number {guess}' for guess in guesses)})"

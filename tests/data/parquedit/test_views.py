@@ -1,19 +1,17 @@
-"""A view that reads the Parquet files directly gives what DuckLake gives."""
+"""A view shows the table as it is now, whoever has changed it and however."""
 
 import random
 
 import pandas as pd
 import pytest
 
-from inndata.data.parquedit import direct_reading, limits, overlay
+from inndata.data.parquedit import overlay
 from tests.data.parquedit.calls import WHY, column, local_only
 
 pytestmark = [pytest.mark.xdist_group("parquedit-writers"), local_only]
 
 
-def test_large_files_are_read_without_ducklake_through_edits_folds_and_merges(con, other, name, monkeypatch):
-    monkeypatch.setattr(direct_reading, "_SMALL_FILE_ROWS", 2)
-    monkeypatch.setattr(direct_reading, "_FIRST_ROWS", 8)
+def test_views_follow_a_colleagues_edits_folds_and_merges(con, other, name):
     chance, rows = random.Random(1), {}
     con.create_table(name, pd.DataFrame({"id": [0]}), "p", ["id"], fill=True)
     con.drop_table(name)  # so that rowids start at 1
@@ -21,15 +19,9 @@ def test_large_files_are_read_without_ducklake_through_edits_folds_and_merges(co
 
     def check():
         wanted = list(map(list, rows.items()))
-        with monkeypatch.context() as patch:
-            patch.delattr(overlay, "source")
-            assert sorted(con.view(name, columns="pos").values.tolist()) == wanted
-            assert (con.count(name), con.count(name, "pos > 0")) == (len(rows), sum(map(bool, rows.values())))
-            for offset in (0, 8):  # only the first page is kept in memory
-                assert (
-                    con.view(name, limit=3, offset=offset, columns="pos").values.tolist()
-                    == wanted[offset:][:3]
-                )
+        assert sorted(con.view(name, columns="pos").values.tolist()) == wanted
+        assert (con.count(name), con.count(name, "pos > 0")) == (len(rows), sum(map(bool, rows.values())))
+        assert con.view(name, limit=3, offset=2, columns="pos").values.tolist() == wanted[2:5]
 
     for start in (1, 11):
         other.insert_data(name, pd.DataFrame({"id": range(start, start + 10), "pos": 0}))
@@ -45,13 +37,6 @@ def test_large_files_are_read_without_ducklake_through_edits_folds_and_merges(co
         check()
         upkeep(name)
         check()
-
-
-def test_rows_keep_their_order_while_an_edit_waits(con, name):
-    size = 8 * limits.ROW_GROUP
-    con.create_table(name, pd.DataFrame({"id": range(size), "n": 0}), "p", ["id"], fill=True)
-    con.edit(name, 5, {"n": 1}, *WHY)
-    assert con.view(name)["id"].tolist() == [*range(5), *range(6, size), 5]
 
 
 @pytest.mark.parametrize(
@@ -76,13 +61,12 @@ def test_what_plain_sql_has_done_to_a_table_is_seen(con, other, t, script, value
 def test_a_view_starts_again_if_its_files_are_deleted_beneath_it(con, other, t, monkeypatch):
     def source(*arguments):
         found = real(*arguments)
-        monkeypatch.setattr(direct_reading, "source", real)
+        monkeypatch.setattr(overlay, "source", real)
         other.edit(t, 0, {"n": 10}, *WHY)
         other.merge_adjacent_files(t)
         other.expire_snapshots("9999-01-01")
         return found
 
-    real = direct_reading.source
-    monkeypatch.setattr(direct_reading, "_SMALL_FILE_ROWS", 0)
-    monkeypatch.setattr(direct_reading, "source", source)
+    real = overlay.source
+    monkeypatch.setattr(overlay, "source", source)
     assert column(con, t) == [10, 2, 3]
