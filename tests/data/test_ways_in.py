@@ -137,7 +137,6 @@ def test_every_job_has_the_guard(ways, way):
     assert not list(ways.deliveries.folder.glob("*.parquet"))
 
 
-@pytest.mark.xfail(strict=True)
 @pytest.mark.parametrize("name", ["kommunenr", "orgnr", "postnr"])
 def test_a_column_that_is_named_as_a_code_is_text_in_an_import_too(ways, name):
     stored = ways.deliveries.folder / "f.parquet"
@@ -147,7 +146,6 @@ def test_a_column_that_is_named_as_a_code_is_text_in_an_import_too(ways, name):
         assert ways.imported(path, name) == ["4601", "5001"]
 
 
-@pytest.mark.xfail(strict=True)
 @pytest.mark.parametrize("neighbour", ["1250", "12.5", "1E3", "NA"])
 def test_an_implied_decimal_point_loses_no_digit(ways, neighbour):
     values = ways.declared_fixed_width(["9876543210987654", neighbour], CENTS, f"{WIDTH}.2")
@@ -155,7 +153,6 @@ def test_an_implied_decimal_point_loses_no_digit(ways, neighbour):
     assert values == [Decimal("98765432109876.54"), beside[neighbour]]
 
 
-@pytest.mark.xfail(strict=True)
 @pytest.mark.parametrize("column", ["integer", "number", CENTS])
 def test_a_declared_number_is_the_same_with_and_without_an_informat(ways, column):
     cells = ["7", "NA", "..", "1.58883E+10", "1e+05", "12.0", "1.5", "9007199254740993", "1" * 22, "12x4"]
@@ -165,7 +162,6 @@ def test_a_declared_number_is_the_same_with_and_without_an_informat(ways, column
         assert ways.declared_fixed_width(some, column, f"{WIDTH}.", **lenient) == without
 
 
-@pytest.mark.xfail(strict=True)
 def test_the_usual_marks_are_null_under_an_informat_for_dates(ways):
     assert ways.declared_fixed_width(["20260131", "NA"], "date", f"YYMMDD{WIDTH}.") == [
         date(2026, 1, 31),

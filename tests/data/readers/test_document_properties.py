@@ -7,16 +7,14 @@ from decimal import Decimal
 from xml.sax.saxutils import escape
 
 import fastavro
-import pyarrow as pa
 import pytest
 
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.nested import json_files
-from inndata.data.readers.type_guessing import TypeGuesser
+from tests.support.raw_tables import guessed_table
 
 PIECES = [*'ø€😀 ,:"\\{}[]<>&\n', '{"a":', '"b":1.5', "},{", "]]>"]
 FRACTIONS = ["0.10", "-2.5", "12345678901234567.89", "3.000", "0.1234567890123456789"]
@@ -104,8 +102,7 @@ def with_list(chance, record, name, members):
 
 def read(path, monkeypatch, batch_bytes, **options):
     monkeypatch.setattr(limits, "BATCH_BYTES", batch_bytes)
-    table = TypeGuesser(raw_table(str(path), ReadingOptions(**options)), is_text=lambda name: True)
-    return retry_until_types_stable(table.batches, pa.Table.from_batches)
+    return guessed_table(raw_table(str(path), ReadingOptions(**options)), is_text=lambda name: True)
 
 
 def filled(table):

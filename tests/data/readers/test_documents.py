@@ -16,11 +16,10 @@ from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.settings import variable_name
-from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.keys import new_keyset
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.nested.json_files import Json
-from inndata.data.readers.type_guessing import TypeGuesser
+from tests.support.raw_tables import guessed_table
 from tests.support.repos import PROJECT
 
 CLEAN = {
@@ -212,7 +211,7 @@ def test_each_line_and_each_avro_record_may_hold_rows(read):
 )
 def test_what_gives_no_row_is_counted(file_of, content, rows, counts):
     raw = raw_table(file_of(content), ReadingOptions(rows=rows))
-    retry_until_types_stable(TypeGuesser(raw).batches, list)
+    guessed_table(raw)
     assert {what: count for (what, _), count in raw.counts.items()} == counts
 
 

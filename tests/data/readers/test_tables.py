@@ -13,9 +13,8 @@ from pyarrow import orc
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.files.parquet import retry_until_types_stable
 from inndata.data.readers.formats import raw_table
-from inndata.data.readers.type_guessing import TypeGuesser
+from tests.support.raw_tables import guessed_table
 
 CLEAN = {
     "sted": ["Bodø", "Oslo"],
@@ -32,8 +31,7 @@ ROWS = pa.table(CLEAN).to_pylist()
 def read(tmp_path):
     def read(content, name="a.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = TypeGuesser(raw_table(str(tmp_path / name), ReadingOptions(**options)))
-        return retry_until_types_stable(table.batches, pa.Table.from_batches).to_pydict()
+        return guessed_table(raw_table(str(tmp_path / name), ReadingOptions(**options))).to_pydict()
 
     return read
 

@@ -9,15 +9,17 @@ import pyarrow as pa
 
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS
+from inndata.data.archives.reading import metadata_of, plan_for
 from inndata.data.core.batches import Batches
 from inndata.data.core.columns import folded, listed
 from inndata.data.core.counts import counts_in_words
 from inndata.data.files.access import Listed
-from inndata.data.files.parquet import retry_until_types_stable, stored, write_parquet
-from inndata.data.privacy.guard import allowing, refuse_identity_numbers
+from inndata.data.files.parquet import Storage, stored
+from inndata.data.pipeline import Output, write_table
+from inndata.data.privacy.guard import allowing
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.options import Options, Widened
-from inndata.data.readers.fixedwidth.reader import Reader
+from inndata.data.readers.fixedwidth.reader import FixedWidth
 
 _GUARD_REMEDY = (
     "Name it in `--pseudonymise`, or leave it out of `--keep`. If all who read the result may see them, name "
@@ -69,37 +71,26 @@ def convert(task: Task, must_stop: Callable[[], bool] = lambda: False) -> Task:
                     counts_in_words(metadata["counts"]),
                 )
                 return _record_columns(task, written.schema)
-    reader = Reader(task.file.path, task.layout, task.options, task.widened)
-    reader.encoded_texts = encoded_texts = set[str]()
+    raw = FixedWidth(task.file.path, task.layout, task.options, widened=task.widened, keeps_dictionaries=True)
     # A narrow field cannot hold an identity number, and a wide file has many that the guard can pass over.
     narrow = [column.name for column in task.layout.fields if column.informat.width < FEWEST_DIGITS]
-    is_allowed = allowing(task.allowed, [*listed(task.options.pseudonymise), *narrow])
+    is_allowed = allowing(task.allowed, [*raw.to_pseudonymise, *narrow])
 
-    def read() -> Batches:
-        for batch in refuse_identity_numbers(reader.batches(), is_allowed, task.file.path, _GUARD_REMEDY):
+    def until_stopped(batches: Batches) -> Batches:
+        for batch in batches:
             if must_stop():
                 raise InterruptedError
             yield batch
 
-    def final_metadata() -> dict[str, Any]:
-        return {
-            **origin,
-            "layout": result.layout,
-            "is_from_pseudonymising_run": task.is_pseudonymising,
-            **reader.metadata(),
-        }
+    def final_metadata(_: list[str]) -> dict[str, Any]:
+        run = {"layout": result.layout, "is_from_pseudonymising_run": task.is_pseudonymising}
+        return origin | run | metadata_of(raw)
 
-    written = retry_until_types_stable(
-        read,
-        lambda batches: write_parquet(
-            batches, result.out, final_metadata, is_guarded=True, encoded_texts=encoded_texts
-        ),
-    )
-    result.state, result.rows, result.notes = (
-        "converted",
-        written.rows,
-        counts_in_words(reader.counts.as_metadata()),
-    )
+    storage = Storage(is_category=raw.is_category)
+    output = Output(result.out, final_metadata, is_allowed, _GUARD_REMEDY, storage=storage)
+    written = write_table(plan_for(raw, task.options)._replace(typed=until_stopped), output)
+    result.state, result.rows = "converted", written.rows
+    result.notes = counts_in_words(raw.counts.as_metadata())
     return _record_columns(task, written.schema)
 
 

@@ -1,21 +1,21 @@
-"""The calls for one fixed-width file."""
+"""Reading one fixed-width file, and the plan for its columns."""
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
 
-from inndata.config.reading import ReadingOptions
-from inndata.data.core.batches import Batches
+from inndata.contract.errors import DataError
 from inndata.data.core.columns import options_of
 from inndata.data.core.counts import log_counts
 from inndata.data.files.access import Place
-from inndata.data.files.parquet import as_metadata, retry_until_types_stable
+from inndata.data.files.parquet import as_metadata
+from inndata.data.pipeline import Plan, read_table
+from inndata.data.privacy.guard import holds_identity_numbers
 from inndata.data.readers.fixedwidth.layouts import AnyLayout, layout_of
 from inndata.data.readers.fixedwidth.options import Options
-from inndata.data.readers.fixedwidth.reader import Reader
-from inndata.data.readers.raw import RawTable
+from inndata.data.readers.fixedwidth.reader import FixedWidth
+from inndata.data.treatments import Pseudonyms
 
 
 def read_fixed_width(data: Place, layout: AnyLayout, **options: Any) -> pa.Table:
@@ -28,42 +28,25 @@ def read_fixed_width(data: Place, layout: AnyLayout, **options: Any) -> pa.Table
     >>> read_fixed_width("kurs_g2019.dat", "kurs.sas", text=["kommunenr"]).to_pandas()
     """
     path = os.fspath(data)
-    reader = Reader(path, layout_of(layout), options_of(Options, options))
-    table = retry_until_types_stable(reader.batches, pa.Table.from_batches)
-    log_counts(path, reader.counts)
-    return table.replace_schema_metadata(as_metadata(reader.metadata()))
+    chosen = options_of(Options, options)
+    raw = FixedWidth(path, layout_of(layout), chosen)
+    table = read_table(plan_for(raw, chosen))
+    log_counts(path, raw.counts)
+    return table.replace_schema_metadata(as_metadata(metadata_of(raw)))
 
 
-class FixedWidth(RawTable):
-    """A fixed-width file as one more format."""
+def plan_for(raw: FixedWidth, options: Options) -> Plan:
+    """The layout has given the columns their types, so only pseudonyms are left."""
+    for field in raw.fields:
+        labels = raw.layout.labels_of(field) if field.name in raw.to_pseudonymise else {}
+        if labels and holds_identity_numbers(list(labels.values()), field.name):
+            raise DataError(
+                f"In {raw.layout.origin}, the format of {field.name} has identity numbers for labels, "
+                "so the field holds only their codes.",
+                "Convert the file with `to_inndata`, which makes the pseudonyms from the labels.",
+            )
+    return Plan(raw, pseudonyms=Pseudonyms(options.pseudonymise, options.key))
 
-    is_typed = True
 
-    def __init__(
-        self,
-        path: str,
-        given: AnyLayout,
-        is_wanted: Callable[[str], bool],
-        is_text: Callable[[str], bool],
-        options: dict[str, Any],
-    ) -> None:
-        dates = {key: options[key] for key in ("day_first", "year_cutoff") if key in options}
-        reading = ReadingOptions(**dates, member=options.get("member"))
-        layout = layout_of(given)
-        names = [field.name for field in layout.fields]
-        keep = list(filter(is_wanted, names)) or names[:1]
-        for_reader = {key: value for key, value in options.items() if key not in ("day_first", "member")}
-        self.reader = Reader(
-            path,
-            layout,
-            options_of(Options, for_reader | {"keep": keep, "text": list(filter(is_text, keep))}),
-            member=reading.member,
-        )
-        super().__init__(self.reader.file, reading, unread=names)
-        self.counts = self.reader.counts
-
-    def batches(self) -> Batches:
-        return self.reader.batches()
-
-    def metadata(self) -> dict[str, Any]:
-        return self.reader.metadata()
+def metadata_of(raw: FixedWidth) -> dict[str, Any]:
+    return {**raw.metadata(), "pseudonymised": raw.to_pseudonymise, "counts": raw.counts.as_metadata()}

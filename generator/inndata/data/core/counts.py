@@ -8,12 +8,20 @@ from typing import Any
 _MOST_LINES = 50
 
 
+class SkippedRows(str):
+    """The words for a count of rows that are in the file, and are not data."""
+
+
 class Counts(Counter[tuple[str, str]]):
     """Keyed by what was met, in words, and by its column. The column is empty where whole rows are meant."""
 
     def add(self, what: str, count: int, column: str = "") -> None:
         if count:
             self[what, column] += count
+
+    @property
+    def skipped_rows(self) -> int:
+        return sum(count for (what, _), count in self.items() if isinstance(what, SkippedRows))
 
     def as_metadata(self) -> list[dict[str, Any]]:
         """Sorted, so that the order does not depend on where the batches happened to end."""

@@ -2,31 +2,24 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.config.reading import ReadingOptions
 from inndata.config.tables.model import NUMBER_TYPES, TEXT_TYPES, TIME_TYPES, DeclaredColumn
 from inndata.config.tables.patterns import for_whole_cell
-from inndata.contract.errors import DataError
-from inndata.data.core.arrays import Vector, flags_of, mask_of, scalar_of, string_array
+from inndata.data.core.arrays import Vector, flags_of, scalar_of
 from inndata.data.core.counts import Counts
 from inndata.data.declared.schema import arrow_type, depends_on_spelling
-from inndata.data.privacy.preparation import Kind, prepare
-from inndata.data.treatments.codes import CodeList
+from inndata.data.privacy.preparation import STANDARDS, Kind
+from inndata.data.treatments import CodeList, Treatment
 from inndata.data.values.booleans import BooleanReader
 from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, without_marks, without_nan
 from inndata.data.values.numbers import DecimalMarks, NumberReader, as_written
-from inndata.data.values.parsing import Doubt, became_null, convert_or_null, only_where
-from inndata.data.values.text import composed, standard_address, standard_postcode, trimmed
+from inndata.data.values.parsing import Doubt, became_null, only_where
+from inndata.data.values.text import trimmed
 from inndata.data.values.timestamps import TimestampReader
 from inndata.data.values.to_text import column_text
-
-_STANDARDS = {
-    "address": (standard_address, "addresses standardised"),
-    "postcode": (standard_postcode, "postcodes standardised"),
-}
 
 
 class ColumnResult(NamedTuple):
@@ -44,6 +37,7 @@ class ColumnReader:
     ) -> None:
         self.column, self.type = column, arrow_type(column)
         self._options, self._marks, self._codes = options, marks, codes
+        self.treatment = _treatment_of(column, codes)
         self._may_be_plain = column.type not in TEXT_TYPES and not depends_on_spelling(column, marks)
         self._bounds = [
             (rule, is_past, self._bound(text))
@@ -93,9 +87,7 @@ class ColumnReader:
     def _from_text(self, texts: pa.Array, batch: "_Batch") -> pa.Array:
         column, is_number = self.column, self.column.type in NUMBER_TYPES
         if column.type in TEXT_TYPES or self._codes:
-            texts = batch.standardised(composed(texts))
-        if self._codes:
-            texts = batch.recoded(as_written(texts) if is_number else texts, self._codes)
+            texts = batch.treated(as_written(texts) if is_number else texts, self.treatment)
         values = texts if column.type in TEXT_TYPES else batch.typed(texts)
         if is_number and not self._codes:  # the mark -9 also means -9.0, as it does in a typed file
             values = batch.without_marks(values, [mark for mark in self._marks if mark[-1:].isdigit()])
@@ -150,45 +142,13 @@ class _Batch:
         texts = cells.cast(pa.string()) if is_float_as_float else column_text(cells)
         return trimmed(self.checked("type", cells, texts))
 
-    def standardised(self, texts: pa.Array) -> pa.Array:
-        if self._column.type == "identity_number":
-            return self._identity_numbers(texts)
-        if self._column.type in _STANDARDS:
-            standardise, counted_as = _STANDARDS[self._column.type]
-            before, texts = texts, standardise(texts)
-            self.counts.add(counted_as, pc.not_equal(before, texts).true_count, self._column.name)
-        if self._column.pseudonymise:  # so that the rules and the key see what the pseudonym is made from
-            return self._prepared(texts)
-        return texts
-
-    def _prepared(self, texts: pa.Array) -> pa.Array:
-        """Writes numbers in one way. One that a spreadsheet has rounded is a fault."""
-
-        def respelled(part: pa.Array) -> pa.Array:
-            return prepare(part, Kind.TEXT, self._column.name, "").texts
-
-        return self.checked("type", texts, convert_or_null(respelled, texts, pa.string(), DataError))
-
-    def _identity_numbers(self, texts: pa.Array) -> pa.Array:
-        name = self._column.name
-        try:
-            numbers, candidates, marks = prepare(texts, Kind.IDENTITY_NUMBER, name, "")
-        except DataError:
-            numbers, candidates, marks = prepare(self._prepared(texts), Kind.IDENTITY_NUMBER, name, "")
-        self.counts.add(MARKS_READ_AS_NULL, marks, name)
-        is_valid = np.zeros(len(numbers), bool)
-        is_valid[candidates.rows] = candidates.is_valid
-        return self.checked("type", numbers, only_where(numbers, is_valid))
-
-    def recoded(self, texts: pa.Array, codes: CodeList) -> pa.Array:
-        self._reader = self._new_reader(DecimalMarks(None, "."))  # the codes do not have the file's mark
-        encoded = texts.dictionary_encode()
-        found = [codes.codes_for(cell) for cell in encoded.dictionary.to_pylist()]
-        is_unlisted = np.array([len(each) != 1 for each in found], bool)
-        if is_unlisted.any():
-            self.note("codes", flags_of(mask_of(is_unlisted).take(encoded.indices)))
-        new_codes = string_array([next(iter(each)) if len(each) == 1 else None for each in found])
-        return trimmed(new_codes).take(encoded.indices)
+    def treated(self, texts: pa.Array, treatment: Treatment) -> pa.Array:
+        result = treatment.treat_texts(texts, self.counts)
+        self.note("type", result.misfits)
+        self.note("codes", result.unanswered)
+        if treatment.codes:  # the codes do not have the file's decimal mark
+            self._reader = self._new_reader(DecimalMarks(None, "."))
+        return result.texts
 
     def plain_values(self, texts: pa.Array) -> pa.Array | None:
         """The quick way to a type other than text. Returns None unless a program could have written all."""
@@ -201,6 +161,17 @@ class _Batch:
         texts = self.without_marks(texts, USUAL_MARKS)
         values = self.plain_values(texts)
         return self.checked("type", texts, self._reader.read(texts)) if values is None else values
+
+
+def _treatment_of(column: DeclaredColumn, codes: CodeList | None) -> Treatment:
+    prepared_as = Kind.TEXT if column.pseudonymise else None
+    return Treatment(
+        column.name,
+        standards=[kind for kind in STANDARDS if kind == column.type],
+        prepared_as=Kind.IDENTITY_NUMBER if column.type == "identity_number" else prepared_as,
+        codes=codes,
+        is_pseudonymised=column.pseudonymise,
+    )
 
 
 def _finite(values: pa.Array) -> pa.Array:

@@ -1,7 +1,5 @@
 """One declared table of one file, as batches of the rows that keep its rules."""
 
-from collections.abc import Generator
-from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -9,6 +7,7 @@ import pyarrow as pa
 
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
+from inndata.data.code_lists import code_list
 from inndata.data.core.arrays import Vector, mask_of
 from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.counts import Counts
@@ -17,7 +16,6 @@ from inndata.data.declared.faults import Faults
 from inndata.data.declared.schema import arrow_schema
 from inndata.data.declared.source import CellSource, DeclaredBatch, path_beside
 from inndata.data.declared.unique import RepeatedKeys
-from inndata.data.treatments.codes import CodeList
 from inndata.data.values.numbers import DecimalMarks
 from inndata.data.values.parsing import Doubt, DoubtError
 
@@ -31,8 +29,8 @@ class GoodRows:
         self._readers = []
         for column, marks in zip(table.columns, self.source.marks, strict=True):
             codes = path_beside(folder, column.codes) if isinstance(column.codes, str) else column.codes
-            code_list = None if codes is None else CodeList(codes, column.name)
-            self._readers.append(ColumnReader(column, self.source.options, marks, code_list))
+            listed = None if codes is None else code_list(codes)
+            self._readers.append(ColumnReader(column, self.source.options, marks, listed))
         self._key_places = [self.schema.get_field_index(name) for name in table.key]
         self._keys = RepeatedKeys()
         self._start_pass()
@@ -46,36 +44,29 @@ class GoodRows:
         self._decimal_marks = DecimalMarks(stated, None)
         self._if_marks_disagree: DataError | None = None
 
-    def batches(self) -> Batches:
-        """One pass over the file. It raises StartOverError if it takes another."""
+    def batches(self, rows: Batches) -> Batches:
+        """One pass over the file's rows. It raises StartOverError if it takes another."""
         self._start_pass()
-        with closing(self._read_columns()) as batches:
-            for results in batches:
-                yield self._good_rows(results)
+        for cells in self.source.batches(rows, [reader.treatment for reader in self._readers]):
+            self._decimal_marks.implied = self.source.implied_decimal_mark
+            yield self._good_rows(self._results(cells))
         self.counts.update(self.source.raw.counts)
         if self._if_marks_disagree and self._decimal_marks.contradiction():
             raise self._if_marks_disagree
         if self._keys.needs_second_pass():
             raise StartOverError
 
-    def _read_columns(self) -> Generator[list[ColumnResult], None, None]:
-        done = 0
-        for cells in self.source.batches():
-            self._decimal_marks.implied = self.source.implied_decimal_mark
-            yield self._results(cells, done)
-            done += cells.rows
-
-    def _results(self, cells: DeclaredBatch, rows_before: int) -> list[ColumnResult]:
+    def _results(self, cells: DeclaredBatch) -> list[ColumnResult]:
         results = []
         for reader, column, unreadable in zip(self._readers, cells.columns, cells.unreadable, strict=True):
             try:
                 results.append(reader.read(column, self._decimal_marks, unreadable))
             except DoubtError as error:
-                raise self._refusal(error.doubt, reader.column.name, rows_before) from None
+                raise self._refusal(error.doubt, reader.column.name) from None
         return results
 
-    def _refusal(self, doubt: Doubt, column: str, rows_before: int) -> DataError:
-        place = self.source.raw.place(rows_before + doubt.row)
+    def _refusal(self, doubt: Doubt, column: str) -> DataError:
+        place = self.source.raw.place(self.rows + doubt.row)
         return DataError(f"{place}, column {column}: the cell {doubt.problem}.", doubt.remedy)
 
     def _good_rows(self, results: list[ColumnResult]) -> pa.RecordBatch:
@@ -85,7 +76,7 @@ class GoodRows:
             self.counts.update(result.counts)
             broken += [(column.name, rule, cells) for rule, cells in result.broken.items()]
             if result.relied_on_implied_mark and not self._if_marks_disagree:
-                self._if_marks_disagree = self._refusal(result.relied_on_implied_mark, column.name, self.rows)
+                self._if_marks_disagree = self._refusal(result.relied_on_implied_mark, column.name)
         if (is_repeated := self._repeated_keys(results)) is not None and is_repeated.any():
             broken.append((", ".join(self.table.key), "key", is_repeated))
         for name, rule, cells in broken:

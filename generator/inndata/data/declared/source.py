@@ -14,16 +14,17 @@ from inndata.config.tables.keys import FIXED_WIDTH_KEYS, READ_KEYS
 from inndata.config.tables.model import NUMBER_TYPES, DeclaredColumn, DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector, flags_of
+from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns, folded, no_column
 from inndata.data.declared.schema import depends_on_spelling
 from inndata.data.files.access import is_url
-from inndata.data.privacy.labels import Labeller, labels_to_pseudonymise
-from inndata.data.readers.formats import raw_table, table_in_memory
-from inndata.data.readers.grid import data_rows
+from inndata.data.pipeline import open_table
+from inndata.data.readers.formats import table_in_memory
 from inndata.data.readers.input_file import InputFile
 from inndata.data.readers.nested.documents import ABSENT_FIELDS, Document
 from inndata.data.readers.nested.paths import WrittenPath
-from inndata.data.readers.raw import RawTable, Wanted, tidy_name
+from inndata.data.readers.raw import Wanted, tidy_name, unreadable_column
+from inndata.data.treatments import Treatment
 from inndata.data.values.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
 from inndata.data.values.numbers import as_written
 from inndata.data.values.parsing import first_row
@@ -56,7 +57,6 @@ class CellSource:
         self.options = ReadingOptions(**{key: read[key] for key in read.keys() - FIXED_WIDTH_KEYS.keys()})
         self.marks = [_marks_of(column, self.options) for column in table.columns]
         self._names = [tuple(map(tidy_name, column.names_in_file)) for column in table.columns]
-        self._bad_cells: dict[str, Vector] = {}
         self._met: dict[str, None] = {}  # all the columns that the file has shown
         self.absent_columns: list[DeclaredColumn] = []  # known once the file has been read
         if self.is_from_script:  # a script may have given the columns their declared names
@@ -68,11 +68,11 @@ class CellSource:
             if returned_for:
                 self.raw.file = InputFile(f"What the script returned for {returned_for}")
         elif "layout" in read:
-            self.raw = self._fixed_width(source, read, folder)
+            self.raw = open_table(source, self._fixed_width_options(read, folder), self._wanted())
         else:
             # The readers look up marks by the file's own names, and only to recognise a header.
-            options = replace(self.options, missing=[mark for marks in self.marks for mark in marks])
-            self.raw = raw_table(source, options, self._wanted())
+            read["missing"] = [mark for marks in self.marks for mark in marks]
+            self.raw = open_table(source, read, self._wanted())
         if isinstance(self.raw, Document):
             self.raw = self._with_full_paths(self.raw)
 
@@ -80,6 +80,9 @@ class CellSource:
         pairs = list(zip(self._table.columns, self._names, strict=True))
         every = tuple(name for names in self._names for name in names)
         uses = Counter(map(folded, every))
+        texts = NamedColumns(
+            name for column, names in pairs if column.type not in NUMBER_TYPES for name in names
+        )
         return Wanted(
             keep=NamedColumns(every),
             choices=tuple(names for column, names in pairs if not column.optional) or (every,),
@@ -93,25 +96,23 @@ class CellSource:
             numbers=NamedColumns(
                 name for column, names in pairs if column.type in NUMBER_TYPES for name in names
             ),
+            is_text=texts.__contains__,
+            takes_bad_cells=True,
         )
 
-    def _fixed_width(self, path: str, read: dict[str, Any], folder: str) -> RawTable:
-        from inndata.data.archives.reading import FixedWidth
+    def _fixed_width_options(self, read: dict[str, Any], folder: str) -> dict[str, Any]:
         from inndata.data.readers.fixedwidth.layouts import layout_of
 
-        given = read.pop("layout")
+        given = read["layout"]
         is_file = isinstance(given, str) and ";" not in given
         layout = layout_of(path_beside(folder, given) if is_file else given)
         fields = NamedColumns(field.name for field in layout.fields)
-        columns = list(zip(self._table.columns, self._names, self.marks, strict=True))
-        texts = NamedColumns(
-            name for column, names, _ in columns if column.type not in NUMBER_TYPES for name in names
-        )
-        read["missing"] = {name: marks for _, names, marks in columns for name in names if name in fields}
-        read.pop("decimal", None)
-        raw = FixedWidth(path, layout, self._wanted().keeps, texts.__contains__, read)
-        raw.reader.bad_cells = self._bad_cells
-        return raw
+        columns = zip(self._names, self.marks, strict=True)
+        missing = {name: marks for names, marks in columns for name in names if name in fields}
+        return {name: read[name] for name in read if name != "decimal"} | {
+            "layout": layout,
+            "missing": missing,
+        }
 
     def _with_full_paths(self, document: Document) -> Document:
         """A path with no `/` first starts at the row, even if the root has a field of that name."""
@@ -133,17 +134,22 @@ class CellSource:
         """What the format or the separator says that 1.234 and 1,234 mean. Known after the first batch."""
         return {",": ".", ";": ","}.get(self.raw.delimiter or "")
 
-    def batches(self) -> Iterator[DeclaredBatch]:
-        """One pass over the file, which gives at least one batch."""
+    def batches(self, rows: Batches, treatments: Sequence[Treatment]) -> Iterator[DeclaredBatch]:
+        """One pass over the file's rows. `treatments` has one for each declared column."""
         raw, done = self.raw, 0
-        raw.counts.clear()
         sources: list[list[str]] = []
         known_names: list[str] | None = None
-        for batch in data_rows(raw) if raw.is_grid else raw.batches():
+        for batch in rows:
             if (names := batch.schema.names) != known_names:
-                self._met |= dict.fromkeys([*raw.unread, *names])
+                self._met |= dict.fromkeys(
+                    raw.unread if "layout" in self._table.read else [*raw.unread, *names]
+                )
                 known_names, sources = names, self._sources_among(names)
-                labellers = dict(self._labellers(batch.schema, sources))
+                labellers = {
+                    place: labeller
+                    for place, (treatment, found) in enumerate(zip(treatments, sources, strict=True))
+                    if found and (labeller := treatment.labeller(batch.field(found[0]), raw))
+                }
             given = dict(zip(names, batch.columns, strict=True))
             columns = [
                 self._joined(column, [given[name] for name in found], batch.num_rows, done)
@@ -156,19 +162,11 @@ class CellSource:
                 columns[place] = labeller.apply(cells)
             for place in self._texts_of_numbers(sources):
                 columns[place] = as_written(columns[place])
-            unreadable = [self._bad_cells.get(found[0]) if found else None for found in sources]
-            self._bad_cells.clear()
+            marked = [given.get(unreadable_column(found[0])) if found else None for found in sources]
+            unreadable = [None if marks is None else flags_of(marks) for marks in marked]
             done += batch.num_rows
             yield DeclaredBatch(batch.num_rows, columns, unreadable)
         self._count_absent_columns(sources)
-
-    def _labellers(self, schema: pa.Schema, sources: list[list[str]]) -> Iterator[tuple[int, Labeller]]:
-        """Finds the pseudonymised columns whose values are in their labels, while their cells hold codes."""
-        for place, (column, found) in enumerate(zip(self._table.columns, sources, strict=True)):
-            if not found or not column.pseudonymise or column.codes:
-                continue
-            if labels := labels_to_pseudonymise(schema.field(found[0]), self.raw.numbers_its_texts):
-                yield place, Labeller(labels, column.name, self.raw.path)
 
     def _texts_of_numbers(self, sources: list[list[str]]) -> Iterator[int]:
         """Finds the columns that are not numbers, but take the same cells as one that is."""

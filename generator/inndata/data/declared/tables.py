@@ -2,32 +2,33 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import IO, Any
+from typing import Any, NamedTuple
 
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract.errors import DataError
 from inndata.contract.settings import variable_name
-from inndata.data.core.batches import Batches, StartOverError
+from inndata.data.core.batches import Batches
 from inndata.data.core.counts import Counts, log_counts
 from inndata.data.declared.absences import refuse_absences
 from inndata.data.declared.digest import ContentDigest
 from inndata.data.declared.faults import Breach, BrokenRulesError, Faults, RefusedFileError
 from inndata.data.declared.new_columns import new_columns
-from inndata.data.declared.protection import Protection
 from inndata.data.declared.rows import GoodRows
-from inndata.data.files.access import Place, writing
-from inndata.data.files.parquet import write_parquet_with
-from inndata.data.privacy.guard import Allowed
-
-Target = Place | IO[bytes]
+from inndata.data.files.access import Place
+from inndata.data.pipeline import Output, Plan, Target, write_table
+from inndata.data.privacy.guard import Allowed, allowing
+from inndata.data.treatments import Pseudonyms
 
 _log = logging.getLogger("inndata")
 _MOST_NEW_COLUMNS = 50  # in the log
 _RANGES_IN_THE_LOG = 2_000  # which fit in one line of it
+_GUARD_REMEDY = (
+    "Declare it as `{type: identity_number, pseudonymise: true}`, or leave it out of `columns`. If all who "
+    "read the result may see them, name it in `allow_identity_numbers`."
+)
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def write_tables(
     """
     with _as_final_errors(), ExitStack() as outputs:
         sources = _source_of_each(source, tables)
-        protections = [Protection(table, key, allow_identity_numbers) for table in tables]
+        protections = [_protection_of(table, key, allow_identity_numbers) for table in tables]
         written, breaches, tables_read = {}, [], []
         for table, protection in zip(tables, protections, strict=True):
             rows = GoodRows(sources[table.name], table, os.fspath(folder), returned_for)
@@ -120,11 +121,31 @@ def _source_of_each(source: Any, tables: Sequence[DeclaredTable]) -> Mapping[str
     )
 
 
+class _Protection(NamedTuple):
+    pseudonyms: Pseudonyms
+    may_hold_identity_numbers: Callable[[str], bool]
+
+
+def _protection_of(table: DeclaredTable, key: Any, allow_identity_numbers: Allowed) -> _Protection:
+    secret = [column.name for column in table.columns if column.pseudonymise]
+    is_allowed = allowing(allow_identity_numbers, secret)
+    for column in table.columns:
+        if column.type == "identity_number" and not is_allowed(column.name):
+            raise DataError(
+                f"The column {column.name} would hold identity numbers in the clear.", _GUARD_REMEDY
+            )
+    if secret:
+        from inndata.data.keys import load_key  # Tink takes a while to load
+
+        key = load_key(key)
+    return _Protection(Pseudonyms(secret, key, "prepared"), is_allowed)
+
+
 class _TableWriter:
     def __init__(
         self,
         rows: GoodRows,
-        protection: Protection,
+        protection: _Protection,
         tables_of_file: Sequence[DeclaredTable],
         metadata: Mapping[str, Any],
     ) -> None:
@@ -134,31 +155,28 @@ class _TableWriter:
 
     def write(self, target: Target, outputs: ExitStack) -> WrittenTable:
         """A path is left open in `outputs`, so that it appears when all the tables are written."""
-        while True:
-            with suppress(StartOverError), ExitStack() as attempt:
-                write_parquet_with(
-                    self._batches(), partial(_opened, target, attempt), self._place, self._all_metadata
-                )
-                outputs.enter_context(attempt.pop_all())
-                return self._result()
+        pseudonyms, is_allowed = self._protection
+        plan = Plan(self._rows.source.raw, self._within_rules, pseudonyms=pseudonyms)
+        write_table(
+            plan, Output(target, self._all_metadata, is_allowed, _GUARD_REMEDY, self._as_stored), outputs
+        )
+        return self._result()
 
-    def _batches(self) -> Batches:
-        self._digest = ContentDigest(self._rows.schema)
-        for batch in self._protection.apply(self._within_rules(), self._place):
-            self._digest.add(batch)
-            yield batch
-
-    def _within_rules(self) -> Batches:
-        yield from self._rows.batches()
+    def _within_rules(self, rows: Batches) -> Batches:
+        yield from self._rows.batches(rows)
         outcome = Breach(self._rows.faults, self._rows.rows)
         if outcome.has_too_many_bad_rows or outcome.has_too_few_rows:
             raise _BreachError
 
+    def _as_stored(self, batches: Batches) -> Batches:
+        self._digest = ContentDigest(self._rows.schema)
+        for batch in batches:
+            self._digest.add(batch)
+            yield batch
+
     def _result(self) -> WrittenTable:
         faults, counts = self._rows.faults, self._rows.counts
-        skipped = sum(
-            count for (what, column), count in counts.items() if what.endswith(" skipped") and not column
-        )
+        skipped = counts.skipped_rows
         unread = tuple(self._new_columns())
         good_rows = self._rows.rows - faults.bad_rows
         return WrittenTable(good_rows, faults.bad_rows, skipped, faults, self._digest.text(), unread, counts)
@@ -166,7 +184,7 @@ class _TableWriter:
     def _new_columns(self) -> list[str]:
         return new_columns(self._rows.source, self._rows.table, self._tables_of_file)
 
-    def _all_metadata(self) -> dict[str, Any]:
+    def _all_metadata(self, columns: list[str]) -> dict[str, Any]:
         table, result = self._rows.table, self._result()
         return {
             **self._metadata,
@@ -205,16 +223,6 @@ class _TableWriter:
             )
         for line in rows.faults.in_words(_RANGES_IN_THE_LOG):
             _log.warning("%s, table %s, %s", self._place, rows.table.name, line)
-
-
-@contextmanager
-def _opened(target: Target, attempt: ExitStack) -> Iterator[IO[bytes]]:
-    if isinstance(target, str | os.PathLike):
-        yield attempt.enter_context(writing(os.fspath(target), is_guarded=True))
-        return
-    target.seek(0)
-    target.truncate()
-    yield target
 
 
 def _described(table: DeclaredTable) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from inndata.data.privacy.guard import holds_identity_numbers
 from inndata.data.readers.delimited import Delimited
 from inndata.data.readers.nested.documents import Document
 from inndata.data.values.numbers import NUMBERS
-from inndata.data.values.text import ADDRESS_NAMES, CODE_NAME, POSTCODE_NAMES, is_named_as
+from inndata.data.values.text import ADDRESS_NAMES, POSTCODE_NAMES, is_named_as, is_named_as_code
 from inndata.data.values.to_text import column_text
 
 _ASK = "The sample does not tell, so ask the supplier."
@@ -96,7 +96,7 @@ def _guess_type(name: str, values: pa.Array) -> Guess:
             {"type": "text", "pattern": f"[0-9]{{{digits}}}"},
             f"Codes of {digits} digits. The pattern refuses a file that has lost the zeros in front.",
         )
-    if CODE_NAME.search(name):
+    if is_named_as_code(name):
         return Guess({"type": "text"}, "Its name suggests a code, whose zeros in front must stay.")
     if values.null_count == len(values) and kind in (pa.string(), pa.null()):
         return Guess({"type": "text"}, "The sample has no value here, so check the type.")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from inndata.config.periods import MONTH_NAME, split_at_period
 from inndata.contract.errors import DataError
 from inndata.data.drafting.sample import for_the_command, open_sample, path_text, rows_option
-from inndata.data.files.parquet import retry_until_types_stable
+from inndata.data.pipeline import Plan, consume_batches
 from inndata.data.readers.excel import Excel
 from inndata.data.readers.formats import tells_format
 from inndata.data.readers.nested.documents import Document
@@ -93,8 +93,9 @@ def _part_of_sheet(workbook: Excel, sheet: str) -> Part:
 
 def _can_be_read(path: str, options: Mapping[str, Any], keep: tuple[str, ...] | None) -> bool:
     try:
-        table = TypeGuesser(open_sample(path, options, keep), is_text=lambda name: True)
-        retry_until_types_stable(table.batches, lambda batches: deque(batches, 0))
+        raw = open_sample(path, options, keep)
+        plan = Plan(raw, TypeGuesser(raw, is_text=lambda name: True).typed)
+        consume_batches(plan, lambda batches: deque(batches, 0))
     except DataError:
         return False
     return True

@@ -5,17 +5,15 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import DataError
 from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns
-from inndata.data.files.parquet import retry_until_types_stable
-from inndata.data.readers.formats import raw_table
+from inndata.data.pipeline import Plan, consume_batches, open_table
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.paths import Path, is_below
 from inndata.data.readers.raw import RawTable, Wanted
 from inndata.data.readers.type_guessing import TypeGuesser
-from inndata.data.values.text import CODE_NAME
+from inndata.data.values.text import is_named_as_code
 
 _ROWS_KEPT = 20_000
 # What is assumed when the sample is refused for want of an option, as most Norwegian suppliers would have it.
@@ -32,11 +30,9 @@ class Sample(NamedTuple):
 
 def open_sample(path: str, options: Mapping[str, Any], keep: tuple[str, ...] | None) -> RawTable:
     if "layout" in options:
-        from inndata.data.archives.reading import FixedWidth
-
-        others = {name: value for name, value in options.items() if name not in ("layout", "decimal")}
-        return FixedWidth(path, options["layout"], lambda name: True, _is_code, others)
-    return raw_table(path, ReadingOptions(**options), Wanted(None if keep is None else NamedColumns(keep)))
+        options = {name: value for name, value in options.items() if name != "decimal"}
+    wanted = Wanted(None if keep is None else NamedColumns(keep), is_text=is_named_as_code)
+    return open_table(path, options, wanted)
 
 
 def read_sample(path: str, given: Mapping[str, Any], keep: tuple[str, ...] | None) -> Sample:
@@ -44,7 +40,7 @@ def read_sample(path: str, given: Mapping[str, Any], keep: tuple[str, ...] | Non
     while True:
         raw = open_sample(path, options, keep)
         try:
-            top = retry_until_types_stable(TypeGuesser(raw, _is_code).batches, _first_rows)
+            top = consume_batches(Plan(raw, TypeGuesser(raw, is_named_as_code).typed), _first_rows)
         except DataError as error:
             asked_for = [name for name in _ASSUMED if f"`{name}`" in error.remedy and name not in options]
             if not asked_for:
@@ -61,10 +57,6 @@ def for_the_command(error: DataError) -> DataError:
     if "option" in remedy:
         remedy += " Give an option as in --read KEY=VALUE."
     return DataError(error.problem, remedy)
-
-
-def _is_code(name: str) -> bool:
-    return bool(CODE_NAME.search(name))
 
 
 def _first_rows(batches: Batches) -> pa.Table:

@@ -11,12 +11,14 @@ from inndata.data.core.batches import Batches
 from inndata.data.core.counts import log_counts
 from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.view import Columns
-from inndata.data.files.parquet import Written, retry_until_types_stable, write_parquet
-from inndata.data.privacy.guard import Allowed, allowed_names, refuse_identity_numbers
+from inndata.data.files.parquet import Storage
+from inndata.data.pipeline import Output, Plan, write_table
+from inndata.data.privacy.guard import Allowed, allowed_names
 from inndata.data.readers.formats import raw_table
 from inndata.data.readers.type_guessing import TypeGuesser
+from inndata.data.treatments import Treatment
 from inndata.data.values.scalar_text import scalar_text
-from inndata.data.values.text import composed
+from inndata.data.values.text import is_named_as_code
 
 _REMEDY = (
     "The whole team can read an import, so send this file through a source that pseudonymises it. If they "
@@ -64,8 +66,13 @@ def _loadable(array: pa.Array) -> tuple[str, pa.Array]:
     if types.is_time(kind):
         return "time", array.cast(pa.time64("us"), safe=False)
     if kind == pa.string():
-        return "text", composed(array)
+        return "text", array
     return "text", pa.array(map(scalar_text, array.to_pylist()), pa.string())
+
+
+def _treatment_of(heading: str) -> Treatment:
+    """An import has no option that could settle a stored fraction among codes, so that is not refused."""
+    return Treatment(heading, is_text=is_named_as_code(heading), allows_fractions=True)
 
 
 def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed, target: str) -> Staged:
@@ -90,15 +97,13 @@ def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed
                     columns[column] = "long" if kind == "int" and _is_long(array) else kind
             yield pa.RecordBatch.from_arrays(arrays, names=names)
 
-    def metadata() -> dict[str, Any]:
+    def metadata(_: list[str]) -> dict[str, Any]:
         return {"object": name, **raw.file.metadata, "columns": columns, "counts": raw.counts.as_metadata()}
 
-    def write(batches: Batches) -> Written:
-        checked = refuse_identity_numbers(batches, is_allowed, raw.path, _REMEDY, raw.show_column)
-        # Google does not say that BigQuery loads the encoding DELTA_BINARY_PACKED.
-        return write_parquet(loadable(checked), target, metadata, is_guarded=True, uses_deltas=False)
-
-    written = retry_until_types_stable(TypeGuesser(raw).batches, write)
+    plan = Plan(raw, TypeGuesser(raw, is_named_as_code).typed, _treatment_of)
+    # Google does not say that BigQuery loads the encoding DELTA_BINARY_PACKED.
+    output = Output(target, metadata, is_allowed, _REMEDY, loadable, Storage(uses_deltas=False))
+    written = write_table(plan, output)
     log_counts(raw.path, raw.counts, raw.show_column)
     return Staged(target, written.rows, columns)
 

@@ -1,22 +1,18 @@
-"""Writing a stream of batches as Parquet, when a column's type may turn out wider on the way."""
+"""Writing a stream of batches as Parquet, in little memory."""
 
 import json
 from base64 import b64encode
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
-from functools import partial
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from inndata.contract import limits
-from inndata.data.core.batches import Batches, StartOverError
-from inndata.data.files.access import reading, writing
+from inndata.data.core.batches import Batches
+from inndata.data.files.access import reading
 from inndata.data.files.memory import memory_allowance
-
-Result = TypeVar("Result")
 
 METADATA_KEY = "inndata"
 FORMAT = 1
@@ -35,28 +31,12 @@ class Written(NamedTuple):
     schema: pa.Schema
 
 
-def retry_until_types_stable(read: Callable[[], Batches], consume: Callable[[Batches], Result]) -> Result:
-    """Reads and consumes the batches, and starts over until they all have the same types.
+class Storage(NamedTuple):
+    """How the columns are stored."""
 
-    `read` gives at least one batch, and remembers what it has learned of the types. Most files show them in
-    the first batch. Else the rest is looked through, so that one more pass is usually enough.
-    """
-
-    def steady(batches: Batches) -> Batches:
-        schema = None
-        for batch in batches:
-            schema = batch.schema if schema is None else schema
-            if not batch.schema.equals(schema, check_metadata=True):
-                raise StartOverError
-            yield batch
-
-    while True:
-        batches = read()
-        with suppress(StartOverError):
-            return consume(steady(batches))
-        with suppress(StartOverError):
-            for _ in batches:
-                pass
+    uses_deltas: bool = True  # for whole numbers and dates that hardly repeat
+    # Any other column that comes as a dictionary does so only to save time, and readers will see plain text.
+    is_category: Callable[[str], bool] = lambda name: True
 
 
 def as_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
@@ -73,37 +53,21 @@ def stored(path: str) -> tuple[Written, dict[str, Any]]:
 
 def write_parquet(
     batches: Batches,
+    open_output: Callable[[], IO[bytes]],
     path: str,
-    describe: Callable[[], Mapping[str, Any]],
-    is_guarded: bool = False,
-    uses_deltas: bool = True,
-    encoded_texts: Collection[str] = (),
+    describe: Callable[[list[str]], Mapping[str, Any]],
+    storage: Storage,
 ) -> Written:
-    """Writes the batches as one file, whole or not at all. `describe` is called last, for its metadata.
-
-    `encoded_texts` are columns that come as dictionaries only to save time. Readers will see plain text.
-    """
-    return write_parquet_with(
-        batches, partial(writing, path, is_guarded=is_guarded), path, describe, uses_deltas, encoded_texts
-    )
-
-
-def write_parquet_with(
-    batches: Batches,
-    open_output: Callable[[], AbstractContextManager[IO[bytes]]],
-    path: str,
-    describe: Callable[[], Mapping[str, Any]],
-    uses_deltas: bool = True,
-    encoded_texts: Collection[str] = (),
-) -> Written:
-    """Writes the batches to the stream that `open_output` gives. `path` is for messages."""
+    """Opens the output when there are rows for it, and calls `describe` last. `path` is for messages."""
     groups = _groups(batches)
     group: pa.Table | None = next(groups)
     assert group is not None
-    rows, count, schema, options = 0, 0, group.schema, _encodings(group, uses_deltas)
+    rows, count, schema, options = 0, 0, group.schema, _encodings(group, storage.uses_deltas)
+    dictionaries = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    encoded_texts = [name for name in dictionaries if not storage.is_category(name)]
     if encoded_texts:  # Arrow goes through a dictionary for each batch that it writes, to find the extremes
         options["write_batch_size"] = _GROUP_ROWS
-    with open_output() as stream, ParquetWriter(stream, schema, **options) as writer:
+    with ParquetWriter(open_output(), schema, **options) as writer:
 
         def write(table: pa.Table) -> None:
             writer.write_table(_with_one_dictionary_each(table, encoded_texts))
@@ -125,7 +89,7 @@ def write_parquet_with(
                 if pending:
                     pending.result()
         # Arrow takes a table's metadata from its own copy of the schema, so that is renewed too.
-        metadata = as_metadata(describe())
+        metadata = as_metadata(describe(schema.names))
         as_stored = pa.schema(
             (field.with_type(pa.string()) if field.name in encoded_texts else field for field in schema),
             schema.metadata,
@@ -176,7 +140,7 @@ def _require_room_for_footer(path: str, columns: int, groups: int) -> None:
     footer_bytes = columns * (groups + _BATCHES_UNDER_WAY) * _COLUMN_BYTES
     if footer_bytes > limits.LEAST_ALLOWANCE_BYTES and footer_bytes > (allowance := memory_allowance()).size:
         raise allowance.refusal(
-            f"{path} would have {columns:,} columns and so many rows that its index grows very large.",
+            f"{path} has {columns:,} columns, and so many rows that the result's index grows very large.",
             "choose fewer columns with the option `keep`",
         )
 

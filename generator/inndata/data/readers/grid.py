@@ -16,15 +16,16 @@ import pyarrow.compute as pc
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector, flags_of, mask_of, string_array
 from inndata.data.core.batches import Batches
+from inndata.data.core.counts import SkippedRows
 from inndata.data.readers.header_guess import is_figure, is_word
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.totals import TOTAL, find_totals, rows_named_as_totals
 from inndata.data.values.missing import declared_marks
 from inndata.data.values.text import SPACES, trimmed
 
-EMPTY_ROWS = "empty rows skipped"
-NOTES = "rows of notes skipped"
-TOTALS = "rows of totals skipped"
+EMPTY_ROWS = SkippedRows("empty rows skipped")
+NOTES = SkippedRows("rows of notes skipped")
+TOTALS = SkippedRows("rows of totals skipped")
 MOST_NOTES = 100
 
 NOTE_START = re.compile(r"(?i)(kilder?|sources?|merk(nad(er)?)?|notes?|fotnoter?) ?:|(\*+|[1-9]\)) ?[^\W\d]")
@@ -129,7 +130,7 @@ def _without_repeated_headers(table: RawTable) -> Iterator[_Rows]:
                     f"{table.path} has its header again further down, with the columns in another order.",
                     "Ask the supplier to send the parts as separate files.",
                 )
-        table.counts.add("repeated headers skipped", int(is_header.sum()))
+        table.counts.add(SkippedRows("repeated headers skipped"), int(is_header.sum()))
         yield rows.only(~is_header)
 
 

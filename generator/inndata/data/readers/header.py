@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from inndata.contract.errors import DataError
 from inndata.data.core.columns import folded
+from inndata.data.core.counts import SkippedRows
 from inndata.data.readers.grid import EMPTY_ROWS
 from inndata.data.readers.header_guess import (
     Row,
@@ -109,7 +110,7 @@ def header_at(index: int, sample: Rows, table: RawTable, hint_rows: int = 0) -> 
         header_rows = [index]
     first_data_row = header_rows[-1] + 1 if header_rows else index
     skipped = [row for number, row in enumerate(sample[:first_data_row]) if number not in header_rows]
-    table.counts.add("rows of titles skipped", sum(map(bool, skipped)))
+    table.counts.add(SkippedRows("rows of titles skipped"), sum(map(bool, skipped)))
     table.counts.add(EMPTY_ROWS, sum(not row for row in skipped[hint_rows:]))
     written = sample[index]
     if options.names is None:

@@ -1,7 +1,7 @@
 """What a format's reader is told, and what it gives."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -28,6 +28,9 @@ class Wanted(NamedTuple):
     # Declared as numbers, so a stored fraction such as 1.234 must not be taken for a thousand and more.
     numbers: NamedColumns = NamedColumns(())
     floats: NamedColumns = NamedColumns(())  # for which the nearest float will do, in any spelling
+    is_text: Callable[[str], bool] = lambda name: False  # whatever type a layout gives the column
+    # If so, a cell that does not fit its informat is null and not refused. See `unreadable_column`.
+    takes_bad_cells: bool = False
 
     def keeps(self, name: str) -> bool:
         return self.keep is None or name in self.keep
@@ -51,7 +54,7 @@ class RawTable:
     file: InputFile
     options: ReadingOptions
     wanted: Wanted = ALL_COLUMNS
-    counts: Counts = field(default_factory=Counts)  # the caller clears them before each pass
+    counts: Counts = field(default_factory=Counts)  # the pipeline clears them before each pass
     usual_decimal: str = "."  # where the numbers themselves do not tell
     delimiter: str | None = None  # of a text file, once its header is found
     unread: list[str] = field(default_factory=list)  # columns that it has, though no batch need have them
@@ -91,6 +94,11 @@ class RawTable:
                 f"{self.path} has over {limits.COLUMNS:,} columns.",
                 "Ask the supplier to split it, or for a long table.",
             )
+
+
+def unreadable_column(name: str) -> str:
+    """Names the column of booleans that marks a field's bad cells. Only a batch that has some has it."""
+    return f"\0{name}"
 
 
 def tidy_name(name: str) -> str:

@@ -13,13 +13,12 @@ from inndata.contract.errors import DataError
 from inndata.data.core.arrays import largest_magnitude
 from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.columns import NamedColumns, shown
-from inndata.data.readers.grid import data_rows
 from inndata.data.readers.raw import RawTable
 from inndata.data.values.booleans import BOOLEAN
 from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, declared_marks, without_marks
 from inndata.data.values.numbers import INTEGER, NUMBERS, STORED
 from inndata.data.values.parsing import Spelling
-from inndata.data.values.text import CODE_NAME, trimmed
+from inndata.data.values.text import is_named_as_code, trimmed
 from inndata.data.values.timestamps import date_spellings
 
 _NUMBERS = [INTEGER, STORED, *NUMBERS["."], *NUMBERS[","]]
@@ -30,7 +29,7 @@ _SPELLING = b"spelling"  # in a field's metadata, so that a change from one to a
 
 def _spellings_for(name: str, options: ReadingOptions, decimal_marks: str) -> list[Spelling]:
     """The spellings that a column might have, with the narrowest first."""
-    pairs = [] if CODE_NAME.search(name) else [NUMBERS[mark] for mark in decimal_marks]
+    pairs = [] if is_named_as_code(name) else [NUMBERS[mark] for mark in decimal_marks]
     wholes, decimals = [whole for whole, _ in pairs], [decimal for _, decimal in pairs]
     dates = date_spellings(options.day_first, options.year_cutoff, joined=False)
     return [BOOLEAN, INTEGER, *wholes, *decimals, *dates]
@@ -123,7 +122,7 @@ class TypeGuesser:
     """Gives each column of a file a type.
 
     A batch has the types that all the cells so far allow, so a later batch may have wider ones.
-    `retry_until_types_stable` then reads the file again.
+    The pipeline then reads the file again.
     """
 
     def __init__(
@@ -138,13 +137,12 @@ class TypeGuesser:
         self._read_as_stored: set[str] = set()  # the columns whose spelling has been set to STORED
         self._sure_numbers: set[tuple[str, str]] = set()  # each column, with the sign that it has shown
 
-    def batches(self) -> Batches:
+    def typed(self, rows: Batches) -> Batches:
         raw, done = self._raw, 0
-        raw.counts.clear()
         if raw.has_renamed:
             raw.has_renamed = False
             self._forget_columns()
-        for batch in data_rows(raw) if raw.is_grid else raw.batches():
+        for batch in rows:
             new_names = [name for name in batch.column_names if name not in self._columns]
             for name in new_names:
                 self._add_column(name)
@@ -212,7 +210,7 @@ class TypeGuesser:
         raw = self._raw
         if name in raw.fraction_columns and name not in self._read_as_stored:
             self._read_as_stored.add(name)
-            if not (self._is_text(name) or CODE_NAME.search(name)):
+            if not (self._is_text(name) or is_named_as_code(name)):
                 self._columns[name] = _Column([STORED])
         column = self._columns[name]
         if name in raw.string_columns:

@@ -11,7 +11,7 @@ from inndata.data.core.columns import folded
 SPACES = "\0 \t\r\n\u00a0\u202f\u200b\ufeff"
 
 # A column with such a name holds codes: 47.110 is not 47.11, and one year's 4601 is the next year's 0301.
-CODE_NAME = re.compile(
+_CODE_NAME = re.compile(
     r"(?i)(..nr|..nummer|kode|code)$"
     r"|(^|[./])(nace[^./]*|(sn|kommune|fylke|zip)[0-9_]*)$"
     r"|(n(æ|ae)ring|(?<![a-z])nace)[0-9_]*$"
@@ -29,6 +29,10 @@ def standard_by_name(column: str) -> str | None:
     if is_named_as(column, ADDRESS_NAMES):
         return "address"
     return "postcode" if is_named_as(column, POSTCODE_NAMES) else None
+
+
+def is_named_as_code(column: str) -> bool:
+    return bool(_CODE_NAME.search(column))
 
 
 def is_named_as(column: str, names: tuple[str, ...]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from inndata.data.core.arrays import Vector
 from inndata.data.readers.fixedwidth.parsing import (
     BadCellError,
+    Flaw,
     Parsed,
     is_special_missing,
     one_by_one,
@@ -16,8 +17,6 @@ from inndata.data.readers.fixedwidth.parsing import (
 )
 from inndata.data.readers.fixedwidth.records import BLANK
 from inndata.data.values.timestamps import full_years
-
-NEEDS_CENTURY = "has a year of two digits"
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _JOINED = {"y": r"(?P<y>\d{4}|\d\d)", "m": r"(?P<m>\d\d)", "d": r"(?P<d>\d\d)", "j": r"(?P<j>\d{3})"}
@@ -76,18 +75,18 @@ def _parse(order: str, letters: str, year_cutoff: int | None, text: str) -> int 
         between.join((_APART | _NAME)[part] for part in order), text
     )
     if found is None:
-        raise BadCellError("is not a date")
+        raise BadCellError(Flaw.NOT_A_DATE)
     parts = found.groupdict()
     year = int(parts["y"])
     if len(parts["y"]) == 2:
         if year_cutoff is None:
-            raise BadCellError(NEEDS_CENTURY)
+            raise BadCellError(Flaw.SHORT_YEAR)
         year = int(full_years(year, year_cutoff))
     try:
         month = _MONTHS.index(parts["b"]) + 1 if "b" in parts else int(parts.get("m", 1))
         day = date(year, month, int(parts.get("d", 1))) + timedelta(int(parts.get("j", 1)) - 1)
     except (ValueError, OverflowError):
-        raise BadCellError("is not a date") from None
+        raise BadCellError(Flaw.NOT_A_DATE) from None
     if day.year != year:
-        raise BadCellError("is not a date")
+        raise BadCellError(Flaw.NOT_A_DATE)
     return (day - _EPOCH).days

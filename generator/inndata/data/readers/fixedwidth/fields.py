@@ -51,6 +51,9 @@ class Layout(NamedTuple):
     year_cutoff: int | None = None
     value_labels: Mapping[str, Mapping[str, str]] = {}  # by format
 
+    def labels_of(self, field: Field) -> Mapping[str, str]:
+        return self.value_labels.get(field.format.rstrip("0123456789."), {})
+
 
 _TEXTS = {"": "trim", "F": "trim", "CHAR": "keep", "UPCASE": "upper"}
 _NUMBERS = {

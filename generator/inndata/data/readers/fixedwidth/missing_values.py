@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property, reduce
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.core.arrays import Vector, flags_of
+from inndata.data.core.arrays import Vector, flags_of, string_array
 from inndata.data.readers.fixedwidth.fields import Condition, Informat
 from inndata.data.readers.fixedwidth.numbers import parse_numbers
 from inndata.data.readers.fixedwidth.parsing import by_position
@@ -61,7 +60,7 @@ class _TestedField:
 
     def _is_among(self, texts: Sequence[str], style: str) -> Vector:
         cells = TextParser(style).parse([self._cells], self._codec)
-        return flags_of(pc.is_in(cells, pa.array(texts, pa.string())))
+        return flags_of(pc.is_in(cells, string_array(texts)))
 
     @cached_property
     def _numbers(self) -> tuple[Vector, Vector]:

@@ -11,18 +11,21 @@ from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector, array_of
 from inndata.data.core.columns import folded, shown
 from inndata.data.core.counts import Counts
-from inndata.data.readers.fixedwidth.dates import NEEDS_CENTURY, parse_dates
+from inndata.data.readers.fixedwidth.dates import parse_dates
 from inndata.data.readers.fixedwidth.fields import Condition, Field, Informat, Layout
 from inndata.data.readers.fixedwidth.grouping import parsing_groups
 from inndata.data.readers.fixedwidth.missing_values import cells_that_meet, condition_for_marks
-from inndata.data.readers.fixedwidth.numbers import parse_numbers
+from inndata.data.readers.fixedwidth.numbers import needs_text, numbers_as_text, parse_numbers
 from inndata.data.readers.fixedwidth.options import Options, Widened
-from inndata.data.readers.fixedwidth.parsing import Parsed, by_position
+from inndata.data.readers.fixedwidth.parsing import Flaw, Parsed, by_position
 from inndata.data.readers.fixedwidth.records import BLANK, Records
 from inndata.data.readers.fixedwidth.texts import TextParser, UndecodableError
-from inndata.data.values.missing import MARKS_READ_AS_NULL, declared_marks
+from inndata.data.readers.raw import Wanted
+from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, declared_marks
+from inndata.data.values.parsing import only_where
 
 _SPECIAL_MISSING = "special missing values read as null"
+_USUAL_MARK = Condition("WRITTEN", tuple(USUAL_MARKS))
 
 
 class Fault(NamedTuple):
@@ -37,6 +40,7 @@ class Block(NamedTuple):
     records: Records
     columns: dict[str, pa.Array]
     faults: list[Fault]
+    bad_cells: dict[str, Vector]  # by column, for a caller that takes them in place of a fault
 
 
 class _MissingRule(NamedTuple):
@@ -48,8 +52,7 @@ class _MissingRule(NamedTuple):
 class Parser:
     """Parses a block in two steps, `parse_texts` and `parse_the_rest`, which may run in different threads.
 
-    `fields` have the informats to read them with. If `bad_cells` is a dict, bad cells are noted there by
-    column, and are no faults.
+    `fields` have the informats to read them with.
     """
 
     def __init__(
@@ -60,10 +63,10 @@ class Parser:
         options: Options,
         counts: Counts,
         widened: Widened,
-        bad_cells: dict[str, Vector] | None,
+        wanted: Wanted,
     ) -> None:
         self._path, self._layout, self._options = path, layout, options
-        self._counts, self._widened, self._bad_cells = counts, widened, bad_cells
+        self._counts, self._widened, self._wanted = counts, widened, wanted
         self._texts = [field for field in fields if field.informat.kind == "text"]
         self._others = [field for field in fields if field.informat.kind != "text"]
         self._text_parsers = {field.name: TextParser(field.informat.style) for field in self._texts}
@@ -79,18 +82,18 @@ class Parser:
 
     def parse_texts(self, records: Records) -> Block:
         """A column whose cells repeat may come as a dictionary array."""
-        block = Block(records, {}, [])
+        block = Block(records, {}, [], {})
         for fields in parsing_groups(self._texts, len(records.cells)):
             self._add_texts(block, fields, [self._cells(records, field) for field in fields])
         return block
 
-    def parse_the_rest(self, block: Block) -> dict[str, pa.Array]:
-        """Returns all the columns, or raises the fault that comes first in the file."""
+    def parse_the_rest(self, block: Block) -> Block:
+        """Returns the block with all its columns, or raises the fault that comes first in the file."""
         for fields in parsing_groups(self._others, len(block.records.cells)):
             self._add_numbers_or_dates(block, fields)
         if block.faults:
             raise min(block.faults, key=lambda fault: (fault.line, fault.column)).error
-        return block.columns
+        return block
 
     def _cells(self, records: Records, field: Field) -> Vector:
         cells = records.cells[:, field.line, field.start : field.end]
@@ -116,7 +119,7 @@ class Parser:
             texts = self._text_parsers[fields[0].name].parse(cells, block.records.codec)
         except UndecodableError as error:
             if len(fields) == 1:
-                block.faults.append(self._fault(block.records, fields[0], error.index, str(error)))
+                block.faults.append(self._fault(block.records, fields[0], error.index, error.cause))
             else:  # another of the fields may have an earlier fault
                 for field, its_cells in zip(fields, cells, strict=True):
                     self._add_texts(block, [field], [its_cells])
@@ -141,31 +144,49 @@ class Parser:
                 kind, values = pa.int64(), parsed.values[part]
                 if folded(field.name) in self._widened.floats:
                     kind, values = pa.float64(), values.astype(np.float64) if floats is None else floats[part]
-                block.columns[field.name] = array_of(kind, values, parsed.is_null[part])
+                column = array_of(kind, values, parsed.is_null[part])
+                if field.name in self._wanted.numbers and needs_text(places[:, part], informat, column):
+                    column = self._for_declared_type(field, places, parsed, part)
+                block.columns[field.name] = column
         if parsed.faults or parsed.is_special.any():
             for field, part in parts.items():
-                block.faults.extend(self._count_or_refuse(block.records, field, parsed, part))
+                self._count_or_refuse(block, field, parsed, part)
 
-    def _count_or_refuse(
-        self, records: Records, field: Field, parsed: Parsed, part: slice
-    ) -> Iterator[Fault]:
+    def _for_declared_type(self, field: Field, places: Vector, parsed: Parsed, part: slice) -> pa.Array:
+        """Gives the numbers as text, and leaves it to the declared type to say which are too large."""
+        texts = numbers_as_text(places[:, part], field.informat)
+        if self._is_lenient(field):
+            return only_where(texts, ~parsed.is_null[part])
+        for flaw in parsed.faults.keys() & {Flaw.TOO_MANY_DIGITS, Flaw.TOO_LARGE}:
+            parsed.faults[flaw][part] = False
+        return texts
+
+    def _is_lenient(self, field: Field) -> bool:
+        return field.is_lenient or self._options.bad_cells == "null"
+
+    def _count_or_refuse(self, block: Block, field: Field, parsed: Parsed, part: slice) -> None:
+        records = block.records
         self._counts.add(_SPECIAL_MISSING, int(parsed.is_special[part].sum()), field.name)
-        for cause, is_bad in parsed.faults.items():
-            if not is_bad[part].any():
+        for flaw, in_group in parsed.faults.items():
+            if not (is_bad := in_group[part]).any():
                 continue
-            if cause != NEEDS_CENTURY and (field.is_lenient or self._options.bad_cells == "null"):
-                self._counts.add("bad cells read as null", int(is_bad[part].sum()), field.name)
-            elif cause != NEEDS_CENTURY and self._bad_cells is not None:
-                self._bad_cells[field.name] = is_bad[part] | self._bad_cells.get(field.name, False)
+            if flaw is not Flaw.SHORT_YEAR and self._is_lenient(field):
+                self._counts.add("bad cells read as null", int(is_bad.sum()), field.name)
+            elif flaw is not Flaw.SHORT_YEAR and self._wanted.takes_bad_cells:
+                # Such a caller has a declared type, among whose values marks such as NA are null.
+                cells = records.cells[:, field.line, field.start : field.end]
+                is_mark = is_bad & cells_that_meet(_USUAL_MARK, cells, field.informat, records.codec)
+                self._counts.add(MARKS_READ_AS_NULL, int(is_mark.sum()), field.name)
+                block.bad_cells[field.name] = (is_bad & ~is_mark) | block.bad_cells.get(field.name, False)
             else:
-                yield self._fault(records, field, int(is_bad[part].argmax()), cause)
+                block.faults.append(self._fault(records, field, int(is_bad.argmax()), flaw))
 
     def _fault(self, records: Records, field: Field, row: int, cause: str) -> Fault:
         line = int(records.numbers[row]) + field.line
         cell = (
             records.cells[row, field.line, field.start : field.end].tobytes().decode(records.codec, "replace")
         )
-        if cause == NEEDS_CENTURY:
+        if cause is Flaw.SHORT_YEAR:
             remedy = "Give the first of its 100 years, such as 1926, with the option `year_cutoff`."
         elif field.informat.kind == "text":
             remedy = (

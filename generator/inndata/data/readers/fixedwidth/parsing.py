@@ -1,6 +1,7 @@
 """What the readers of numbers, dates and text have in common."""
 
 from collections.abc import Callable, Iterator, Sequence
+from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,8 +14,19 @@ Value = TypeVar("Value")
 _ROWS_IN_THE_CACHE = 128
 
 
+class Flaw(StrEnum):
+    """Why a cell cannot be read. Each ends a sentence about the cell."""
+
+    NOT_A_NUMBER = "is not a number"
+    TOO_MANY_DIGITS = "has too many digits for a whole number"
+    TOO_LARGE = "is too large a number"
+    NOT_A_DATE = "is not a date"
+    SHORT_YEAR = "has a year of two digits"
+
+
 class BadCellError(ValueError):
-    """A cell cannot be read. The message ends a sentence about the cell, as "is not a date" does."""
+    def __init__(self, flaw: Flaw) -> None:
+        self.flaw = flaw
 
 
 class Parsed(NamedTuple):
@@ -22,7 +34,7 @@ class Parsed(NamedTuple):
 
     values: Vector
     is_null: Vector
-    faults: dict[str, Vector]  # the cells that are bad, by the cause
+    faults: dict[Flaw, Vector]  # the cells that are bad
     is_special: Vector  # one of SAS's special missing values
 
 
@@ -67,9 +79,9 @@ def one_by_one(
         try:
             yield group, parse(text.decode("latin-1"))
         except BadCellError as error:
-            if str(error) not in parsed.faults:
-                parsed.faults[str(error)] = np.zeros(len(which), bool)
-            parsed.faults[str(error)][group] = parsed.is_null[group] = True
+            if error.flaw not in parsed.faults:
+                parsed.faults[error.flaw] = np.zeros(len(which), bool)
+            parsed.faults[error.flaw][group] = parsed.is_null[group] = True
 
 
 def count_per_cell(marks: Vector) -> Vector:

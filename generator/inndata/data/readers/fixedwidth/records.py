@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector
-from inndata.data.core.counts import Counts
+from inndata.data.core.counts import Counts, SkippedRows
 from inndata.data.files.encodings import decoding, encoding_of, refuse_mixed_encodings, without_mark
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.positions import Lines, positions_of
@@ -20,7 +20,7 @@ BLANK = 32
 CHUNK_BYTES = 4 * limits.MIB
 
 _ASCII = bytes(range(128))
-_AFTER_OBS = "lines after OBS that were skipped"
+_AFTER_OBS = SkippedRows("lines after OBS that were skipped")
 
 
 class Records(NamedTuple):
@@ -89,7 +89,7 @@ class RecordReader:
             is_first = False
             while self._line < layout.first_line and (cut := self._first_line_end(block)):
                 block, self._line = block[cut:], self._line + 1
-                self._counts.add("lines before FIRSTOBS that were skipped", 1)
+                self._counts.add(SkippedRows("lines before FIRSTOBS that were skipped"), 1)
             cut = self._last_record_end(block) if self._line >= layout.first_line else 0
             block, rest = block[:cut], block[cut:]
             if len(rest) > 4 * limits.RECORD_BYTES:
@@ -192,7 +192,7 @@ class RecordReader:
                 if (lines.units[lines.starts[at] :][: lines.lengths[at]] > BLANK).any():
                     break
                 wanted[at] = False
-            self._counts.add("empty lines that were skipped", in_range - int(wanted.sum()))
+            self._counts.add(SkippedRows("empty lines that were skipped"), in_range - int(wanted.sum()))
         elif each == 1:
             empty = int((wanted & (lines.lengths == 0)).sum())
             self._counts.add("empty lines read as rows of nulls, as in SAS", empty)

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.data.core.arrays import Vector, array_of, map_distinct, parts_of, texts_of
-from inndata.data.readers.fixedwidth.parsing import BadCellError
 from inndata.data.readers.fixedwidth.records import BLANK
 
 # NUL pads records from some systems, and a line feed is what keeps cells apart while they are decoded.
@@ -18,10 +17,9 @@ _FEW = 4096
 _INTEGERS = {1: pa.uint8(), 2: pa.uint16(), 4: pa.uint32(), 8: pa.uint64()}
 
 
-class UndecodableError(BadCellError):
+class UndecodableError(ValueError):
     def __init__(self, index: int, cause: str) -> None:
-        super().__init__(cause)
-        self.index = index
+        self.index, self.cause = index, cause
 
 
 class TextParser:
