@@ -14,8 +14,8 @@ from inndata.github.comment_grammar import Command
 from inndata.github.job import Job
 from inndata.plan.briefing import touched_sources
 from inndata.plan.changes import Change
+from inndata.plan.comparison import plan_between
 from inndata.plan.model import Plan
-from inndata.plan.offline import plan_between
 from inndata.plan.points import Point, named
 from inndata.plan.since_approval import since_approval
 from inndata.repo.github_files import GitHubFiles

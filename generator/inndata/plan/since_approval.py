@@ -1,18 +1,22 @@
 """What has changed on a branch since one of its commits was approved."""
 
+from typing import TYPE_CHECKING
+
 from inndata.checks.engine import Checked, check_repo
-from inndata.plan.offline import plan_between
+from inndata.plan.comparison import plan_between
 from inndata.plan.points import Point, about, named
 from inndata.plan.sentences import value_text
-from inndata.repo.git import Git
 from inndata.repo.loading import load_repo
 from inndata.repo.location import Location
+
+if TYPE_CHECKING:  # a plan with no history needs no git
+    from inndata.repo.git import Git
 
 _NO_NEWS = ("nothing_seen", "same", "not_recorded")
 
 
 def since_approval(
-    git: Git, location: Location, base: str, approved: str, head: Checked, until: str | None
+    git: "Git", location: Location, base: str, approved: str, head: Checked, until: str | None
 ) -> tuple[Point, ...]:
     """`head` is the commit or tree `until`, or with None the working tree. It holds the commit `base`.
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from inndata.contract import names
 from inndata.contract.errors import UsageError
 from inndata.repo.layout import environment_folders, source_folders
+from inndata.repo.sparse_checkout import working_tree
 from inndata.repo.spelling import closest
 from inndata.repo.tree import FolderTree, Tree
-from inndata.repo.working_copy import working_tree
 
 
 class Location(NamedTuple):

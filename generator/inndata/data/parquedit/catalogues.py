@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from inndata.contract.gitignore import keep_out_of_git
-from inndata.data.parquedit import ducklake, sql
+from inndata.data.parquedit import lake_names, sql
 from inndata.data.parquedit.databases import Database, Postgres, Sqlite
 from inndata.data.parquedit.errors import ParqueditError
 
@@ -98,7 +98,7 @@ class LocalCatalogue(Catalogue):
         keep_out_of_git(self.folder, ["data", "catalog.db*"])
         with suppress(FileExistsError):
             Path(self.address).touch(mode=0o600, exist_ok=False)
-        return Sqlite(self.address, duck, ducklake.metadata_database(self.alias))
+        return Sqlite(self.address, duck, lake_names.metadata_database(self.alias))
 
     def trigger(
         self, name: str, table: str, condition: str, statements: Sequence[str], event: str = "INSERT"

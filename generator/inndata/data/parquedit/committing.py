@@ -10,6 +10,7 @@ from inndata.data.parquedit import folding, limits, log, maintenance, tables, wr
 from inndata.data.parquedit.connection import Connection, is_conflict
 from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.draft import Draft
+from inndata.data.parquedit.ducklake import lake_snapshots
 from inndata.data.parquedit.errors import MissingKeyError
 from inndata.data.parquedit.journal import NumberedEntry, State, TableChanges
 from inndata.data.parquedit.stored_rows import StoredRows
@@ -111,7 +112,7 @@ class _Transaction:
     def commit_to_lake(self) -> None:
         connection = self._connection
         if self._has_lost_key:
-            connection.journal.replace_lost_key()
+            lake_snapshots.replace_journal_key(connection)
             self._has_lost_key = False
         with connection.transaction():
             snapshot_id = connection.next_snapshot()

@@ -16,7 +16,7 @@ import duckdb
 
 from inndata.contract.errors import NewerFormatError
 from inndata.data.files.access import is_url
-from inndata.data.parquedit import ducklake, limits, sql
+from inndata.data.parquedit import lake_names, limits, sql
 from inndata.data.parquedit.catalogues import CLIENT_NAME, Catalogue
 from inndata.data.parquedit.databases import Database, Lock
 from inndata.data.parquedit.errors import ConflictError, ParqueditError
@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 _CONFLICT = re.compile(
     r"database is locked|Transaction conflict|could not serialize access|deadlock detected|"
-    + ducklake.SNAPSHOT_TAKEN
+    + lake_names.SNAPSHOT_TAKEN
 )
 _NEWER = re.compile(r"catalog version is ([2-9]\S*|1\.[1-9]\S*),")
 _USER_ERRORS = duckdb.DataError | duckdb.ProgrammingError  # such a message may quote any words at all
@@ -52,6 +52,7 @@ class Connection:
     session: duckdb.DuckDBPyConnection  # for users' SQL, which may name tables and what they have registered
     raw: duckdb.DuckDBPyConnection  # the session, as users get it
     database: Database
+    journal: Journal
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue, self.is_closed = catalogue, False
@@ -61,9 +62,8 @@ class Connection:
         self._lake_is_default = False  # in the session
         self.locks: set[Lock] = set()  # those that this connection holds
         self.lake = sql.name(catalogue.alias)
-        self.metadata_database = ducklake.metadata_database(catalogue.alias)
+        self.metadata_database = lake_names.metadata_database(catalogue.alias)
         self.metadata = f"{sql.name(self.metadata_database)}.{sql.name(catalogue.schema)}"
-        self.journal = Journal(self)
         self.descriptions: Any = None  # what tables.py remembers
         self.overlays: dict[str, ChangedRows] = {}  # what overlay.py has loaded for each table
         # What does not fit in memory would otherwise spill into the working folder, for all to read.
@@ -97,6 +97,7 @@ class Connection:
         self.enable_bucket_for(catalogue.data_path)
         self.database = catalogue.connect(self.converter)
         self._resources.callback(self.database.close)
+        self.journal = Journal(catalogue, self.database, self.locks)
         try:
             self._attach(may_create=False)
         except duckdb.Error:

@@ -1,10 +1,10 @@
 """Dropping a table, and erasing one. Both expect `folding.exclusive`."""
 
-from inndata.data.parquedit import ducklake, storage, tables
+from inndata.data.parquedit import lake_names, storage, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.ducklake import lake_files, lake_rowids, lake_tables, lake_upgrade
 
-_SCHEMAS = ("main", ducklake.LOG_SCHEMA)
+_SCHEMAS = ("main", lake_names.LOG_SCHEMA)
 
 
 def drop(connection: Connection, name: str, cleanup: bool) -> None:
@@ -31,7 +31,7 @@ def _retired_files(connection: Connection, name: str, table_ids: set[int]) -> di
     folders = [
         folder for table, folder in lake_files.list_folders(connection, schema).items() if table in table_ids
     ]
-    folders += [f"{root}{parent}/{name}/" for parent in ("main", ducklake.FORMAT_1_LOG_SCHEMA)]
+    folders += [f"{root}{parent}/{name}/" for parent in ("main", lake_names.FORMAT_1_LOG_SCHEMA)]
     retired = lake_files.list_retired_files(connection, schema)
     return {path: stored for path, stored in retired.items() if path.startswith(tuple(folders))}
 

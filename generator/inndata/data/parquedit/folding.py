@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from inndata.data.parquedit import ducklake, sql, tables, writing
+from inndata.data.parquedit import lake_names, sql, tables, writing
 from inndata.data.parquedit.connection import Connection, Result
 from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.ducklake import lake_rowids, lake_snapshots
@@ -36,7 +36,7 @@ def fold(connection: Connection) -> None:
     with connection.locked(Lock.LAKE):
         if connection.journal.read().commits:  # or else the writer before has folded them
             snapshot_id, table_ids = commit_upkeep(
-                connection, ducklake.FOLD_MESSAGE, partial(_write_journal, connection)
+                connection, lake_names.FOLD_MESSAGE, partial(_write_journal, connection)
             )
             with connection.locked_for_metadata():
                 lake_rowids.protect_rowids_of_snapshot(connection, table_ids, snapshot_id)

@@ -7,7 +7,7 @@ The log has them, and they are made again in memory.
 from datetime import date
 from numbers import Integral
 
-from inndata.data.parquedit import ducklake, log, tables
+from inndata.data.parquedit import lake_names, log, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.ducklake import lake_snapshots, lake_tables
 from inndata.data.parquedit.errors import ParqueditError
@@ -30,7 +30,7 @@ def table_at(connection: Connection, name: str, at_time: object) -> Version:
     if name not in listing["main"]:
         raise ParqueditError(f"The table {name} did not exist then.", "Choose a later time.")
     table = tables.read_description(connection, name, listing["main"][name], in_lake)
-    entries = _waiting_then(connection, name, state, wanted) if name in listing[ducklake.LOG_SCHEMA] else []
+    entries = _waiting_then(connection, name, state, wanted) if name in listing[lake_names.LOG_SCHEMA] else []
     stored = StoredRows(connection, table, in_lake).with_rowids({entry["rowid"] for entry in entries})
     changed: ChangedRows = dict(stored)
     for entry in entries:
@@ -55,7 +55,7 @@ def _find_snapshot(connection: Connection, at_time: object) -> int:
 def _waiting_then(connection: Connection, name: str, state: State, snapshot_id: int) -> list[Entry]:
     """The edits up to that snapshot which had not been folded by then, in order."""
     in_lake = min(snapshot_id, state.lake_snapshot)
-    log_then = f"{tables.path(connection, name, ducklake.LOG_SCHEMA)} AT (VERSION => {in_lake})"
+    log_then = f"{tables.path(connection, name, lake_names.LOG_SCHEMA)} AT (VERSION => {in_lake})"
     ((last_folded,),) = connection.rows(f"SELECT coalesce(max(snapshot_id), 0) FROM {log_then}")
     condition = f"snapshot_id > {last_folded} AND snapshot_id <= {snapshot_id}"
     entries = log.read_stored(connection, name, state.lake_snapshot, condition) + state.entries(name)

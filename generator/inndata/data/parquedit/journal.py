@@ -6,16 +6,17 @@ needs a lock. A fold's commit to DuckLake also deletes the rows that it folded, 
 places or in neither. `lake_snapshots.statements_to_add_journal` holds these rules.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 import os
+import tempfile
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import duckdb
@@ -23,13 +24,10 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from inndata.contract.errors import NewerFormatError
-from inndata.data.parquedit import ducklake, limits, sql, storage
-from inndata.data.parquedit.databases import Lock
-from inndata.data.parquedit.ducklake import lake_snapshots
+from inndata.data.parquedit import lake_names, limits, sql, storage
+from inndata.data.parquedit.catalogues import Catalogue
+from inndata.data.parquedit.databases import Database, Lock
 from inndata.data.parquedit.errors import MissingKeyError
-
-if TYPE_CHECKING:
-    from inndata.data.parquedit.connection import Connection
 
 Entry = dict[str, Any]  # of the edit log
 Row = dict[str, Any]  # with values as json_values gives them
@@ -85,22 +83,34 @@ class State:
         ]
 
 
-def _key_path(connection: Connection, key_id: str) -> str:
-    return f"{connection.catalogue.data_path}journal-keys/{key_id}.key"
+class _Head(NamedTuple):
+    key_id: str
+    format: int
+    last_snapshot: int
+    lake_snapshot: int
+    schema_version: int
+    first_waiting: int  # the first snapshot that the journal holds, or would hold
+    clock: int  # in microseconds, or 0
 
 
-def create_key(connection: Connection) -> str:
+def _key_path(catalogue: Catalogue, key_id: str) -> str:
+    return f"{catalogue.data_path}journal-keys/{key_id}.key"
+
+
+def create_key(catalogue: Catalogue) -> str:
     """Saves a new key among the data files, and returns its id. Catalogues may share their folder."""
     key_id = uuid4().hex
-    with connection.scratch_file() as made:
+    with tempfile.TemporaryDirectory(prefix="parquedit-") as folder:
+        made = Path(folder, "key")
         made.write_bytes(AESGCM.generate_key(256))
-        storage.publish(made, _key_path(connection, key_id))
+        storage.publish(made, _key_path(catalogue, key_id))
     return key_id
 
 
 class Journal:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, catalogue: Catalogue, database: Database, held_locks: Set[Lock]) -> None:
+        """`held_locks` is the connection's own set, which changes as it takes and gives up locks."""
+        self._catalogue, self._database, self._held_locks = catalogue, database, held_locks
         self._state = State(0, 0, 0, "", {})
         self._ciphers: dict[str, AESGCM] = {}
         self.read_at = _EPOCH  # by the database's clock, so that colleagues' times are in order
@@ -108,7 +118,7 @@ class Journal:
     def read(self) -> State:
         """Fetches only the commits that this connection has not seen."""
         known = self._state
-        head, encrypted = lake_snapshots.read_journal(self._connection, after=max(known.commits, default=0))
+        head, encrypted = self._fetch(after=max(known.commits, default=0))
         if head.format > limits.CATALOGUE_FORMAT:
             raise NewerFormatError("The catalogue", head.format)
         if head.last_snapshot < known.last_snapshot:  # the database has been restored from a backup
@@ -123,29 +133,41 @@ class Journal:
             self._state = state
         return self._state
 
+    def _fetch(self, after: int) -> tuple[_Head, dict[int, str]]:
+        """The head, and the encrypted commits with ids above `after`. One query, so that they agree."""
+        schema = sql.name(self._catalogue.schema)
+        journal = f"{schema}.{lake_names.JOURNAL_TABLE}"
+        rows = self._database.query(
+            "SELECT j.snapshot_id, encrypted, key_id, format, last_snapshot, "
+            "s.snapshot_id AS lake, schema_version, "
+            f"coalesce((SELECT min(snapshot_id) FROM {journal}), last_snapshot + 1) AS waiting, "
+            f"{self._catalogue.clock} AS clock FROM {schema}.inndata_catalogue CROSS JOIN "
+            f"(SELECT snapshot_id, schema_version FROM {schema}.ducklake_snapshot ORDER BY 1 DESC LIMIT 1) s "
+            f"LEFT JOIN {journal} j ON j.snapshot_id > {after}"
+        )
+        _, _, key_id, *numbers = rows[0]
+        head = _Head(key_id, *(int(number or 0) for number in numbers))
+        return head, {int(row[0]): row[1] for row in rows if row[0] is not None}
+
     def append(self, state: State, commit: Commit) -> None:
         """Fails with a conflict unless `state` is still the latest."""
-        connection, snapshot_id = self._connection, state.last_snapshot + 1
+        snapshot_id = state.last_snapshot + 1
         nonce, plaintext = os.urandom(_NONCE_BYTES), json.dumps(commit, ensure_ascii=False).encode()
         ciphertext = self._cipher(state.key_id).encrypt(nonce, plaintext, str(snapshot_id).encode())
         texts = (str(self.read_at), base64.b64encode(nonce + ciphertext).decode())
         try:
-            connection.database.insert(
-                ducklake.JOURNAL_TABLE,
+            self._database.insert(
+                lake_names.JOURNAL_TABLE,
                 f"{snapshot_id}, {', '.join(map(sql.literal, texts))}",
-                unless_locked=None if Lock.JOURNAL in connection.locks else Lock.JOURNAL,
+                unless_locked=None if Lock.JOURNAL in self._held_locks else Lock.JOURNAL,
             )
         except duckdb.Error as error:
             # As for any other failed commit, the user is then told that it may have been saved.
             raise duckdb.TransactionException(str(error)) from None
 
-    def replace_lost_key(self) -> None:
-        """A key that has been deleted is no loss while no edits wait. Both locks must be held."""
-        lake_snapshots.set_journal_key(self._connection, create_key(self._connection))
-
     def _cipher(self, key_id: str) -> AESGCM:
         if key_id not in self._ciphers:
-            path = _key_path(self._connection, key_id)
+            path = _key_path(self._catalogue, key_id)
             try:
                 self._ciphers[key_id] = AESGCM(storage.filesystem(path).cat_file(path))
             except (FileNotFoundError, ValueError):
@@ -157,5 +179,5 @@ class Journal:
         try:
             plaintext = cipher.decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], str(snapshot_id).encode())
         except InvalidTag:
-            raise MissingKeyError(_key_path(self._connection, key_id)) from None
+            raise MissingKeyError(_key_path(self._catalogue, key_id)) from None
         return {name: TableChanges(*changes) for name, changes in json.loads(plaintext).items()}

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from inndata.data.parquedit import json_values, limits, tables
 from inndata.data.parquedit.connection import Connection
-from inndata.data.parquedit.ducklake import LOG_SCHEMA, lake_upgrade
+from inndata.data.parquedit.ducklake import lake_upgrade
 from inndata.data.parquedit.errors import ParqueditError
 from inndata.data.parquedit.journal import Entry, NumberedEntry, State
+from inndata.data.parquedit.lake_names import LOG_SCHEMA
 
 REASONS = ("OTHER_SOURCE", "REVIEW", "OWNER", "MARGINAL_UNIT", "DUPLICATE", "OTHER")
 COLUMNS = {

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from inndata.contract.errors import InndataError
-from inndata.data.parquedit import ducklake, folding, sql, storage, tables
+from inndata.data.parquedit import folding, lake_names, sql, storage, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.ducklake import lake_files, lake_rowids, lake_snapshots, lake_tables, lake_upgrade
@@ -45,7 +45,7 @@ def merge(connection: Connection, name: str, *options: str) -> None:
     def commit(function: str, schema: str, *arguments: str) -> None:
         scope = (sql.literal(name), f"schema => '{schema}'")
         folding.commit_upkeep(
-            connection, ducklake.MERGE_MESSAGE, lambda _: _call(connection, function, *scope, *arguments)
+            connection, lake_names.MERGE_MESSAGE, lambda _: _call(connection, function, *scope, *arguments)
         )
 
     with connection.locked(Lock.LAKE):
@@ -54,7 +54,7 @@ def merge(connection: Connection, name: str, *options: str) -> None:
         # DuckLake merges no file that has a deleted row.
         commit("rewrite_data_files", "main", f"delete_threshold => {_WORTH_REWRITING}")
         _protect_rowids(connection, name)
-        for schema in ("main", ducklake.LOG_SCHEMA):
+        for schema in ("main", lake_names.LOG_SCHEMA):
             if name in tables.listed(connection, connection.journal.read(), schema):
                 commit("merge_adjacent_files", schema, *options)
         folding.catch_up(connection)
@@ -76,7 +76,7 @@ def tidy_after_edits(connection: Connection, written: Sequence[str] = ()) -> Non
             folding.fold(connection)
             state = connection.journal.read()
             small_files = lake_files.count_small_files(connection, _SMALL_FILE_BYTES)
-            for name, log in tables.listed(connection, state, ducklake.LOG_SCHEMA).items():
+            for name, log in tables.listed(connection, state, lake_names.LOG_SCHEMA).items():
                 # Each fold adds one file to the log.
                 if small_files.get(log.id, 0) >= _FILES_BETWEEN_MERGES and name in tables.listed(
                     connection, state

@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from inndata.data.parquedit import ducklake, journal, limits, log, maintenance, tables
+from inndata.data.parquedit import journal, lake_names, limits, log, maintenance, tables
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.databases import Lock
 from inndata.data.parquedit.ducklake import lake_snapshots, lake_tables, lake_upgrade
@@ -13,16 +13,16 @@ from inndata.data.parquedit.journal import NumberedEntry
 
 def migrate(connection: Connection) -> None:
     """Each step is one transaction, so a migration that is cut off goes on at the next opening."""
-    if lake_tables.has_schema(connection, ducklake.LOG_SCHEMA):
+    if lake_tables.has_schema(connection, lake_names.LOG_SCHEMA):
         return
     with connection.locked(Lock.LAKE):
-        if not lake_tables.has_schema(connection, ducklake.LOG_SCHEMA):
+        if not lake_tables.has_schema(connection, lake_names.LOG_SCHEMA):
             for option, value in (
                 ("parquet_row_group_size", limits.ROW_GROUP),
                 ("data_inlining_row_limit", 0),
             ):
                 connection.rows(f"CALL {connection.lake}.set_option('{option}', {value})")
-            if not lake_tables.has_schema(connection, ducklake.FORMAT_1_LOG_SCHEMA):
+            if not lake_tables.has_schema(connection, lake_names.FORMAT_1_LOG_SCHEMA):
                 connection.database.run_script(lake_upgrade.statements_to_hide_values(connection))
                 connection.commit(lambda: _add_logs(connection))
             _add_journal(connection)
@@ -31,7 +31,7 @@ def migrate(connection: Connection) -> None:
 
 def _add_logs(connection: Connection) -> None:
     """Makes format 1. ssb-parquedit keeps its log in the snapshots, where it would expire."""
-    schema = ducklake.FORMAT_1_LOG_SCHEMA
+    schema = lake_names.FORMAT_1_LOG_SCHEMA
     listing = lake_tables.list_tables(connection, connection.next_snapshot() - 1)
     connection.rows(f"CREATE SCHEMA {connection.lake}.{schema}")
     logs: dict[str, list[NumberedEntry]] = {name: [] for name in listing["main"]}
@@ -59,7 +59,7 @@ def _add_journal(connection: Connection) -> None:
     maintenance.flush_inlined_rows(connection)
     statements = [
         *lake_upgrade.statements_to_hide_values(connection),
-        *lake_snapshots.statements_to_add_journal(connection, journal.create_key(connection)),
+        *lake_snapshots.statements_to_add_journal(connection, journal.create_key(connection.catalogue)),
         *statements_to_upgrade_tables(connection, connection.metadata, prefix=""),
         *lake_upgrade.statements_to_refuse_format_1(connection),
     ]

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
 from inndata.data.core.frames import range_index, with_range_index
-from inndata.data.parquedit import ducklake, limits, sql, storage
+from inndata.data.parquedit import lake_names, limits, sql, storage
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
 from inndata.data.parquedit.fitting import MISFITS, first_misfit, fit
@@ -186,7 +186,7 @@ def check_column_names(names: Sequence[object], subject: str = "The source has")
                 f"{subject} a column named {name!r:.80}.",
                 f"Rename it to text of 1 to {limits.COLUMN_NAME_BYTES} bytes.",
             )
-        if name.lower() == "rowid" or name.lower().startswith(ducklake.RESERVED_COLUMN_PREFIX):
+        if name.lower() == "rowid" or name.lower().startswith(lake_names.RESERVED_COLUMN_PREFIX):
             raise ParqueditError(
                 f"{subject} a column named {name!r}, a name that Parquedit uses itself.",
                 f"Rename it, or if it came from view(), remove it with .drop(columns={name!r}).",

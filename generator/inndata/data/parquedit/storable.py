@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import duckdb
 
-from inndata.data.parquedit import ducklake, json_values, limits, sql
+from inndata.data.parquedit import json_values, lake_names, limits, sql
 from inndata.data.parquedit.columns import Column
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
@@ -34,9 +34,9 @@ def check_row(connection: Connection, table: Table, row: Row, changed: Iterable[
                 f"The column {column.name!r} of {table.name} is required (NOT NULL), and would be empty.",
                 "Give that column a value.",
             )
-    if ducklake.QUOTED_PLACEHOLDER.search(json.dumps(row)):
+    if lake_names.QUOTED_PLACEHOLDER.search(json.dumps(row)):
         for column in table.columns:
-            if found := ducklake.QUOTED_PLACEHOLDER.search(json.dumps(row[column.name])):
+            if found := lake_names.QUOTED_PLACEHOLDER.search(json.dumps(row[column.name])):
                 raise _text_error(table, column, found[0])
     if any(column.name in table.partition_names for column in columns):
         partitions = table.find(table.partition_names)
@@ -46,7 +46,7 @@ def check_row(connection: Connection, table: Table, row: Row, changed: Iterable[
 @contextmanager
 def checking_text(table: Table) -> Iterator[str]:
     """Gives a condition for an INSERT, so that the source is checked as it is read."""
-    pattern, cases = sql.literal(ducklake.QUOTED_PLACEHOLDER.pattern), []
+    pattern, cases = sql.literal(lake_names.QUOTED_PLACEHOLDER.pattern), []
     for position, column in enumerate(table.columns):
         if re.search("VARCHAR|JSON", str(column.type)):
             text = f"CAST({column.sql} AS VARCHAR)"
@@ -78,7 +78,7 @@ def _check_folders(table: Table, columns: Sequence[Column], values: Sequence[str
         length += len(folder)
         if len(folder) > limits.PARTITION_FOLDER_CHARACTERS or length > limits.PARTITION_PATH_CHARACTERS:
             fault = "is too long"
-        elif value and ("\0" in value or ducklake.PLACEHOLDER.search(value)):
+        elif value and ("\0" in value or lake_names.PLACEHOLDER.search(value)):
             fault = "has characters that DuckLake cannot use"
         else:
             continue
@@ -92,7 +92,7 @@ def _check_folders(table: Table, columns: Sequence[Column], values: Sequence[str
 def check_definitions(definitions: dict[str, str]) -> None:
     """Takes the names and SQL types of new columns. A record's fields have names too."""
     for name, kind in definitions.items():
-        if found := ducklake.PLACEHOLDER.search(f"{name} {kind}"):
+        if found := lake_names.PLACEHOLDER.search(f"{name} {kind}"):
             raise ParqueditError(
                 f"The column {name!r} has {found[0]} in a name, which DuckLake 1.0 would replace.",
                 "Rename it.",

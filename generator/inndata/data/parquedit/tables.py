@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from inndata.contract.errors import NewerFormatError
-from inndata.data.parquedit import ducklake, limits, sql
+from inndata.data.parquedit import lake_names, limits, sql
 from inndata.data.parquedit.columns import Column
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.ducklake import lake_tables
@@ -140,7 +140,7 @@ def make_comment(product_name: str, key: Iterable[str], first_rowid: int, is_fin
 
 def escape_placeholders(json_text: str) -> str:
     """Spells the same JSON in a way that DuckLake leaves alone."""
-    return ducklake.PLACEHOLDER.sub(lambda found: rf"\u007b{found[0][1:]}", json_text)
+    return lake_names.PLACEHOLDER.sub(lambda found: rf"\u007b{found[0][1:]}", json_text)
 
 
 def parse_comment(what: str, comment: str | None, newest: int) -> dict[str, Any]:

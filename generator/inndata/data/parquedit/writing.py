@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import duckdb
 import pyarrow as pa
 
-from inndata.data.parquedit import ducklake, json_values, log, sql, stored_rows
+from inndata.data.parquedit import json_values, lake_names, log, sql, stored_rows
 from inndata.data.parquedit.columns import ROWID, Column
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.journal import NumberedEntry, Row
@@ -14,7 +14,7 @@ from inndata.data.parquedit.tables import Table
 
 # The columns that an update sets in each row. No user's column can have this name.
 _CHANGED = Column(
-    f"{ducklake.RESERVED_COLUMN_PREFIX}_changed",
+    f"{lake_names.RESERVED_COLUMN_PREFIX}_changed",
     duckdb.list_type(duckdb.sqltypes.VARCHAR),
     pa.list_(pa.string()),
 )

@@ -1,20 +1,9 @@
 """Copying DuckLake's tables to an export, and back from one."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from inndata.data.parquedit import sql
-from inndata.data.parquedit.ducklake import (
-    INLINED_TABLE,
-    lake_files,
-    lake_rowids,
-    lake_snapshots,
-    lake_tables,
-)
-
-if TYPE_CHECKING:
-    from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.ducklake import lake_files, lake_rowids, lake_snapshots, lake_tables
+from inndata.data.parquedit.lake_names import INLINED_TABLE
 
 
 def statements_to_export(connection: Connection, export: str) -> list[str]:

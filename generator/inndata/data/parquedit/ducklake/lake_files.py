@@ -1,14 +1,10 @@
 """Listing the Parquet files of a catalogue's tables."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from inndata.data.parquedit import sql
-
-if TYPE_CHECKING:
-    from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.connection import Connection
 
 
 class File(NamedTuple):

@@ -1,15 +1,11 @@
 """Finding rows by rowid, and seeing to it that a rowid never names a second row."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from inndata.data.parquedit import sql
-from inndata.data.parquedit.ducklake import STORED_ROWID, lake_files, lake_snapshots
-
-if TYPE_CHECKING:
-    from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.ducklake import lake_files, lake_snapshots
+from inndata.data.parquedit.lake_names import STORED_ROWID
 
 
 def guess_positions(connection: Connection, table_id: int, rowids: Iterable[int], at_least: int) -> list[int]:

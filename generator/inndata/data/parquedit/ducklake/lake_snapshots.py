@@ -1,27 +1,11 @@
 """DuckLake's snapshots, and the triggers that keep them in one order with the journal's commits."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
-
 from inndata.data.parquedit import limits, sql
-from inndata.data.parquedit.ducklake import FOLD_MESSAGE, JOURNAL_TABLE, MERGE_MESSAGE
-
-if TYPE_CHECKING:
-    from inndata.data.parquedit.connection import Connection
-    from inndata.data.parquedit.journal import State
+from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.journal import State, create_key
+from inndata.data.parquedit.lake_names import FOLD_MESSAGE, JOURNAL_TABLE, MERGE_MESSAGE
 
 _COUNTERS = ("snapshot_id", "schema_version", "next_catalog_id", "next_file_id")
-
-
-class Head(NamedTuple):
-    key_id: str
-    format: int
-    last_snapshot: int
-    lake_snapshot: int
-    schema_version: int
-    first_waiting: int  # the first snapshot that the journal holds, or would hold
-    clock: int  # in microseconds, or 0
 
 
 def has_snapshot(connection: Connection, snapshot_id: int) -> bool:
@@ -84,21 +68,6 @@ def statements_to_add_journal(connection: Connection, key_id: str) -> list[str]:
     ]
 
 
-def read_journal(connection: Connection, after: int) -> tuple[Head, dict[int, str]]:
-    """The head, and the encrypted commits with ids above `after`. One query, so that they agree."""
-    rows = connection.query_catalogue(
-        "SELECT j.snapshot_id, encrypted, key_id, format, last_snapshot, "
-        "s.snapshot_id AS lake, schema_version, "
-        f"coalesce((SELECT min(snapshot_id) FROM {{}}.{JOURNAL_TABLE}), last_snapshot + 1) AS waiting, "
-        f"{connection.catalogue.clock} AS clock FROM {{}}.inndata_catalogue CROSS JOIN "
-        "(SELECT snapshot_id, schema_version FROM {}.ducklake_snapshot ORDER BY 1 DESC LIMIT 1) s "
-        f"LEFT JOIN {{}}.{JOURNAL_TABLE} j ON j.snapshot_id > {after}"
-    )
-    _, _, key_id, *numbers = rows[0]
-    head = Head(key_id, *(int(number or 0) for number in numbers))
-    return head, {int(row[0]): row[1] for row in rows if row[0] is not None}
-
-
 def catch_up_snapshots(connection: Connection, state: State, reserve_next: bool) -> None:
     """Gives DuckLake an empty snapshot for each id that it lacks, since it commits as its highest id plus 1.
 
@@ -125,7 +94,9 @@ def catch_up_snapshots(connection: Connection, state: State, reserve_next: bool)
             connection.duck.execute(";".join(statements))
 
 
-def set_journal_key(connection: Connection, key_id: str) -> None:
+def replace_journal_key(connection: Connection) -> None:
+    """A key that has been deleted is no loss while no edits wait. Both locks must be held."""
+    key_id = create_key(connection.catalogue)
     statement = f"UPDATE {connection.metadata}.inndata_catalogue SET key_id = '{key_id}'"
     connection.commit_statements([statement, *statements_to_add_snapshot(connection, "new journal key")])
 

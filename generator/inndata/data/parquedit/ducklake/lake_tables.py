@@ -1,16 +1,12 @@
 """Listing a catalogue's tables and their columns."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from inndata.data.parquedit import sql
-from inndata.data.parquedit.ducklake import INLINED_TABLE
-
-if TYPE_CHECKING:
-    from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.lake_names import INLINED_TABLE
 
 
 class ListedTable(NamedTuple):

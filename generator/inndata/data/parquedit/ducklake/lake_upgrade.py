@@ -1,21 +1,11 @@
 """What a migration changes in DuckLake's tables. The statements are in the dialect of their database."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from inndata.data.parquedit import limits, sql
-from inndata.data.parquedit.ducklake import (
-    FORMAT_1_LOG_SCHEMA,
-    INLINED_TABLE,
-    JOURNAL_TABLE,
-    LOG_SCHEMA,
-    lake_tables,
-)
-
-if TYPE_CHECKING:
-    from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.connection import Connection
+from inndata.data.parquedit.ducklake import lake_tables
+from inndata.data.parquedit.lake_names import FORMAT_1_LOG_SCHEMA, INLINED_TABLE, JOURNAL_TABLE, LOG_SCHEMA
 
 _STATISTICS = ("ducklake_file_column_stats", "ducklake_table_column_stats")
 _UPGRADE = (
