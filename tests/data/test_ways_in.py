@@ -177,7 +177,8 @@ SERIES = {
     "periods": (MONTHS, ["2026-01", None]),
     "categories of periods": (MONTHS.astype("category"), ["2026-01", None]),
     "periods as objects": (MONTHS.astype(object), ["2026-01", None]),
-    "intervals": (pd.Series(pd.cut([5, 99], [0, 10])), ["(0, 10]", None]),
+    "intervals": (pd.Series(pd.interval_range(0, 20, freq=10)), ["(0, 10]", "(10, 20]"]),
+    "categories of intervals": (pd.Series(pd.cut([5, 9], [0, 10])), ["(0, 10]", "(0, 10]"]),
 }
 
 
@@ -195,29 +196,23 @@ def assert_same_by_every_way(ways, source, texts):
         assert ways.plain(source, pseudonymise="x") == hidden["x"].to_pylist()
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        kind if kind in ("text", "categories") else pytest.param(kind, marks=pytest.mark.xfail(strict=True))
-        for kind in SERIES
-    ],
-)
+@pytest.mark.parametrize("kind", SERIES)
 def test_a_frame_has_the_same_values_by_every_way(ways, kind):
     series, texts = SERIES[kind]
     assert_same_by_every_way(ways, frame_of(series), texts)
 
 
-@pytest.mark.xfail(strict=True)
 @pytest.mark.parametrize("form", ["arrow", "parquet"])
-def test_periods_stay_periods_when_a_frame_has_been_stored(ways, form):
-    source = pa.table(frame_of(MONTHS))
+@pytest.mark.parametrize("kind", ["periods", "intervals"])
+def test_a_frame_has_the_same_values_when_it_has_been_stored(ways, kind, form):
+    series, texts = SERIES[kind]
+    source = pa.table(frame_of(series))
     if form == "parquet":
-        source = ways.deliveries.file(frame_of(MONTHS).to_parquet(), "f.parquet")
-        assert ways.imported(source) == ["2026-01", None]
-    assert_same_by_every_way(ways, source, ["2026-01", None])
+        source = ways.deliveries.file(frame_of(series).to_parquet(), "f.parquet")
+        assert ways.imported(source) == texts
+    assert_same_by_every_way(ways, source, texts)
 
 
-@pytest.mark.xfail(strict=True)
 @pytest.mark.parametrize("values", [[date(2026, 1, 31), datetime(2026, 1, 31, 9, 30)], [True, 2], [1, "a"]])
 def test_a_column_of_mixed_types_is_refused_by_every_way(ways, values):
     frame = frame_of(pd.Series(values, dtype=object))
@@ -231,3 +226,18 @@ def test_a_column_of_mixed_types_is_refused_by_every_way(ways, values):
             ValueError, match=r"column x holds \w+ and \w+, which cannot be stored as one type"
         ):
             way(frame)
+
+
+def test_a_period_is_the_same_text_in_an_edit(tmp_path):
+    with ParquEdit.local(tmp_path) as tables:
+        tables.create_table("t", frame_of(MONTHS), "produkt", ["rad"], fill=True)
+        tables.edit("t", 1, {"x": pd.Period("2026-02")}, "OTHER", "The month was missing")
+        assert list(tables.view("t", order_by="rad")["x"]) == ["2026-01", "2026-02"]
+
+
+def test_files_whose_periods_have_different_lengths_are_not_read_as_one(ways):
+    for frequency in "MQ":
+        frame = frame_of(pd.Series(pd.period_range("2026-01", periods=1, freq=frequency)))
+        ways.deliveries.file(frame.to_parquet(), f"{frequency}.parquet")
+    with pytest.raises(ValueError, match="different kinds of periods"):
+        ways.edited(str(ways.deliveries.folder / "*.parquet"))

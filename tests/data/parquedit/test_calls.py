@@ -219,7 +219,7 @@ def test_a_bad_source_is_refused_whole(con, t, units, place):
     refused("2.5 in row 2 of the source", con.insert_data, t, units.assign(id=list("XYZ"), n=[1, 2.5, 3]))
     refused("no column 'extra'", con.insert_data, t, units.assign(extra=1))
     refused("drop.columns='rowid'", con.insert_data, t, con.view(t))
-    refused("several kinds", con.insert_data, t, units.assign(n=[1, "a", 2]))
+    refused("cannot be stored as one type", con.insert_data, t, units.assign(n=[1, "a", 2]))
     refused("cannot be read as Parquet", con.insert_data, t, f"{place.data}/none.parquet")
     refused("is a list", con.insert_data, t, [1])
     assert con.count(t) == 3
@@ -240,7 +240,10 @@ def test_a_table_that_is_refused_is_not_made(con, place, t, units):
         ("more precise", {"source": precise}),
         ("more precise", {"source": parquet(place, t, pa.table(precise))}),
         ("durations", {"source": units.assign(n=pd.Timedelta(1))}),
-        ("several kinds", {"source": units.assign(n=[date(2026, 1, 1), None, datetime(2026, 1, 1, 12)])}),
+        (
+            "cannot be stored as one type",
+            {"source": units.assign(n=[date(2026, 1, 1), None, datetime(2026, 1, 1, 12)])},
+        ),
         ("no rows to fill", {"source": {"properties": {"id": {"type": "string"}}}}),
         ("has the type 'text'", {"source": {"properties": {"id": {"type": "text"}}}, "fill": False}),
     ]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from click import style
 
 from inndata.contract.escape import counted, printable
-from inndata.data.readers.raw import distinct
+from inndata.data.core.columns import distinct
 from inndata.data.values.scalar_text import scalar_text
 
 _MOST_SHOWN = 200

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, TypeVar, get_type_hints
@@ -96,3 +96,21 @@ def options_of(kind: type[Options], given: Mapping[str, Any], others: Iterable[s
             wanted = "a whole number" if known[name] == int | None else "text"
             raise DataError(f"The option `{name}` cannot be {value!r}.", f"Give it as {wanted}.")
     return kind(**given)
+
+
+def tidy_name(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").replace("\u200b", "").split())
+
+
+def distinct(names: Iterable[str]) -> Iterator[str]:
+    """Makes column names unique. A second `a` becomes `a_2`, and an empty third name becomes `column_3`."""
+    wanted = [tidy_name(name) or f"column_{number}" for number, name in enumerate(names, 1)]
+    taken, given = {name.casefold() for name in wanted}, dict[str, int]()
+    for name in wanted:
+        key, unique = name.casefold(), name
+        while key in given and (unique == name or unique.casefold() in taken):
+            given[key] += 1
+            unique = f"{name}_{given[key]}"
+        given.setdefault(key, 1)
+        taken.add(unique.casefold())
+        yield unique

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract.identity import mask
-from inndata.data.core.columns import NamedColumns
+from inndata.data.core.columns import NamedColumns, tidy_name
 from inndata.data.declared.source import CellSource
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.paths import AS_LIST, ATTRIBUTE, Path, WrittenPath, is_below, key_of
-from inndata.data.readers.raw import tidy_name
 
 
 def new_columns(

@@ -15,7 +15,7 @@ from inndata.config.tables.model import NUMBER_TYPES, DeclaredColumn, DeclaredTa
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import Vector, flags_of
 from inndata.data.core.batches import Batches
-from inndata.data.core.columns import NamedColumns, folded, no_column
+from inndata.data.core.columns import NamedColumns, folded, no_column, tidy_name
 from inndata.data.declared.schema import depends_on_spelling
 from inndata.data.files.access import is_url
 from inndata.data.pipeline import open_table
@@ -23,7 +23,7 @@ from inndata.data.readers.formats import table_in_memory
 from inndata.data.readers.input_file import InputFile
 from inndata.data.readers.nested.documents import ABSENT_FIELDS, Document
 from inndata.data.readers.nested.paths import WrittenPath
-from inndata.data.readers.raw import Wanted, tidy_name, unreadable_column
+from inndata.data.readers.raw import Wanted, unreadable_column
 from inndata.data.treatments import Treatment
 from inndata.data.values.missing import MARKS_READ_AS_NULL, declared_marks, without_marks
 from inndata.data.values.numbers import as_written

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from inndata.data.core.frames import series_as_arrow
+
 MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 _KINDS = {
@@ -36,8 +38,8 @@ def fit_value(value: Any, target: pa.DataType) -> pa.Array:
     """Returns an array that holds the one value. pandas's NaN, NaT and NA all mean a missing value."""
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
-    if isinstance(value, pd.Timestamp):  # Arrow would otherwise drop its nanoseconds
-        return fit(pa.array(pd.Series([value])), target)
+    if isinstance(value, pd.Timestamp | pd.Period | pd.Interval):  # which Arrow would round, or refuse
+        return fit(series_as_arrow("value", pd.Series([value])), target)
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if types.is_map(target) and isinstance(value, dict | list | tuple):

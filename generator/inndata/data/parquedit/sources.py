@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import date
 from typing import Any, NamedTuple
 
 import duckdb
@@ -13,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
-from inndata.data.core.frames import range_index, with_range_index
+from inndata.contract.errors import DataError
+from inndata.data.core.frames import as_arrow, as_pandas_text, is_pandas_type, range_index
 from inndata.data.parquedit import lake_names, limits, sql, storage
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
@@ -40,7 +40,7 @@ def reading(connection: Connection, source: Any) -> Iterator[Rows]:
             table = _in_memory(source)
             connection.duck.register(_GIVEN, table)
             untyped = [field.name for field in table.schema if pa.types.is_null(field.type)]
-            yield _as_text(_described(connection, f"FROM {_GIVEN}"), untyped)
+            yield _untyped_as_text(_described(connection, f"FROM {_GIVEN}"), untyped)
     finally:
         for view in (_GIVEN, _FITTED):
             with suppress(duckdb.Error):  # a rollback has taken it away
@@ -61,19 +61,21 @@ def _from_files(connection: Connection, path: str) -> Rows:
             f"{path} cannot be read as Parquet: {sql.cause(error)}.",
             "Check the path, and that you may read it.",
         ) from error
-    rows = _with_pandas_index(connection, path, rows)
+    pandas_metadata = connection.rows(
+        f"SELECT file_name, value FROM parquet_kv_metadata({sql.literal(path)}) WHERE key = 'pandas'"
+    )
+    rows = _with_pandas_index(connection, path, rows, pandas_metadata)
     check_column_names(rows.columns)
     if any(word in str(rows.types) for word in ("TIME ZONE", "DOUBLE")):
         _check_files(connection, path)
-    return _as_text(rows, _untyped_in_files(connection, path) if "INTEGER" in str(rows.types) else [])
+    if any(kind in metadata for _, metadata in pandas_metadata for kind in (b'"period[', b'"interval[')):
+        rows = _with_pandas_text(connection, path, rows)
+    return _untyped_as_text(rows, _untyped_in_files(connection, path) if "INTEGER" in str(rows.types) else [])
 
 
-def _with_pandas_index(connection: Connection, path: str, rows: Rows) -> Rows:
+def _with_pandas_index(connection: Connection, path: str, rows: Rows, stored: Sequence[Any]) -> Rows:
     """Adds the column that pandas has stored only in the metadata of some or all of the files."""
     pattern = sql.literal(path)
-    stored = connection.rows(
-        f"SELECT file_name, value FROM parquet_kv_metadata({pattern}) WHERE key = 'pandas'"
-    )
     indexes = {file: index for file, metadata in stored if (index := range_index(metadata, ()))}
     if not indexes:
         return rows
@@ -92,16 +94,42 @@ def _with_pandas_index(connection: Connection, path: str, rows: Rows) -> Rows:
     return _described(connection, f"SELECT {selected} FROM {source}")
 
 
+def _with_pandas_text(connection: Connection, path: str, rows: Rows) -> Rows:
+    """DuckDB reads pandas's periods and intervals as the bare numbers that they are stored as."""
+    schemas = []
+    for (file,) in connection.rows(f"SELECT file_name FROM parquet_file_metadata({sql.literal(path)})"):
+        with storage.filesystem(file).open(file) as opened:
+            schemas.append(pq.read_schema(opened))
+    table = connection.duck.execute(rows.query).to_arrow_table()
+    for index, name in enumerate(table.column_names):
+        fields = [schema.field(name) for schema in schemas if name in schema.names]
+        if not any(map(is_pandas_type, fields)):
+            continue
+        if not all(field.equals(fields[0], check_metadata=True) for field in fields):
+            raise ParqueditError(
+                f"The files in {path} have different kinds of periods or intervals in the column {name!r}.",
+                "Insert them one file at a time.",
+            )
+        table = table.set_column(index, name, as_pandas_text(table[index].combine_chunks(), fields[0]))
+    connection.duck.register(_GIVEN, table)
+    return _described(connection, f"FROM {_GIVEN}")
+
+
 def _in_memory(source: Any) -> pa.Table:
     if isinstance(source, pd.DataFrame):
-        table = _from_pandas(source)
-    elif hasattr(source, "__arrow_c_stream__"):
-        table = source.to_arrow() if hasattr(source, "to_arrow") else with_range_index(pa.table(source))
-    else:
+        # Only an index with a name is data, such as the key after set_index or groupby.
+        levels = [level for level in source.index.names if level is not None and level not in source.columns]
+        source = (source.reset_index(levels) if levels else source).reset_index(drop=True)
+        check_column_names(list(source.columns))
+    elif not hasattr(source, "__arrow_c_stream__"):
         raise ParqueditError(
             f"`source` is a {type(source).__name__}, which holds no rows that Parquedit can read.",
             "Pass the path or gs:// URL of a Parquet file, or a pandas, polars or Arrow table.",
         )
+    try:
+        table = as_arrow(source)
+    except DataError as error:
+        raise ParqueditError(error.problem, error.remedy) from None
     check_column_names(table.column_names)  # before DuckDB quietly renames one
     _check_precision(table)
     return table
@@ -115,7 +143,7 @@ def _untyped_in_files(connection: Connection, path: str) -> list[str]:
     return [name for (name,) in found]
 
 
-def _as_text(rows: Rows, untyped: Sequence[str]) -> Rows:
+def _untyped_as_text(rows: Rows, untyped: Sequence[str]) -> Rows:
     """A column with nothing but None has no type of its own, and DuckDB would take it for integers."""
     columns = [sql.name(name) for name in untyped if name in rows.columns]
     if not columns:
@@ -150,27 +178,6 @@ def _check_files(connection: Connection, path: str) -> None:
     ):
         with storage.filesystem(file).open(file) as opened:
             _check_precision(pq.ParquetFile(opened).read(columns))
-
-
-def _from_pandas(frame: pd.DataFrame) -> pa.Table:
-    # An index with a name is data, such as the key after set_index or groupby.
-    if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
-        frame = frame.reset_index(levels)
-    check_column_names(list(frame.columns))
-    columns = {}
-    for name, values in frame.items():
-        try:
-            # Arrow would make dates of the times among dates, and numbers of True among numbers.
-            kinds = set(map(type, values.dropna())) if values.dtype == object else set()
-            if len(kinds) > 1 and kinds & {bool, bytes, date}:
-                raise TypeError(kinds)
-            columns[name] = pa.array(values, from_pandas=True)
-        except MISFITS as error:
-            raise ParqueditError(
-                f"The source's column {name!r} holds values of several kinds, or of one that Parquet lacks.",
-                "Convert it to one type with .astype().",
-            ) from error
-    return pa.table(columns)
 
 
 def check_column_names(names: Sequence[object], subject: str = "The source has") -> None:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from inndata.contract.errors import DataError
 from inndata.data.core.columns import Names, folded, listed, matching
 from inndata.data.core.counts import Counts, counts_in_words
+from inndata.data.core.frames import as_pandas_text, is_pandas_type, series_as_arrow
 from inndata.data.keys import AnyKey, load_key
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.encryption import decrypt, encrypt
@@ -177,14 +178,17 @@ def _change_columns(original: Table, columns: Names, change: Callable[[str, pa.A
         if str(name) not in chosen:
             continue
         if library == "pyarrow":
-            result = change(name, _in_one_piece(table.column(index)))
-            table = table.set_column(index, table.field(index).with_type(pa.string()), result)
+            column, values = table.field(index), _in_one_piece(table.column(index))
+            if is_pandas_type(column):
+                column, values = column.remove_metadata(), as_pandas_text(values, column)
+            table = table.set_column(index, column.with_type(pa.string()), change(name, values))
         elif library == "polars":
             import polars as pl
 
             table = table.with_columns(pl.Series(name, change(name, _in_one_piece(table[name].to_arrow()))))
         else:
-            table.isetitem(index, change(str(name), _from_pandas(table.iloc[:, index])).to_pandas().array)
+            values = _in_one_piece(series_as_arrow(str(name), table.iloc[:, index]))
+            table.isetitem(index, change(str(name), values).to_pandas().array)
     if library == "pyarrow" and b"pandas" in (metadata := table.schema.metadata or {}):
         # It would have pandas turn the pseudonyms back into the columns' old types.
         table = table.replace_schema_metadata({key: metadata[key] for key in metadata if key != b"pandas"})
@@ -193,12 +197,3 @@ def _change_columns(original: Table, columns: Names, change: Callable[[str, pa.A
 
 def _in_one_piece(column: Any) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-
-
-def _from_pandas(series: Any) -> pa.Array:
-    try:
-        return _in_one_piece(pa.array(series, from_pandas=True))
-    except (pa.ArrowException, OverflowError):
-        raise DataError(
-            f"The column {series.name} holds values of several types.", 'Make it text with .astype("str").'
-        ) from None

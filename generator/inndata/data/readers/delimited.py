@@ -13,12 +13,13 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.core.arrays import texts_of
 from inndata.data.core.batches import Batches, one_ahead
+from inndata.data.core.columns import distinct
 from inndata.data.files.encodings import decoding, encoding_of
 from inndata.data.readers.csv_syntax import count_lines
 from inndata.data.readers.csv_top import Top, misplaced_quote, read_top
 from inndata.data.readers.grid import EMPTY_ROWS, MOST_NOTES, NOTE_START, NOTES
 from inndata.data.readers.header_guess import count_filled, is_figure
-from inndata.data.readers.raw import RawTable, distinct
+from inndata.data.readers.raw import RawTable
 from inndata.data.readers.text_stream import TextStream
 from inndata.data.values.text import trimmed
 

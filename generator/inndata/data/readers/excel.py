@@ -17,9 +17,9 @@ from inndata.contract.identity import mask
 from inndata.contract.unpacking import is_damage, is_locked
 from inndata.data.core.arrays import mask_of
 from inndata.data.core.batches import Batches
-from inndata.data.core.columns import folded, is_in_processor
+from inndata.data.core.columns import distinct, folded, is_in_processor
 from inndata.data.readers.header import find_header
-from inndata.data.readers.raw import RawTable, distinct
+from inndata.data.readers.raw import RawTable
 from inndata.data.readers.sheets import values
 from inndata.data.readers.sheets.calamine import calamine_workbook
 from inndata.data.readers.sheets.cells import DamagedWorkbookError, SheetCells, Workbook, column_letters, take

@@ -57,6 +57,7 @@ def reader_of(format_name: str) -> type[RawTable]:
 
 def table_in_memory(table: Any, options: ReadingOptions, wanted: Wanted = ALL_COLUMNS) -> RawTable:
     """Takes a pandas, polars or Arrow table, a polars LazyFrame, or a stream of Arrow batches."""
-    from inndata.data.readers.in_memory import InMemory, as_arrow
+    from inndata.data.core.frames import as_arrow
+    from inndata.data.readers.typed_columns import InMemory
 
-    return InMemory(InputFile("the table"), options, wanted, table=as_arrow(table, wanted))
+    return InMemory(InputFile("the table"), options, wanted, table=as_arrow(table, wanted.keeps))

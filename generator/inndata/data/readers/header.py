@@ -11,7 +11,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from inndata.contract.errors import DataError
-from inndata.data.core.columns import folded
+from inndata.data.core.columns import distinct, folded, tidy_name
 from inndata.data.core.counts import SkippedRows
 from inndata.data.readers.grid import EMPTY_ROWS
 from inndata.data.readers.header_guess import (
@@ -26,7 +26,7 @@ from inndata.data.readers.header_guess import (
     is_period,
     looks_like_data,
 )
-from inndata.data.readers.raw import RawTable, distinct, tidy_name
+from inndata.data.readers.raw import RawTable
 from inndata.data.values.missing import declared_marks
 
 _MOST_TITLES = 30  # more than these are skipped only where an option says so

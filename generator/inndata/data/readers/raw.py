@@ -1,7 +1,6 @@
 """What a format's reader is told, and what it gives."""
 
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -99,21 +98,3 @@ class RawTable:
 def unreadable_column(name: str) -> str:
     """Names the column of booleans that marks a field's bad cells. Only a batch that has some has it."""
     return f"\0{name}"
-
-
-def tidy_name(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").replace("\u200b", "").split())
-
-
-def distinct(names: Iterable[str]) -> Iterator[str]:
-    """Makes column names unique. A second `a` becomes `a_2`, and an empty third name becomes `column_3`."""
-    wanted = [tidy_name(name) or f"column_{number}" for number, name in enumerate(names, 1)]
-    taken, given = {name.casefold() for name in wanted}, dict[str, int]()
-    for name in wanted:
-        key, unique = name.casefold(), name
-        while key in given and (unique == name or unique.casefold() in taken):
-            given[key] += 1
-            unique = f"{name}_{given[key]}"
-        given.setdefault(key, 1)
-        taken.add(unique.casefold())
-        yield unique

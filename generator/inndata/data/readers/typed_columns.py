@@ -1,14 +1,17 @@
 """Arrow data from any source as flat columns of plain types."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.readers.pandas_types import as_pandas_text, is_pandas_type
-from inndata.data.readers.raw import RawTable, distinct
+from inndata.data.core.batches import Batches
+from inndata.data.core.columns import distinct
+from inndata.data.core.frames import as_pandas_text, is_pandas_type
+from inndata.data.readers.raw import RawTable
 from inndata.data.values.scalar_text import scalar_text
 
 _DESCRIPTIONS = (b"label", b"format", b"value_labels")
@@ -132,3 +135,21 @@ def _leaf_arrays(array: pa.Array) -> Iterator[pa.Array]:
             yield from _leaf_arrays(inner)
     else:
         yield array
+
+
+@dataclass
+class InMemory(RawTable):
+    """A table that the caller already holds."""
+
+    is_typed = True
+
+    table: pa.Table = None
+
+    def batches(self) -> Batches:
+        flattener = Flattener(self.table.schema, self)
+        table = self.table.select(flattener.positions)
+        if not table.num_rows:
+            yield flattener.flatten(empty_columns(self.table.schema, flattener.positions))
+            return
+        for batch in table.to_batches(rows_per_batch(table.get_total_buffer_size() / table.num_rows)):
+            yield flattener.flatten(batch.columns)

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.data.core.arrays import scalar_of
+from inndata.data.core.columns import distinct
 from inndata.data.readers.nested.fields import FieldValues
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
 from inndata.data.readers.nested.paths import PathNames, Selection, WrittenPath
-from inndata.data.readers.raw import distinct
 
 _KEY_COLUMN = "index"  # as for the index of a pandas frame, when it has no name
 _SAMPLE_VALUES = 500  # Python's parser reads these first, to learn the type for Arrow

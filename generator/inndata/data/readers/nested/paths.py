@@ -6,8 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 
 from inndata.contract import limits
-from inndata.data.core.columns import folded
-from inndata.data.readers.raw import tidy_name
+from inndata.data.core.columns import folded, tidy_name
 
 Path = tuple[str, ...]  # the steps from the root, without the root's own name
 

@@ -14,10 +14,11 @@ import pyreadstat
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.core.batches import Batches, one_ahead
+from inndata.data.core.columns import distinct
 from inndata.data.files.access import raising_read_errors
 from inndata.data.files.encodings import encoding_of
 from inndata.data.files.memory import memory_allowance
-from inndata.data.readers.raw import RawTable, distinct
+from inndata.data.readers.raw import RawTable
 from inndata.data.readers.signatures import SEND_AGAIN, START_BYTES, locked, wrong_content
 from inndata.data.readers.statistical import variables
 from inndata.data.readers.statistical.spss_records import UnusualFileError, spss_columns
