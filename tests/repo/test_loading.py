@@ -9,9 +9,9 @@ from inndata.contract import names
 from inndata.plan.offline import checked_environment
 from inndata.repo import kinds
 from inndata.repo.bundles import source_bundle
+from inndata.repo.disk_snapshot import Snapshot
 from inndata.repo.loading import load_repo
 from inndata.repo.location import locate
-from inndata.repo.snapshot import Snapshot
 from inndata.repo.tree import FolderTree
 from tests.support.repos import IMPORTS, PROD, TEST
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from inndata.repo.disk_snapshot import Snapshot
 from inndata.repo.loading import load_repo
 from inndata.repo.location import Location
-from inndata.repo.snapshot import Snapshot
 from inndata.repo.tree import FolderTree
 from tests.support.repos import PROD
 

@@ -11,9 +11,9 @@ from inndata.checks.findings import Finding, quoted
 from inndata.checks.patterns import check_patterns
 from inndata.checks.yaml_files import check_yaml_file
 from inndata.contract import limits, names
-from inndata.repo.documents import Document
 from inndata.repo.loading import LoadedSource
 from inndata.repo.model import Source
+from inndata.repo.yaml_documents import Document
 
 _WILDCARD = re.compile(r"[*?\[\]]")
 _URL = re.compile(r"^(?:gs|gcs):/*[^/]*/?", re.IGNORECASE)

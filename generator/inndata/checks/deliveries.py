@@ -8,9 +8,9 @@ from inndata.config.expectation import Expectation
 from inndata.config.patterns import PERIOD, part_names
 from inndata.config.periods import parse_period
 from inndata.publishing.deliveries import table_path
-from inndata.repo.documents import Document
 from inndata.repo.loading import LoadedSource
 from inndata.repo.model import Source
+from inndata.repo.yaml_documents import Document
 
 
 def check_expect(document: Document) -> Iterator[Finding]:

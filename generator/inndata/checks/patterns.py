@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
 from inndata.config.patterns import PERIOD, filled, match, part_names
-from inndata.repo.documents import Document
+from inndata.repo.yaml_documents import Document
 
 
 def check_patterns(document: Document) -> Iterator[Finding]:

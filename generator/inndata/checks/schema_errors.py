@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
 from inndata.contract import limits
-from inndata.repo.documents import Document, KeyPath
 from inndata.repo.schema import Schema, Violation
 from inndata.repo.spelling import closest
+from inndata.repo.yaml_documents import Document, KeyPath
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

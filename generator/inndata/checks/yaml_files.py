@@ -6,8 +6,8 @@ from inndata.checks import rules, structure
 from inndata.checks.findings import Finding, quoted
 from inndata.checks.schema_errors import explain_violations
 from inndata.contract import limits
-from inndata.repo.documents import Document, KeyPath
 from inndata.repo.schema import YamlFile, load_schema
+from inndata.repo.yaml_documents import Document, KeyPath
 
 
 def check_yaml_file(file: YamlFile) -> Iterator[Finding]:

@@ -17,8 +17,8 @@ from inndata.contract.escape import printable
 from inndata.contract.identity import mask
 from inndata.data.drafting.draft import DraftTable, draft_tables
 from inndata.data.drafting.guesses import Guess
-from inndata.repo.documents import DocumentError, parse_document
 from inndata.repo.scaffold import FileNames, declared_source_files
+from inndata.repo.yaml_documents import DocumentError, parse_document
 
 # The words that YAML, or an editor, takes for something other than text.
 _NOT_TEXT = ("null", "true", "false", "yes", "no", "on", "off", "y", "n")

@@ -9,7 +9,7 @@ from inndata.cli.backends.local import LocalBackend
 from inndata.cli.chosen_sources import choose_sources
 from inndata.contract.errors import InndataError
 from inndata.local.sources import LocalSource, local_file_statuses
-from inndata.repo.snapshot import Snapshot
+from inndata.repo.disk_snapshot import Snapshot
 from inndata.state.companions import Companions
 from inndata.state.events import Event
 from inndata.state.trigger import Selection, events_for

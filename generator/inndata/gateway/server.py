@@ -18,7 +18,7 @@ from inndata.cloud.api import CloudError
 from inndata.contract import limits, names
 from inndata.contract.access import Grant
 from inndata.contract.errors import ConflictError, InndataError, open_writer_error
-from inndata.gateway import batches, json_api, metadata, xml_api
+from inndata.gateway import batches, json_api, metadata_server, xml_api
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.client_session import ClientSession, NotServedError, RefusedError
 from inndata.gateway.forwarding import forward
@@ -79,7 +79,7 @@ class StorageServer:
         secret, _, path_and_query = request.raw_path[1:].partition("/")
         path = path_and_query.partition("?")[0]
         if secret == "metadata":
-            return metadata.answer(path)
+            return metadata_server.answer(path)
         try:
             if (session := self._sessions.get(secret)) is None:
                 raise RefusedError(403, "Forbidden: this address is for a script that Inndata has started.")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from inndata.contract.resources import PACKAGE
-from inndata.gateway import metadata
+from inndata.gateway import metadata_server
 from inndata.gateway.server import storage_variables
 
 # Only these are passed on, since nobody can list every variable that holds a secret.
@@ -32,6 +32,6 @@ def isolated_environment(home: Path, metadata_host: str) -> dict[str, str]:
         **dict.fromkeys(("GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"), metadata_host),
         **storage_variables(f"http://{_NOWHERE}"),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [*packages, str(PACKAGE.parent)])),
-        "GOOGLE_CLOUD_PROJECT": metadata.PROJECT,
+        "GOOGLE_CLOUD_PROJECT": metadata_server.PROJECT,
         "PUBSUB_EMULATOR_HOST": _NOWHERE,
     }

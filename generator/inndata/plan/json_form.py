@@ -6,7 +6,7 @@ from typing import Any
 from inndata.checks.output import as_objects
 from inndata.plan.changes import Change
 from inndata.plan.model import Plan
-from inndata.plan.sections import sections_of
+from inndata.plan.sentences import sections_of
 
 
 def _change_as_object(change: Change) -> dict[str, Any]:

@@ -10,8 +10,7 @@ from inndata.contract import names
 from inndata.contract.escape import code_block, code_span, counted, markdown_sentence, mermaid_label
 from inndata.plan.changes import Change, Detail
 from inndata.plan.model import Plan
-from inndata.plan.sections import Section, sections_of
-from inndata.plan.sentences import conclusion, heading, headline, value_text
+from inndata.plan.sentences import Section, conclusion, heading, headline, sections_of, value_text
 from inndata.repo.model import Environment, Source, SourceFolder
 from inndata.terraform.plan_summary import TerraformPlan, counts, notable
 

@@ -1,12 +1,16 @@
-"""The sentences that a plan's text and Markdown forms share. Backticks in them mark names."""
+"""The sentences and sections that the forms of a plan share. Backticks in them mark names."""
 
 import json
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from inndata.checks.output import tally
 from inndata.contract.escape import counted
+from inndata.plan.approving import approving_points
 from inndata.plan.changes import Change, Detail
 from inndata.plan.model import Plan
+from inndata.plan.points import Point
+from inndata.plan.scripts import PROVES_NOTHING
 from inndata.terraform.plan_summary import counts as resource_counts
 
 _UNITS = {"memory_size": " GiB", "timeout_seconds": " s"}
@@ -83,3 +87,34 @@ def conclusion(plan: Plan) -> str:
     else:
         step = "No Terraform is needed."
     return f"{totals(plan)} {step}"
+
+
+class Section(NamedTuple):
+    key: str  # its name in JSON
+    title: str
+    points: tuple[Point, ...]
+    remark: str = ""
+
+    def by_subject(self) -> Iterable[tuple[str, list[Point]]]:
+        """Subjects with a warning come first, and so do the warnings of each."""
+        groups: dict[str, list[Point]] = {}
+        for point in sorted(self.points, key=lambda point: not point.is_warning):
+            groups.setdefault(point.subject, []).append(point)
+        return groups.items()
+
+
+def sections_of(plan: Plan) -> list[Section]:
+    """Return every section, also those with nothing to say."""
+    briefing = plan.briefing
+    has_effect = plan.has_changes or any(each.resources for each in plan.terraform)
+    approving = tuple(approving_points(plan)) if has_effect and not plan.has_errors else ()
+    has_results = any(point.kind != "not_recorded" for point in briefing.results)
+    verified = "These are read from the repo. On GitHub, the job `samples` must confirm them before a merge."
+    return [
+        Section("since_approval", "Since the last approval", plan.since_approval),
+        Section("approving", "What approving does", approving),
+        Section("access", "Access", briefing.access),
+        Section("data", "Data", briefing.data),
+        Section("scripts", "Scripts", briefing.scripts, PROVES_NOTHING),
+        Section("results", "Results of the samples", briefing.results, verified if has_results else ""),
+    ]

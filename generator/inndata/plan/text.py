@@ -8,8 +8,7 @@ from inndata.checks.output import finding_text
 from inndata.contract.escape import printable
 from inndata.plan.changes import Change
 from inndata.plan.model import Plan
-from inndata.plan.sections import Section, sections_of
-from inndata.plan.sentences import conclusion, heading, headline, value_text
+from inndata.plan.sentences import Section, conclusion, heading, headline, sections_of, value_text
 from inndata.repo.model import Environment
 from inndata.terraform.plan_summary import TerraformPlan, counts, notable
 

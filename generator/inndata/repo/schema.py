@@ -14,8 +14,8 @@ import fastjsonschema
 
 from inndata.contract import limits
 from inndata.contract.resources import SCHEMAS
-from inndata.repo.documents import Document, DocumentError, KeyPath, parse_document
 from inndata.repo.tree import Tree
+from inndata.repo.yaml_documents import Document, DocumentError, KeyPath, parse_document
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from inndata.contract import names
-from inndata.repo.documents import Document, KeyPath
 from inndata.repo.layout import split_environment, team_of_repo
 from inndata.repo.model import Environment, GitHubSettings, Package
 from inndata.repo.schema import YamlFile, read_yaml_file
 from inndata.repo.spelling import closest
 from inndata.repo.tree import EntryType, Tree, type_at
+from inndata.repo.yaml_documents import Document, KeyPath
 
 TeamAndStage = tuple[str, str]
 

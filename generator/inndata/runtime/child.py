@@ -14,7 +14,7 @@ from typing import Any
 from inndata.contract import limits, names
 from inndata.contract.errors import ConflictError, FinalError
 from inndata.contract.settings import variable_name
-from inndata.runtime import finishing, libraries, read_back
+from inndata.runtime import finishing, libraries, output_checks
 from inndata.runtime.debugger import start_debugger
 from inndata.runtime.failures import Explainer
 from inndata.runtime.redaction import Redactor
@@ -118,7 +118,7 @@ def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
     while exit_handlers:
         exit_handlers.pop()()
     finishing.close_open_files(vars(module))
-    return read_back.check_outputs(task["gateway"], task["url"]) if task["gateway"] else []
+    return output_checks.check_outputs(task["gateway"], task["url"]) if task["gateway"] else []
 
 
 def _write_tables(source: object, task: dict[str, Any]) -> None:

@@ -25,7 +25,6 @@ from inndata.data.parquedit import (
     maintenance,
     migration,
     reading,
-    replaying,
     sql,
     tables,
 )
@@ -34,6 +33,7 @@ from inndata.data.parquedit.committing import Change
 from inndata.data.parquedit.connection import Connection
 from inndata.data.parquedit.errors import ParqueditError
 from inndata.data.parquedit.raw import RawConnection
+from inndata.data.parquedit.replay import replaying
 
 Names = Sequence[str] | None
 

@@ -1,20 +1,21 @@
-"""Making a log's edits again in another table, such as the next delivery of the same data."""
+"""A replay as a change that a transaction can hold."""
 
 from collections.abc import Sequence
 
-from inndata.data.parquedit import earlier_replays, editing, json_values, log, passed_keys, replay_steps
+from inndata.data.parquedit import editing, json_values, log
 from inndata.data.parquedit.committing import Change
 from inndata.data.parquedit.draft import Draft
 from inndata.data.parquedit.errors import StaleEditError
 from inndata.data.parquedit.journal import Entry
-from inndata.data.parquedit.replay_steps import Step
+from inndata.data.parquedit.replay import earlier_replays, passed_keys
+from inndata.data.parquedit.replay.steps import Step, read_steps
 
 
 def replay(name: str, entries: Sequence[Entry], overwrite: bool) -> Change:
     """Passes over an edit that the table has already, as when the supplier has made the same correction."""
 
     def apply(draft: Draft) -> None:
-        steps, earlier = replay_steps.read(draft, entries), earlier_replays.find(draft, entries)
+        steps, earlier = read_steps(draft, entries), earlier_replays.find(draft, entries)
         for position, logged in earlier.logged.items():
             if logged["change_type"] == "DELETE":
                 steps[position].deleted_row = logged["old_values"]

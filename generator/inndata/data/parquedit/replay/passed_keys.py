@@ -12,7 +12,7 @@ from inndata.data.parquedit import json_values
 from inndata.data.parquedit.draft import Draft
 from inndata.data.parquedit.errors import StaleEditError
 from inndata.data.parquedit.journal import Row
-from inndata.data.parquedit.replay_steps import Step
+from inndata.data.parquedit.replay.steps import Step
 from inndata.data.parquedit.tables import Table
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 import yaml
 
-from inndata.repo.documents import parse_document
+from inndata.repo.yaml_documents import parse_document
 
 WORDS = ["0301", "no", "a: b", "null", "", " x", "lønn", "*.csv", "'", '"', "#", "1e3", "two\nlines", "[a]"]
 

@@ -35,7 +35,7 @@ class Step:
         return self.history.last_set.get((name, json_values.text(value)), -1) >= self.position
 
 
-def read(draft: Draft, entries: Sequence[Entry]) -> list[Step]:
+def read_steps(draft: Draft, entries: Sequence[Entry]) -> list[Step]:
     table, steps = draft.table, []
     current: dict[str, RowHistory] = {}  # by key
     ever: dict[str, set[RowHistory]] = defaultdict(set)
