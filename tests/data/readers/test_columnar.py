@@ -69,7 +69,7 @@ def test_a_page_with_a_wrong_checksum_is_refused(tmp_path):
 
 
 def test_a_pandas_index_of_consecutive_years_is_a_column(tmp_path):
-    frame = pd.DataFrame({"aar": [2020, 2021, 2022], "x": [1, 2, 3]}).set_index("aar")
+    frame = pd.DataFrame({"x": [1, 2, 3]}, pd.RangeIndex(2020, 2023, name="aar"))
     frame.to_parquet(path := tmp_path / "a.parquet", row_group_size=2)
     assert read_columns(path) == {"x": [1, 2, 3], "aar": [2020, 2021, 2022]}
     assert read_columns(path, ["aar"]) == {"aar": [2020, 2021, 2022]}

@@ -50,9 +50,11 @@ def check_arrow(content: Content, stream: IO[bytes], is_file: bool) -> None:
 def check_orc(content: Content, stream: IO[bytes]) -> None:
     from pyarrow.orc import ORCFile
 
+    from inndata.data.readers.columnar import orc_batches
+
     file = ORCFile(stream)
     _check_metadata(file.schema.metadata, content)
-    content.guard(file.iter_batches(_rows_at_once(len(file.schema))))
+    content.guard(orc_batches(file, file.schema.names))
 
 
 def _rows_at_once(columns: int) -> int:

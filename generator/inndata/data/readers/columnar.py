@@ -1,7 +1,7 @@
 """Parquet and ORC, whose columns have their types already."""
 
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -128,13 +128,22 @@ class Columnar(RawTable):
         if not file.nrows:
             yield flattener.flatten(empty_columns(file.schema, flattener.positions))
         names = [file.schema.names[position] for position in flattener.positions]
-        for stripe in range(file.nstripes):
-            # The metadata does not tell the size of a row, so the first rows are read once to measure it.
-            sample = next(file.iter_batches(_FIRST_BATCH_ROWS, [stripe], names), None)
-            size = _batch_rows(sample.nbytes / sample.num_rows, len(names)) if sample else 1
-            for batch in file.iter_batches(min(size, _MOST_ORC_ROWS), [stripe], names):
-                batch.validate(full=True)
-                yield flattener.flatten(batch.columns)
+        for batch in orc_batches(file, names):
+            batch.validate(full=True)
+            yield flattener.flatten(batch.columns)
+
+
+def orc_batches(file: Any, names: list[str]) -> Batches:
+    for stripe in range(file.nstripes):
+        if not hasattr(file, "iter_batches"):  # before 27, pyarrow can read no less than a stripe
+            whole = file.read_stripe(stripe, names)
+            size = _batch_rows(whole.nbytes / max(whole.num_rows, 1), len(names))
+            yield from (whole.slice(first, size) for first in range(0, whole.num_rows, size))
+            continue
+        # The metadata does not tell the size of a row, so the first rows are read once to measure it.
+        sample = next(file.iter_batches(_FIRST_BATCH_ROWS, [stripe], names), None)
+        size = _batch_rows(sample.nbytes / sample.num_rows, len(names)) if sample else 1
+        yield from file.iter_batches(min(size, _MOST_ORC_ROWS), [stripe], names)
 
 
 def _batch_rows(row_bytes: float, columns: int) -> int:

@@ -1,11 +1,13 @@
 """One way of writing text, addresses and postcodes, and the names that show a column to hold them."""
 
 import re
+import unicodedata
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.core.arrays import Vector, parts_of
+from inndata.data.core.arrays import Vector, flags_of, map_distinct, mask_of, parts_of
 from inndata.data.core.columns import folded
 
 SPACES = "\0 \t\r\n\u00a0\u202f\u200b\ufeff"
@@ -82,7 +84,12 @@ def composed(texts: pa.Array) -> pa.Array:
     """Makes an å one character, however it was typed."""
     # Every combining mark is written with a byte from here up.
     may_differ = texts.null_count < len(texts) and parts_of(texts)[1].max(initial=0) >= 0xCC
-    return pc.utf8_normalize(texts, "NFC") if may_differ else texts
+    if not may_differ:
+        return texts
+    # Arrow's own `utf8_normalize` composes nothing in pyarrow 25, which would give other pseudonyms.
+    is_chosen = mask_of(flags_of(pc.match_substring_regex(texts, r"[^\x00-\x{2ff}]")))
+    changed = map_distinct(texts.filter(is_chosen), partial(unicodedata.normalize, "NFC"))
+    return pc.replace_with_mask(texts, is_chosen, changed)
 
 
 def standard_address(texts: pa.Array) -> pa.Array:
