@@ -68,7 +68,7 @@ def test_a_bad_file_uses_all_its_attempts_in_one_push_that_is_not_refused(servic
         ({"script_seconds": 100}, 1),
         ({"script_seconds": 12}, 3),
         ({"may_go_on": False}, 1),
-        ({"failure": Failure(str(CloudError("read the key", 403, "Permission denied (403)")))}, 1),
+        ({"failure": Failure.from_error(CloudError("read the key", 403, "Permission denied"))}, 1),
     ],
 )
 def test_pubsub_takes_over_if_time_is_short_or_google_is_to_blame(service, cloud, circumstance, attempts):

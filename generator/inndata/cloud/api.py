@@ -54,13 +54,10 @@ class CloudError(InndataError):
             _REMEDIES.get(status, "Check the network, and try again."),
         )
         super().__init__(f"Could not {doing}: {cause.strip().rstrip('.')}.", remedy)
+        self.doing, self.cause = doing, cause
+        self.is_outage = status in (0, 403, 429) or status >= 500  # a very new grant is refused for a while
         self.status = status  # 0 where Google did not answer
         self.is_about_api = bool(re.search(_API_IS_OFF, cause))  # and not about the resource
-
-
-def blames_google(message: str) -> bool:
-    """Whether a message holds a CloudError that minutes may mend, such as an outage or a very new grant."""
-    return bool(re.search(r"Could not .*(Google did not answer|\((403|429|5\d\d)\))", message))
 
 
 @contextmanager

@@ -28,8 +28,9 @@ def code_list(given: AnyCodes) -> CodeList:
     exports = (_CORRESPONDENCE, _CHANGES, *_CLASSIFICATIONS)
     export = next((names for names in exports if set(names) <= set(columns)), None)
     if export is None and len(columns) != 2:
-        raise DataError(
-            f"{path} is not a code list.",
+        raise DataError.about(
+            path,
+            "is not a code list.",
             "Give an export from Klass, or two columns: the old code and the new.",
         )
     olds, news = (columns[name] for name in export or columns)

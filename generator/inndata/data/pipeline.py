@@ -4,15 +4,15 @@ Declared tables, `to_inndata`, imports and the conversion of fixed width differ 
 """
 
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import IO, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.files.access import Place, writing
 from inndata.data.files.parquet import Storage, Written, write_parquet
@@ -43,7 +43,7 @@ class Output(NamedTuple):
     target: Target
     metadata: Callable[[list[str]], Mapping[str, Any]]  # is given the columns' names, after the last batch
     may_hold_identity_numbers: Callable[[str], bool]
-    guard_remedy: str = REMEDY
+    guard_remedy: str | Advice = REMEDY
     as_stored: Step = iter  # comes after the guard, so it must bring in no values from the source
     storage: Storage = Storage()
 
@@ -94,13 +94,23 @@ def consume_batches(plan: Plan, consume: Callable[[Batches], Result]) -> Result:
     next pass, so that one more is usually enough.
     """
     while True:
-        with closing(_rows_of(plan.raw)) as rows:
+        with _placing_errors(plan.raw.path), closing(_rows_of(plan.raw)) as rows:
             typed = plan.typed(rows)
             with suppress(StartOverError):
                 return consume(treated(_steady(typed), plan.treatment_of, plan.pseudonyms, plan.raw))
             with suppress(StartOverError):
                 for _ in typed:
                     pass
+
+
+@contextmanager
+def _placing_errors(path: str) -> Iterator[None]:
+    """An error that knows no closer place gets the file for one."""
+    try:
+        yield
+    except DataError as error:
+        error.place = error.place or path
+        raise
 
 
 def _rows_of(raw: RawTable) -> Generator[pa.RecordBatch, None, None]:

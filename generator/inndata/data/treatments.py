@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import Vector, flags_of, mask_of, string_array
 from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns, Names, folded, shown
@@ -193,9 +193,10 @@ def _treating(source: pa.Field, treatment: Treatment | None, raw: RawTable) -> _
         if treatment.codes and result.unanswered is not None:
             cell = result.before_codes[first_row(result.unanswered)].as_py()
             cause = "has several codes in" if treatment.codes.codes_for(cell) else "is not in"
-            raise DataError(
-                f"{raw.path}, column {treatment.name}: {shown(cell)} {cause} {treatment.codes.origin}.",
-                "Give it one line in the list, or list it in the option `missing` if it means null.",
+            raise DataError.at(
+                f"{raw.path}, column {treatment.name}",
+                f"{shown(cell)} {cause} {treatment.codes.origin}.",
+                Advice("Give it one line in the list, or list it in the option {missing} if it means null."),
             )
         return result.texts
 

@@ -50,7 +50,7 @@ def bootstrap(
         apply("-target=module.environment")
     except TerraformError as error:
         # An older release has applied sources here. Only a whole plan may move them, and step 4 makes one.
-        if "Moved resource instances excluded by targeting" not in error.problem:
+        if "Moved resource instances excluded by targeting" not in error.cause:
             raise
     ensure_first_version(f"projects/{project}/secrets/{names.SHARED_NAMES['pseudonym_key']}", new_keyset)
     say("3/5 The runtime image, without which no service can be created")
@@ -82,7 +82,7 @@ def _retry_until_apis_are_on(step: Callable[[], None], say: Say) -> None:
         try:
             return step()
         except CloudError as error:
-            if "has not been used in project" not in error.problem:
+            if "has not been used in project" not in error.cause:
                 raise
         say("Google needs time to turn on an API. Waiting a minute ...")
         time.sleep(limits.SETTLING_SECONDS)

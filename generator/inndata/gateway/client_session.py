@@ -45,6 +45,7 @@ class ClientSession:
         self.denied: list[str] = []
         # Kept apart, since gcsfs looks buckets up by itself, and goes on when that is refused.
         self.denied_look_up = ""
+        self.has_met_outage = False
         self.uploads: dict[str, Upload] = {}
         self._grants = grants
         self._buffers = asyncio.Semaphore(limits.PIECES_IN_MEMORY)

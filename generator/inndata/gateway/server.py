@@ -89,8 +89,10 @@ class StorageServer:
         except CloudError as error:
             status, message = error.status or 503, error.problem
             if session and status == 403:
-                what = error.problem.partition(": ")[0].replace("Could not", "the source may not")
+                what = f"the source may not {error.doing}"
                 message = str(session.deny(what, is_read=request.method in _READS))
+            elif session and error.is_outage:
+                session.has_met_outage = True
         except ConflictError as error:  # the generation that was being read is gone
             status, message = 404, str(error)
         except InndataError as error:

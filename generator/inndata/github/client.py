@@ -27,8 +27,9 @@ _LONGEST_WAIT_SECONDS = 900
 
 
 class GitHubError(InndataError):
-    def __init__(self, problem: str, remedy: str, status: int = 0) -> None:
+    def __init__(self, problem: str, remedy: str, status: int = 0, answer: str = "") -> None:
         super().__init__(problem, remedy)
+        self.cause = answer or problem
         self.status = status  # 0 unless GitHub refused the call
 
 
@@ -121,6 +122,7 @@ class GitHub:
             if needed
             else "Check the token, and the repo's name.",
             response.status_code,
+            response.text,
         )
 
     def get(self, path: str) -> Any:

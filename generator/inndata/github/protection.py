@@ -59,7 +59,7 @@ def _rule_parameters(github: GitHub, branch: str) -> list[dict[str, Any]]:
     try:
         rules = list(github.every(f"rules/branches/{quote(branch)}"))
     except GitHubError as error:
-        if error.status != 403 or "Upgrade to GitHub" not in error.problem:
+        if error.status != 403 or "Upgrade to GitHub" not in error.cause:
             raise
         raise InndataError(
             f"{github.repository} is private and on GitHub's free plan, which cannot protect a branch.",

@@ -36,6 +36,7 @@ class Document(NamedTuple):
 class DocumentError(InndataError):
     def __init__(self, line: int, problem: str, remedy: str) -> None:
         super().__init__(problem, remedy)
+        self.place = f"line {line}"
         self.line = line
 
 

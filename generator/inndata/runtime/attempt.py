@@ -25,9 +25,11 @@ class Failure(NamedTuple):
     uses_attempt: bool = True  # False where the script is not to blame
     is_final: bool = False
     is_conflict: bool = False  # somebody else changed an object first, so it may go well at once
+    is_outage: bool = False  # a fault of Google's that minutes may mend
+    place: str = ""  # the script's line, which also ends `cause`
 
     @classmethod
     def from_error(cls, error: InndataError) -> "Failure":
         if isinstance(error, ConflictError):
             return cls(str(error), uses_attempt=False, is_conflict=True)
-        return cls(str(error), is_final=isinstance(error, FinalError))
+        return cls(str(error), is_final=isinstance(error, FinalError), is_outage=error.is_outage)

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from inndata.contract import limits, names
-from inndata.contract.errors import ConflictError, FinalError
+from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.settings import variable_name
 from inndata.runtime import finishing, libraries, output_checks
 from inndata.runtime.debugger import start_debugger
@@ -86,7 +86,8 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
     except BaseException as error:
         if os.getpid() != child and isinstance(error, SystemExit):
             os._exit(error.code if isinstance(error.code, int) else int(error.code is not None))
-        result["cause"], result["details"] = explainer.explain(error)
+        result["cause"], result["place"], result["details"] = explainer.explain(error)
+        result["is_outage"] = isinstance(error, InndataError) and error.is_outage
         failure = error
     if debugger and failure:
         debugger.stop_at_failure(failure)

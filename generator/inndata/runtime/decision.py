@@ -119,7 +119,7 @@ def _decide_how_to_start(step: Step, last: Step | None, situation: Situation) ->
 
 def step_after_attempt(claim: Step, failure: Failure | None, max_attempts: int) -> Step:
     """The step that ends the attempt which `claim` began."""
-    step = claim._replace(lease_until=0)
+    step = claim._replace(lease_until=0, is_outage=True if failure and failure.is_outage else None)
     if failure is None:
         return step._replace(state="done")
     step = step._replace(error=shortened(mask(failure.cause), limits.LEDGER_ERROR_CHARACTERS), remark="")

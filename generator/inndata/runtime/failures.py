@@ -35,8 +35,8 @@ class Explainer(logging.Formatter):
             return self._redactor.traceback(ei[1])
         return super().formatException(ei)
 
-    def explain(self, error: BaseException) -> tuple[str, str]:
-        """One line that says what and where, and the traceback from the script's first frame on."""
+    def explain(self, error: BaseException) -> tuple[str, str, str]:
+        """One line that says what and where, the where alone, and the traceback from the script on."""
         summary = traceback.TracebackException.from_exception(error)
         script_frames = [frame for frame in summary.stack if frame.filename.startswith(self._folder)]
         del summary.stack[: summary.stack.index(script_frames[0]) if script_frames else None]
@@ -54,6 +54,7 @@ class Explainer(logging.Formatter):
             message = f"The script exited ({message}). Return from main, or raise an error."
         elif isinstance(error, MemoryError):
             message = f"The script ran out of memory ({message}). Raise memory_size in config.yaml."
-        if script_frames:
-            message += f" ({os.path.basename(script_frames[-1].filename)}, line {script_frames[-1].lineno})"
-        return message, details
+        if not script_frames:
+            return message, "", details
+        place = f"({os.path.basename(script_frames[-1].filename)}, line {script_frames[-1].lineno})"
+        return f"{message} {place}", place, details

@@ -85,5 +85,5 @@ def check_outputs(gateway_url: str, input_url: str) -> list[int | None]:
             )
             rows.append(check_output(stream, f"gs://{bucket}/{name}", output["is_guarded"] or allowed))
     except DataError as error:
-        raise FinalError(error.problem, error.remedy) from None
+        raise error.recast(FinalError) from None
     return rows

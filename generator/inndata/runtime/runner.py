@@ -118,6 +118,8 @@ class ScriptRunner:
             failure = self._run_child(attempt, session.url, log)
         if transaction.error and failure is not _SHUT_DOWN:
             return Failure.from_error(transaction.error)
+        if failure and session.has_met_outage:
+            failure = failure._replace(is_outage=True)
         if failure and session.denied:
             return _with_denial(failure, session.denied[-1])
         if failure and session.denied_look_up and failure.cause.startswith("Forbidden"):
@@ -213,7 +215,8 @@ class ScriptRunner:
             return _failure_from_exit_code(report["code"])
         if result["cause"]:
             is_final, is_conflict = result.get("is_final", False), result.get("is_conflict", False)
-            return Failure(result["cause"], result["details"], not is_conflict, is_final, is_conflict)
+            failure = Failure(result["cause"], result["details"], not is_conflict, is_final, is_conflict)
+            return failure._replace(is_outage=result.get("is_outage", False), place=result.get("place", ""))
         return list(result.get("rows", ()))
 
     def _reason_to_stop(self, child: int | None, deadline: float, scratch: Path) -> Failure | None:
@@ -242,8 +245,7 @@ def _with_denial(failure: Failure, denial: str) -> Failure:
     """Adds the gateway's reason and remedy. If the refusal is the failure, a traceback would only bury it."""
     if not re.search(r"\b403\b|Forbidden|Permission", failure.cause):
         return _with_note(failure, denial)
-    place = re.search(r" \([^()]+, line \d+\)$", failure.cause)
-    return failure._replace(cause=denial + (place[0] if place else ""), details="")
+    return failure._replace(cause=f"{denial} {failure.place}".rstrip(), details="")
 
 
 def _failure_from_exit_code(code: int) -> Failure:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
 
-from inndata.cloud.api import blames_google
 from inndata.config.behaviour import Behaviour
 from inndata.contract import limits
 from inndata.contract.identity import MASK
@@ -81,7 +80,7 @@ class Dispatcher:
             if verdict is Verdict.SETTLED and step and step.reason == WaitReason.QUEUE:
                 self._remind_of_queue()
             # Pub/Sub's slower retries suit a fault of Google's, which would use up all attempts here.
-            if verdict is not Verdict.RETRY or self._pause is None or (step and blames_google(step.error)):
+            if verdict is not Verdict.RETRY or self._pause is None or (step and step.is_outage):
                 return outcome
             seconds = next(pauses)
             has_time = time.monotonic() + seconds - self._pushed_at <= limits.QUICK_RETRY_SECONDS

@@ -78,6 +78,7 @@ class Step(NamedTuple):
     reason: str = ""  # a WaitReason, if it is waiting
     waiting_since: float | None = None  # where the wait began before this step
     alerted: bool | None = None  # True once this wait has raised its alert
+    is_outage: bool | None = None  # True if the attempt failed by a fault of Google's
     outputs: tuple[Output, ...] = ()  # of a step that is done
     journal: str = ""  # of a claim whose script has succeeded: the id under which its outputs wait
     delivery: str = ""  # for a declared source: the key of the delivery that the file belongs to

@@ -74,6 +74,7 @@ class TerraformError(InndataError):
             f"{what_failed}:\n\n{errors.strip()}\n",
             remedy or "Show this message to whoever looks after your Google project.",
         )
+        self.cause = errors
         # What Google needs time for, or None if waiting would not help.
         self.needs_time = None if lasting else next(iter(waits.values()), None)
 

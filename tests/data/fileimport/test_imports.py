@@ -15,7 +15,7 @@ from inndata.config.reading import ReadingOptions
 from inndata.contract import imports
 from inndata.contract.errors import DataError
 from inndata.data.fileimport.column_names import column_name, column_names
-from inndata.data.fileimport.options import parse_options, remedy_for_import
+from inndata.data.fileimport.options import parse_options
 from inndata.data.fileimport.staging import stage
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
@@ -277,22 +277,3 @@ def test_names_are_legal_and_never_collide():
         name.isidentifier() and name.isascii() and name[0] != "_" and len(name) < 250
         for name in (*legal.values(), *tables)
     )
-
-
-@pytest.mark.parametrize(
-    ("remedy", "for_import"),
-    [
-        ("Choose fewer columns with the option `keep`.", "Ask the supplier for fewer columns."),
-        ("Leave the column out with the option `keep`.", "Ask the supplier to leave the column out."),
-        ("Leave it out of `keep`, or ask the supplier to rename one.", "Ask the supplier to rename one."),
-        ("Check the file. If it may have no rows, name the columns in `keep`.", "Check the file."),
-        (
-            "Give each one a row with rows='a/b', or leave it out of `keep`. "
-            "To have all its values in one cell, write 'a.b[]' in `keep`.",
-            "Give each one a row with `rows: a/b`, or ask the supplier to leave it out. "
-            "Options go in config.yaml in the bucket, under `file_import_config`.",
-        ),
-    ],
-)
-def test_a_remedy_does_not_name_keep_since_an_import_has_none(remedy, for_import):
-    assert remedy_for_import(remedy) == for_import

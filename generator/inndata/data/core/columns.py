@@ -61,8 +61,9 @@ def no_column(name: str, present: list[str], place: str) -> DataError:
     some = f"It has: {some}."
     if is_in_processor():  # in a file with no header, these are values
         some = "Check the spelling, and that the file's first row names its columns."
-    return DataError(
-        f"{place} has no column {name!r}.",
+    return DataError.about(
+        place,
+        f"has no column {name!r}.",
         mask(f"Did you mean {close[0]!r}?" if close else some),
     )
 

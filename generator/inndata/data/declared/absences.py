@@ -24,8 +24,9 @@ def refuse_absences(tables_of_file: Sequence[GoodRows], may_be_correction: bool)
             _refuse_renamed_fields(rows, raw, declared)
         has_no_good_rows = rows.rows == rows.faults.bad_rows
         if rows.table.min_rows is None and has_no_good_rows and not (is_absent_group or hides_nothing):
-            raise DataError(
-                f"{raw.path} has no {'good ' if rows.rows else ''}rows for the table {rows.table.name}. "
+            raise DataError.about(
+                raw.path,
+                f"has no {'good ' if rows.rows else ''}rows for the table {rows.table.name}. "
                 "It would hide any earlier file of the same delivery, so nothing was written.",
                 f"{remedy_for_lost_rows(rows.source.is_from_script)} If a delivery may have no rows, set "
                 "`min_rows: 0` on the table.",
@@ -38,8 +39,9 @@ def _refuse_renamed_fields(rows: GoodRows, document: Document, declared: Sequenc
     def refuse_if_renamed(paths: Sequence[str], what: str, remedy: str) -> None:
         found = dict.fromkeys(field for path in paths for field in new_fields_near(document, path, declared))
         if found:
-            raise DataError(
-                f"{document.path} lacks {what}, and has fields that are not declared: "
+            raise DataError.about(
+                document.path,
+                f"lacks {what}, and has fields that are not declared: "
                 f"{', '.join(list(found)[:_MOST_LISTED])}. One of them may be it, under another name.",
                 f"Ask the supplier whether it is the right file. {remedy}, or list the other fields in the "
                 "table's `ignore`.",

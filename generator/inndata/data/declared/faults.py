@@ -162,6 +162,7 @@ class BrokenRulesError(RefusedFileError):
                 "`missing`. To set such rows aside and keep the rest, set `max_bad_rows`."
             )
         super().__init__(f"{place} is not as declared, so nothing was written. {tables}", remedy)
+        self.place, self.cause = place, tables
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.remedy}"

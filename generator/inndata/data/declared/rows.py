@@ -67,7 +67,7 @@ class GoodRows:
 
     def _refusal(self, doubt: Doubt, column: str) -> DataError:
         place = self.source.raw.place(self.rows + doubt.row)
-        return DataError(f"{place}, column {column}: the cell {doubt.problem}.", doubt.remedy)
+        return DataError.at(f"{place}, column {column}", f"the cell {doubt.problem}.", doubt.remedy)
 
     def _good_rows(self, results: list[ColumnResult]) -> pa.RecordBatch:
         batch = pa.RecordBatch.from_arrays([result.values for result in results], schema=self.schema)

@@ -199,8 +199,9 @@ class CellSource:
         wanted = NamedColumns(name for names in self._names for name in names)
         for name in wanted:
             if headings.count(folded(name)) > 1 and f"{name}_2" not in wanted:
-                raise DataError(
-                    f"{self.raw.path} has several columns named {name!r}.",
+                raise DataError.about(
+                    self.raw.path,
+                    f"has several columns named {name!r}.",
                     f"Ask the supplier to rename one, or declare the second too, with `from: {name}_2`.",
                 )
 
@@ -212,8 +213,8 @@ class CellSource:
         remedy = "If the file calls it something else, add that name to the column's `from`. If a file may"
         if self.is_from_script:
             remedy = "Let the script add or rename the column, or add its name to `from`. If the table may"
-        return DataError(
-            f"{self.raw.path} has no column {listed}{more}.", f"{hint} {remedy} lack it, set `optional`."
+        return DataError.about(
+            self.raw.path, f"has no column {listed}{more}.", f"{hint} {remedy} lack it, set `optional`."
         )
 
     def _joined(self, column: DeclaredColumn, arrays: list[pa.Array], rows: int, done: int) -> pa.Array:
@@ -222,16 +223,17 @@ class CellSource:
         if len(arrays) < 2:
             return arrays[0] if arrays else pa.nulls(rows, pa.string())
         if len({array.type for array in arrays}) > 1:
-            raise DataError(
-                f"{self.raw.path} has the column {column.name} under two of its names, with different types.",
+            raise DataError.about(
+                self.raw.path,
+                f"has the column {column.name} under two of its names, with different types.",
                 "Keep only one of those names in its `from`.",
             )
         joined, *others = (trimmed(array) if array.type == pa.string() else array for array in arrays)
         for other in others:
             if (differs := flags_of(pc.not_equal(joined, other))).any():
-                raise DataError(
-                    f"{self.raw.place(done + first_row(differs))}: the column {column.name} has different "
-                    "values under two of its names.",
+                raise DataError.at(
+                    self.raw.place(done + first_row(differs)),
+                    f"the column {column.name} has different values under two of its names.",
                     "Keep only one of those names in its `from`.",
                 )
             joined = pc.coalesce(joined, other)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from inndata.config.tables.model import DeclaredTable
-from inndata.contract.errors import DataError
+from inndata.contract.errors import DataError, FrontEnd
 from inndata.contract.settings import variable_name
 from inndata.data.core.batches import Batches
 from inndata.data.core.counts import Counts, log_counts
@@ -97,8 +97,8 @@ def _as_final_errors() -> Iterator[None]:
         yield
     except RefusedFileError:
         raise
-    except DataError as error:  # the readers' remedies name the option that lists columns in a script
-        raise RefusedFileError(error.problem, error.remedy.replace("`keep`", "`columns`")) from None
+    except DataError as error:
+        raise error.recast(RefusedFileError, FrontEnd(renamed={"keep": "columns"})) from None
 
 
 def _source_of_each(source: Any, tables: Sequence[DeclaredTable]) -> Mapping[str, Any]:

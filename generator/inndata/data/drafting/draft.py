@@ -51,8 +51,9 @@ def draft_tables(path: str, source_name: str, given: Mapping[str, Any]) -> Draft
         if holds_identity_numbers(
             [part.name, part.options.get("member", ""), *sample.names_in_file.values()]
         ):
-            raise DataError(
-                f"{path} has identity numbers among its names, which a draft would put in the repo.",
+            raise DataError.about(
+                path,
+                "has identity numbers among its names, which a draft would put in the repo.",
                 "If the file has no header, name its columns, as in --read 'names=[fnr, loenn]'.",
             )
         name = _table_name(part.name or source_name, [table.name for table in tables])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from inndata.config.periods import MONTH_NAME, split_at_period
 from inndata.contract.errors import DataError
-from inndata.data.drafting.sample import for_the_command, open_sample, path_text, rows_option
+from inndata.data.drafting.sample import FRONT_END, open_sample, path_text, rows_option
 from inndata.data.pipeline import Plan, consume_batches
 from inndata.data.readers.excel import Excel
 from inndata.data.readers.formats import tells_format
@@ -45,7 +45,7 @@ def parts_of_sample(path: str, given: Mapping[str, Any]) -> Parts:
             return Parts(_parts_of_file(path, given), [])
         found = [part for member in known for part in _parts_of_member(path, given, member)]
     except DataError as error:
-        raise for_the_command(error) from None
+        raise error.recast(DataError, FRONT_END) from None
     return Parts(found, [member for member in members if member not in known])
 
 

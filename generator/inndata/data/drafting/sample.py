@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import DataError, FrontEnd
 from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns
 from inndata.data.pipeline import Plan, consume_batches, open_table
@@ -14,6 +14,8 @@ from inndata.data.readers.nested.paths import Path, is_below
 from inndata.data.readers.raw import RawTable, Wanted
 from inndata.data.readers.type_guessing import TypeGuesser
 from inndata.data.values.text import is_named_as_code
+
+FRONT_END = FrontEnd(lacks={"keep"}, where_options_go="Give an option as in --read KEY=VALUE.")
 
 _ROWS_KEPT = 20_000
 # What is assumed when the sample is refused for want of an option, as most Norwegian suppliers would have it.
@@ -42,21 +44,13 @@ def read_sample(path: str, given: Mapping[str, Any], keep: tuple[str, ...] | Non
         try:
             top = consume_batches(Plan(raw, TypeGuesser(raw, is_named_as_code).typed), _first_rows)
         except DataError as error:
-            asked_for = [name for name in _ASSUMED if f"`{name}`" in error.remedy and name not in options]
+            asked_for = [name for name in _ASSUMED if name in error.options and name not in options]
             if not asked_for:
-                raise for_the_command(error) from None
+                raise error.recast(DataError, FRONT_END) from None
             options[asked_for[0]] = _ASSUMED[asked_for[0]]
         else:
             assumed = [name for name in options if name not in given]
             return Sample(raw, top, _names_in_file(raw, top.column_names), options, assumed)
-
-
-def for_the_command(error: DataError) -> DataError:
-    """Rewrites a reader's remedy for someone who runs `generate new`."""
-    remedy = error.remedy.replace(", or list them in `keep`", "")
-    if "option" in remedy:
-        remedy += " Give an option as in --read KEY=VALUE."
-    return DataError(error.problem, remedy)
 
 
 def _first_rows(batches: Batches) -> pa.Table:

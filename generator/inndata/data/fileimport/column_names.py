@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from inndata.contract import imports
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.columns import shown
 
 _SYMBOLS = {"<=": "le", ">=": "ge", "≤": "le", "≥": "ge", "<": "lt", ">": "gt", "%": "pct", "+": "plus"}
@@ -27,11 +27,14 @@ def column_names(headings: Sequence[str], path: str) -> list[str]:
     taken: dict[str, str] = {}
     for heading in headings:
         if (name := column_name(heading)) in taken:
-            raise DataError(
-                f"{path} has two headings that differ only in their spelling, so they would be one column: "
+            raise DataError.about(
+                path,
+                f"has two headings that differ only in their spelling, so they would be one column: "
                 f"{shown(taken[name])} and {shown(heading)}.",
-                "Give other names with the options `names` and `header_row`, or ask the supplier to "
-                "rename one.",
+                Advice(
+                    "Give other names with the options {names} and {header_row}, or ask the supplier to "
+                    "rename one."
+                ),
             )
         taken[name] = heading
     return list(taken)

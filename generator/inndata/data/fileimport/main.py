@@ -10,7 +10,7 @@ from inndata.contract.errors import DataError, FinalError
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
 from inndata.data.fileimport.embedded import LocalTables
-from inndata.data.fileimport.options import bucket_options, remedy_for_import
+from inndata.data.fileimport.options import FRONT_END, bucket_options
 from inndata.data.fileimport.renames import Contents
 from inndata.data.fileimport.staging import Tables, stage, staged_path
 from inndata.state.import_log import ImportLog
@@ -32,7 +32,7 @@ def main(source_file: str) -> None:
         staged = stage(source_file, name, options, running_behaviour().allow_identity_numbers, target)
         tables.load(staged, name)
     except DataError as error:
-        raise FinalError(error.problem, remedy_for_import(error.remedy)) from error
+        raise error.recast(FinalError, FRONT_END) from error
     if content:
         if former := contents.former_name(name, content, _SECONDS_FROM_COPY_TO_DELETE if project else 0):
             tables.remove(former)

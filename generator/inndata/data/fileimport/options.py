@@ -6,7 +6,7 @@ from typing import Any
 
 from inndata.config.reading import OPTIONS, ReadingOptions
 from inndata.contract import imports, limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import DataError, FrontEnd
 from inndata.data.files.encodings import decoded
 from inndata.storage.store import Store
 
@@ -18,15 +18,11 @@ _NOTHING = re.compile(rf"\s*(---|\.\.\.|\{{\}}|{_TOP}\s*:\s*(\{{\}})?)?\s*(#.*)?
 _OPTION = re.compile(rf"""\s*["']?(\w+)["']?\s*: *{_VALUE}{_COMMENT}""")
 _ITEM = re.compile(rf"\s*- +{_VALUE}{_COMMENT}")
 
-# An import keeps every column, so only the supplier can leave one out. The last pattern takes what is left.
-_WITHOUT_KEEP = (
-    (r"Choose fewer columns with the option `keep`", "Ask the supplier for fewer columns"),
-    (r"choose fewer columns with the option `keep`", "ask the supplier for fewer columns"),
-    (r"Leave [\w ]+ `keep`, or ask", "Ask"),
-    (r"Leave ([\w ]+) out (?:of|with the option) `keep`", r"Ask the supplier to leave \1 out"),
-    (r"leave ([\w ]+) out (?:of|with the option) `keep`", r"ask the supplier to leave \1 out"),
-    (r", or [\w ]+ `keep`", ""),
-    (r"(?:^|(?<=\.) )(?:(?!\. ).)*`keep`.*?\.(?= |$)", ""),
+FRONT_END = FrontEnd(
+    renamed={name: key for key, name in _KEYS.items()},
+    lacks={"keep"},  # an import keeps every column, so only the supplier can leave one out
+    setting="`{option}: {value}`",
+    where_options_go=f"Options go in {imports.OPTIONS_FILE} in the bucket, under `{_TOP}`.",
 )
 
 
@@ -34,19 +30,9 @@ def bucket_options(store: Store, bucket: str) -> ReadingOptions:
     found = store.stat(bucket, imports.OPTIONS_FILE)
     path = f"gs://{bucket}/{imports.OPTIONS_FILE}"
     if found and found.size > limits.YAML_BYTES:
-        raise DataError(f"{path} is too large.", "Keep only options in it.")
+        raise DataError.about(path, "is too large.", "Keep only options in it.")
     content = found and store.read(bucket, imports.OPTIONS_FILE)
     return parse_options(decoded(io.BytesIO(content), path), path) if content else ReadingOptions()
-
-
-def remedy_for_import(remedy: str) -> str:
-    """Rewrites a reader's remedy, which names the options of `to_inndata`, for the user of an import."""
-    remedy = remedy.replace("`delimiter`", "`field_delimiter`")
-    for pattern, replacement in _WITHOUT_KEEP:
-        remedy = re.sub(pattern, replacement, remedy)
-    remedy = re.sub(r"\b(rows|format)='(.*?)'", r"`\1: \2`", remedy).strip()
-    where = f" Options go in {imports.OPTIONS_FILE} in the bucket, under `{_TOP}`."
-    return remedy + where if any(re.search(f"`{key}[`:]", remedy) for key in _KEYS) else remedy
 
 
 def parse_options(text: str, path: str) -> ReadingOptions:
@@ -57,7 +43,7 @@ def parse_options(text: str, path: str) -> ReadingOptions:
         try:
             ReadingOptions(**{name: options[name]})
         except DataError as error:
-            raise DataError(f"{path}, line {number}: {key} is wrong.", error.remedy) from None
+            raise DataError.at(f"{path}, line {number}", f"{key} is wrong.", error.remedy) from None
     return ReadingOptions(**options)
 
 
@@ -74,8 +60,9 @@ def _written_options(text: str, path: str) -> dict[str, tuple[int, str | list[st
         option = _OPTION.fullmatch(re.sub(rf"^{_TOP}:\s*\{{(.*)\}}\s*$", r"\1", line))
         key = option[1].lower() if option else ""
         if option is None or key not in _KEYS or key in found:
-            raise DataError(
-                f"{path}, line {number}: this is not an option, or it is given twice.",
+            raise DataError.at(
+                f"{path}, line {number}",
+                "this is not an option, or it is given twice.",
                 f"Write `{_TOP}:`, and below it a line such as `  field_delimiter: ;`. The options are "
                 f"{', '.join(_KEYS)}.",
             )
@@ -86,7 +73,9 @@ def _written_options(text: str, path: str) -> dict[str, tuple[int, str | list[st
             values = re.findall(rf"\s*{_VALUE}\s*,", f"{listed[1].rstrip(', ')},")
             found[key] = number, ["".join(value) for value in values]
         elif re.fullmatch(r"\{.*\}", option[4] or ""):
-            raise DataError(f"{path}, line {number}: {key} is a mapping.", "In an import, give it as a list.")
+            raise DataError.at(
+                f"{path}, line {number}", f"{key} is a mapping.", "In an import, give it as a list."
+            )
         else:
             found[key] = number, option[2] or option[3] or option[4] or ""
     return found

@@ -201,8 +201,9 @@ def reading(path: str) -> Iterator[IO[bytes]]:
         except Exception as error:
             if not is_damage(error):
                 raise
-            raise DataError(
-                f"{path} cannot be unpacked: it is cut short or damaged, or it is not packed with gzip.",
+            raise DataError.about(
+                path,
+                "cannot be unpacked: it is cut short or damaged, or it is not packed with gzip.",
                 "Ask the supplier to pack it and send it again.",
             ) from error
 
@@ -211,7 +212,7 @@ def read_whole(path: str, most_bytes: int, remedy: str) -> io.BytesIO:
     with reading(path) as stream:
         if whole := in_memory(stream, most_bytes):
             return whole
-    raise DataError(f"{path} is over the limit of {most_bytes // limits.MIB} MiB.", remedy)
+    raise DataError.about(path, f"is over the limit of {most_bytes // limits.MIB} MiB.", remedy)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import IO
 from charset_normalizer import from_bytes
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 
 _SAMPLE_BYTES = 64 * limits.KIB
 # What these letters become when UTF-8 is read as Windows-1252, as in `Ã¥` for `å`.
@@ -41,9 +41,10 @@ def encoding_of(stream: IO[bytes], path: str, given: str | None = None) -> str:
         preemptive_behaviour=False,
     )
     if not matches:
-        raise DataError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252.",
-            "If it is text, name its encoding with the option `encoding`.",
+        raise DataError.about(
+            path,
+            "is not text in UTF-8, UTF-16 or Windows-1252.",
+            Advice("If it is text, name its encoding with the option {encoding}."),
         )
     return codecs.lookup(min(matches, key=lambda match: match.encoding != "utf_8").encoding).name
 
@@ -51,10 +52,13 @@ def encoding_of(stream: IO[bytes], path: str, given: str | None = None) -> str:
 def refuse_mixed_encodings(path: str, text: str) -> None:
     """`text` is from a file that was taken for Windows-1252. It is refused if a part of it was UTF-8."""
     if _GARBLED_LETTER.search(text):
-        raise DataError(
-            f"{path} has some text in UTF-8 and some in Windows-1252.",
-            'Ask the supplier for a file in one encoding. With the option `encoding` set to "cp1252" it '
-            "is read all the same, but å then becomes Ã¥ in some rows.",
+        raise DataError.about(
+            path,
+            "has some text in UTF-8 and some in Windows-1252.",
+            Advice(
+                'Ask the supplier for a file in one encoding. With the option {encoding} set to "cp1252" '
+                "it is read all the same, but å then becomes Ã¥ in some rows."
+            ),
         )
 
 
@@ -63,9 +67,10 @@ def decoding(path: str, encoding: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        raise DataError(
-            f"{path} is not {encoding} all the way through.",
-            "Name its encoding with the option `encoding`, or ask the supplier to send it as UTF-8.",
+        raise DataError.about(
+            path,
+            f"is not {encoding} all the way through.",
+            Advice("Name its encoding with the option {encoding}, or ask the supplier to send it as UTF-8."),
         ) from error
 
 

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.contract.settings import variable_name
 
 
@@ -14,12 +14,20 @@ class Allowance(NamedTuple):
 
     def refusal(self, problem: str, other_remedy: str) -> DataError:
         """Builds the error for a file that needs more. `other_remedy` starts with a small letter."""
-        remedy = f"{other_remedy[0].upper()}{other_remedy[1:]}."
+        return DataError(self._problem(problem), self._remedy(other_remedy))
+
+    def refusal_of_columns(self, problem: str) -> DataError:
+        """Builds the error for a file that would need less if it had fewer columns."""
+        chosen, asked = "choose fewer columns with the option {keep}", "ask the supplier for fewer columns"
+        return DataError(self._problem(problem), Advice(self._remedy(chosen), otherwise=self._remedy(asked)))
+
+    def _problem(self, need: str) -> str:
+        return f"{need} That takes more than the {self.size // limits.MIB:,} MiB allowed."
+
+    def _remedy(self, other: str) -> str:
         if self.can_be_raised:
-            remedy = f"Raise memory_size in config.yaml, or {other_remedy}."
-        return DataError(
-            f"{problem} That takes more than the {self.size // limits.MIB:,} MiB allowed.", remedy
-        )
+            return f"Raise memory_size in config.yaml, or {other}."
+        return f"{other[0].upper()}{other[1:]}."
 
 
 def memory_allowance() -> Allowance:

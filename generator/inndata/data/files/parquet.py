@@ -139,9 +139,8 @@ def _take_all(batches: list[pa.RecordBatch]) -> pa.Table:
 def _require_room_for_footer(path: str, columns: int, groups: int) -> None:
     footer_bytes = columns * (groups + _BATCHES_UNDER_WAY) * _COLUMN_BYTES
     if footer_bytes > limits.LEAST_ALLOWANCE_BYTES and footer_bytes > (allowance := memory_allowance()).size:
-        raise allowance.refusal(
-            f"{path} has {columns:,} columns, and so many rows that the result's index grows very large.",
-            "choose fewer columns with the option `keep`",
+        raise allowance.refusal_of_columns(
+            f"{path} has {columns:,} columns, and so many rows that the result's index grows very large."
         )
 
 

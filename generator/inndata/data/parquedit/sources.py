@@ -129,7 +129,7 @@ def _in_memory(source: Any) -> pa.Table:
     try:
         table = as_arrow(source)
     except DataError as error:
-        raise ParqueditError(error.problem, error.remedy) from None
+        raise error.recast(ParqueditError) from None
     check_column_names(table.column_names)  # before DuckDB quietly renames one
     _check_precision(table)
     return table

@@ -61,9 +61,8 @@ class Table:
         for name in names:
             column = self._by_name.get(str(name).lower())
             if column is None:
-                remedy = _did_you_mean(name, [column.name for column in self.columns], "columns")
-                if not remedy.startswith("Did you mean"):
-                    remedy += " A new column needs add_column()."
+                known = [column.name for column in self.columns]
+                remedy = _did_you_mean(name, known, "columns", " A new column needs add_column().")
                 raise ParqueditError(f"The table {self.name} has no column {name!r:.80}.", remedy)
             if column.name in found:
                 raise ParqueditError(
@@ -108,10 +107,14 @@ class Table:
         )
 
 
-def _did_you_mean(name: object, known: list[str], what: str) -> str:
+def _did_you_mean(name: object, known: list[str], what: str, if_none_is_close: str = "") -> str:
     if close := get_close_matches(str(name), known, 1):
         return f"Did you mean {close[0]!r}?"
-    return f"The {what} are: {', '.join(known):.500}." if known else "Make it with create_table."
+    return (
+        f"The {what} are: {', '.join(known):.500}.{if_none_is_close}"
+        if known
+        else "Make it with create_table."
+    )
 
 
 def checked_name(name: object) -> str:

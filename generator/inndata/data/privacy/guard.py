@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.contract.identity import FEWEST_DIGITS, mask
 from inndata.data.core.arrays import string_array
 from inndata.data.core.batches import Batches
@@ -19,13 +19,13 @@ from inndata.data.privacy.column_search import ColumnSearch
 Allowed = Names | bool
 Path = tuple[str, ...]  # a column's name, and those of the fields that lead to a value inside it
 
-REMEDY = (
-    "Name it in `pseudonymise`, or leave it out of `keep`. If all who read the result "
-    "may see them, name it in `allow_identity_numbers`."
+REMEDY = Advice(
+    "Name it in {pseudonymise}, or leave it out of {keep}. If all who read the result may see "
+    "them, name it in {allow_identity_numbers}."
 )
-_REMEDY_FOR_NAMES = (
-    "If the file has no header, name its columns with the option `names`. Otherwise ask the supplier "
-    "to send the numbers as the values of a column."
+_REMEDY_FOR_NAMES = Advice(
+    "If the file has no header, name its columns with the option {names}. Otherwise ask the "
+    "supplier to send the numbers as the values of a column."
 )
 
 _WAITING_BYTES = 8 * limits.MIB  # for all the columns together
@@ -65,9 +65,9 @@ def refuse_identity_numbers(
     batches: Batches,
     is_allowed: Callable[[str], bool],
     place: str,
-    remedy: str = REMEDY,
+    remedy: str | Advice = REMEDY,
     show_column: Callable[[str], str] = str,
-    remedy_for_names: str = _REMEDY_FOR_NAMES,
+    remedy_for_names: str | Advice = _REMEDY_FOR_NAMES,
 ) -> Batches:
     """Passes the batches on. After the last, and so before a file is stored, it refuses identity numbers.
 
@@ -120,7 +120,7 @@ def _in_words(names: list[str], show_column: Callable[[str], str]) -> str:
 
 
 def _refuse_in_labels(
-    fields: list[pa.Field], place: str, remedy: str, show_column: Callable[[str], str]
+    fields: list[pa.Field], place: str, remedy: str | Advice, show_column: Callable[[str], str]
 ) -> None:
     """Searches the columns' metadata. A file may have thousands of labels, so they are weighed together."""
     exposed: list[str] = []
@@ -143,20 +143,24 @@ def _refuse_in_labels(
         raise DataError(
             f"In {place}, the labels of the column {_in_words(exposed, show_column)} hold national identity "
             "numbers, so nothing was written.",
-            f"Ask the supplier for the file without those labels, or treat the column as one that holds "
-            f"them. {remedy}",
+            [
+                "Ask the supplier for the file without those labels, or treat the column as one that holds "
+                "them.",
+                remedy,
+            ],
         )
 
 
-def _refuse_in_names(fields: list[pa.Field], place: str, remedy: str) -> None:
+def _refuse_in_names(fields: list[pa.Field], place: str, remedy: str | Advice) -> None:
     names = []
     while fields:
         field = fields.pop()
         names.append(field.name)
         fields += [field.type.field(index) for index in range(field.type.num_fields)]
     if holds_identity_numbers(names):
-        raise DataError(
-            f"{place} has identity numbers for column names, so nothing was written.",
+        raise DataError.about(
+            place,
+            "has identity numbers for column names, so nothing was written.",
             remedy,
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import string_array
 from inndata.data.privacy.guard import holds_identity_numbers, value_labels_of
 from inndata.data.values.to_text import identifier_text
@@ -36,7 +36,9 @@ class Labeller:
             raise DataError(
                 f"In {self._place}, the values of the column {self._name} are in its value labels, but some "
                 "of its codes have no label.",
-                "If such a code stands for no value, list it in the option `missing`. Otherwise ask the "
-                "supplier to send the column as text.",
+                Advice(
+                    "If such a code stands for no value, list it in the option {missing}. Otherwise ask the "
+                    "supplier to send the column as text."
+                ),
             )
         return self._labels.take(positions)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError, Remedy
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.frames import index_array, range_index_of
 from inndata.data.files.memory import memory_allowance
@@ -30,7 +30,7 @@ class Columnar(RawTable):
         with self.file.open_for_random_access() as stream:
             start = stream.read(START_BYTES)
             if start.startswith(b"PARE"):
-                raise DataError(f"{self.path} is encrypted.", "Ask the supplier to send it unencrypted.")
+                raise DataError.about(self.path, "is encrypted.", "Ask the supplier to send it unencrypted.")
             if not start.startswith((b"PAR1", b"ORC")):
                 raise wrong_content(self.path, start, "Parquet or ORC")
             try:
@@ -42,16 +42,20 @@ class Columnar(RawTable):
                 raise self._explained(error) from error
 
     def _explained(self, error: Exception) -> DataError:
-        cause, remedy = "it is cut short or damaged", SEND_AGAIN
+        cause = "it is cut short or damaged"
+        remedy: Remedy = SEND_AGAIN
         if "CRC" in str(error):
             cause = "a checksum is wrong"
         elif "out of range for nanosecond" in str(error):
             cause = "it has a time stamp outside the years 1678 to 2261, which cannot be read from ORC"
-            remedy = "Leave that column out with the option `keep`, or ask the supplier for Parquet."
+            remedy = Advice(
+                "Leave that column out with the option {keep}, or ask the supplier for Parquet.",
+                otherwise="Ask the supplier for Parquet.",
+            )
         elif isinstance(error, pa.ArrowNotImplementedError):
             cause = f"it uses what Arrow does not support ({error})"
             remedy = "Ask the supplier to write it with the usual settings."
-        return DataError(f"{self.path} cannot be read as Parquet or ORC: {cause}.", remedy)
+        return DataError.about(self.path, f"cannot be read as Parquet or ORC: {cause}.", remedy)
 
     def _parquet(self, stream: IO[bytes]) -> Batches:
         file = _open_parquet(stream, "us")
@@ -77,7 +81,9 @@ class Columnar(RawTable):
             done += batch.num_rows
             yield flattener.flatten(columns)
         if done != rows:
-            raise DataError(f"{self.path} says that it has {rows:,} rows, but holds {done:,}.", SEND_AGAIN)
+            raise DataError.about(
+                self.path, f"says that it has {rows:,} rows, but holds {done:,}.", SEND_AGAIN
+            )
 
     def _sized_batches(self, file: pq.ParquetFile, leaves: list[int]) -> Batches:
         """Reads the batches. Each sets the size of the next, since the metadata hides repeated text."""
@@ -88,9 +94,8 @@ class Columnar(RawTable):
             decoder_bytes = _DECODER_BYTES + _DECODER_BYTES_PER_ROW * min(group.num_rows, 1024)
             held = sum(min(stored, _PAGE_BYTES) + decoder_bytes for stored in sizes)
             if held > limits.LEAST_ALLOWANCE_BYTES and held > (allowance := memory_allowance()).size:
-                raise allowance.refusal(
-                    f"{self.path} has {len(leaves):,} columns, and a page of each must be held at once.",
-                    "choose fewer columns with the option `keep`",
+                raise allowance.refusal_of_columns(
+                    f"{self.path} has {len(leaves):,} columns, and a page of each must be held at once."
                 )
             most = _batch_rows(sum(sizes) / max(group.num_rows, 1), len(leaves))
             for batch in file.reader.iter_batches(min(size, most), [number], leaves):

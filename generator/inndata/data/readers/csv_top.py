@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.readers.csv_syntax import Dialect, end_of_line
 from inndata.data.readers.header import has_wanted_names, header_at, locate_header, sample_of
 from inndata.data.readers.header_guess import (
@@ -54,9 +54,10 @@ def read_top(text: bytes, table: RawTable) -> Top:
     if not text.strip():
         raise table.empty()
     if b"\0" in text[: end_of_line(text, 0)]:
-        raise DataError(
-            f"{table.path} is not a text file.",
-            "Name its format with the option `format`. If it is UTF-16, set `encoding` to utf-16-le.",
+        raise DataError.about(
+            table.path,
+            "is not a text file.",
+            Advice("Name its format with the option {format}. If it is UTF-16, set {encoding} to utf-16-le."),
         )
     delimiter = table.options.delimiter
     # Excel's hint is replaced by spaces, so that the lines below keep their numbers.
@@ -77,10 +78,14 @@ def read_top(text: bytes, table: RawTable) -> Top:
 
 
 def misplaced_quote(path: str, line: int) -> DataError:
-    return DataError(
-        f"{path}, line {line}: a quote is not closed, or text follows a closing quote.",
-        'If the file writes a quote as \\", set the option `quotes` to "backslash". If it never puts cells '
-        'in quotes, set it to "none". Otherwise ask the supplier for a file in which every quote is closed.',
+    return DataError.at(
+        f"{path}, line {line}",
+        "a quote is not closed, or text follows a closing quote.",
+        Advice(
+            'If the file writes a quote as \\", set the option {quotes} to "backslash". If it never '
+            'puts cells in quotes, set it to "none". Otherwise ask the supplier for a file in which '
+            "every quote is closed."
+        ),
     )
 
 
@@ -134,7 +139,7 @@ def _best_attempt(text: bytes, delimiter: str | None, table: RawTable) -> _Attem
             raise DataError(
                 f"In {table.path}, the separator could be {best.dialect.delimiter!r} or "
                 f"{rival.dialect.delimiter!r}.",
-                "Say which with the option `delimiter`.",
+                Advice("Say which with the option {delimiter}."),
             )
     return best
 
@@ -143,9 +148,10 @@ def _attempt_given(text: bytes, delimiter: str, table: RawTable) -> _Attempt:
     attempt = _attempt(text, delimiter, table)
     has_another = any(mark in attempt.headings[0] for mark in _DELIMITERS.replace(delimiter, ""))
     if len(attempt.headings) == 1 and has_another:
-        raise DataError(
-            f"{table.path} does not have the separator {delimiter!r} that is set, but it has another.",
-            "Change the option `delimiter`, or leave it out.",
+        raise DataError.about(
+            table.path,
+            f"does not have the separator {delimiter!r} that is set, but it has another.",
+            Advice("Change the option {delimiter}, or leave it out."),
         )
     return attempt
 
@@ -177,7 +183,7 @@ def _is_one_column(attempt: _Attempt, table: RawTable) -> bool:
         return True
     raise DataError(
         f"In {table.path}, line 1 could be a title above a table, or the name of the only column.",
-        "Say which line names the columns with the option `header_row`.",
+        Advice("Say which line names the columns with the option {header_row}."),
     )
 
 
@@ -200,9 +206,12 @@ def _as_wide_as_the_rows(headings: list[str], attempt: _Attempt, table: RawTable
     )
     if has_row_numbers and not may_be_decimal_comma:
         return ["", *headings]
-    raise DataError(
-        f"{table.path}, line {attempt.header + 2}: the row has {width} cells, not {len(headings)}, and so "
+    raise DataError.at(
+        f"{table.path}, line {attempt.header + 2}",
+        f"the row has {width} cells, not {len(headings)}, and so "
         "have those below it. A column has no heading, or a cell holds the separator without quotes.",
-        "If a heading is missing, list all the columns in the option `names`, and give `header_row` too. "
-        "Otherwise ask the supplier to put such cells in quotes.",
+        Advice(
+            "If a heading is missing, list all the columns in the option {names}, and give "
+            "{header_row} too. Otherwise ask the supplier to put such cells in quotes."
+        ),
     )

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import texts_of
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import distinct
@@ -84,9 +84,10 @@ class Delimited(RawTable):
                 rest, done = b"", done + len(rest) + end
             rest += piece[end:]
             if len(rest) > limits.RECORD_BYTES:
-                raise DataError(
-                    f"{self.path}, line {self._line_at(done)}: the row is over 1 MiB.",
-                    "Check the option `format`, or ask the supplier for shorter rows.",
+                raise DataError.at(
+                    f"{self.path}, line {self._line_at(done)}",
+                    "the row is over 1 MiB.",
+                    Advice("Check the option {format}, or ask the supplier for shorter rows."),
                 )
         if rest := rest.removesuffix(b"\x1a"):  # which ends a DOS file
             self._lacks_last_line_end = not rest.endswith(b"\r")
@@ -147,7 +148,7 @@ class Delimited(RawTable):
         rows = top.dialect.split_rows(block.rows)
         in_block_above = b"".join(islice(rows, misfit))
         first = top.dialect.cells(next(rows))
-        remedy = 'If notes begin there and end the file, set the option `notes` to "drop".'
+        remedy = Advice('If notes begin there and end the file, set the option {notes} to "drop".')
         if self.options.notes == "drop":
             rest = chain(rows, chain.from_iterable(top.dialect.split_rows(each.rows) for each in later))
             notes, empty_rows, has_table_below = _count_notes(map(top.dialect.cells, rest), len(top.headings))
@@ -159,14 +160,21 @@ class Delimited(RawTable):
                 self.counts.add(EMPTY_ROWS, empty_rows)
                 self.counts.add(NOTES, notes + 1)
                 return
-            remedy = "It may be a row of data that is cut off, so the option `notes` does not drop it."
+            remedy = Advice(
+                "It may be a row of data that is cut off, so the option {notes} does not drop it."
+            )
         line = self._line_at(block.start) + count_lines(in_block_above)
-        raise DataError(
-            f"{self.path}, line {line}: the row has {len(first)} {'cell' if len(first) == 1 else 'cells'}, "
-            f"not {len(top.headings)}.",
-            f"{remedy} If the header or the separator was mistaken, set `header_row`, `delimiter` or "
-            "`quotes`. Otherwise ask the supplier for a whole file, with quotes around each cell that holds "
-            "the separator or a line break.",
+        raise DataError.at(
+            f"{self.path}, line {line}",
+            f"the row has {len(first)} {'cell' if len(first) == 1 else 'cells'}, not {len(top.headings)}.",
+            [
+                remedy,
+                Advice(
+                    "If the header or the separator was mistaken, set {header_row}, {delimiter} or {quotes}. "
+                    "Otherwise ask the supplier for a whole file, with quotes around each cell that holds "
+                    "the separator or a line break."
+                ),
+            ],
         )
 
 

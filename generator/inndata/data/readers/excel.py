@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.contract.identity import mask
 from inndata.contract.unpacking import is_damage, is_locked
 from inndata.data.core.arrays import mask_of
@@ -81,9 +81,10 @@ class Excel(RawTable):
             return Xlsx(archive, self.path)
         if "xl/workbook.bin" in names:
             return None
-        raise DataError(
-            f"{self.path} cannot be read as a spreadsheet: it is a zip, or another kind of document.",
-            'Read a file in a zip with the option `member`, such as "*.csv".',
+        raise DataError.about(
+            self.path,
+            "cannot be read as a spreadsheet: it is a zip, or another kind of document.",
+            Advice('Read a file in a zip with the option {member}, such as "*.csv".'),
         )
 
     def filled_sheets(self) -> list[str]:
@@ -115,8 +116,8 @@ class Excel(RawTable):
             sheet.name for sheet in book.sheets if not sheet.is_visible and book.has_content(sheet.name)
         ]:
             raise _choose_sheet(f"{self.path} has content only in hidden sheets.", hidden)
-        raise DataError(
-            f"{self.path} is empty: no sheet has a filled cell.", "Ask the supplier for the data."
+        raise DataError.about(
+            self.path, "is empty: no sheet has a filled cell.", "Ask the supplier for the data."
         )
 
 
@@ -136,8 +137,12 @@ def _filled_sheets(book: Workbook) -> list[str]:
 
 def _choose_sheet(problem: str, names: list[str]) -> DataError:
     if is_in_processor():  # a sheet may be named for a person
-        return DataError(problem, "Name one with the option `sheet`. The supplier can tell you their names.")
-    return DataError(problem, mask(f"Choose one with the option `sheet`: {', '.join(names)}."))
+        return DataError(
+            problem, Advice("Name one with the option {sheet}. The supplier can tell you their names.")
+        )
+    return DataError(
+        problem, Advice("Choose one with the option {sheet}: {found}.", found=mask(", ".join(names)))
+    )
 
 
 def _is_encrypted(stream: IO[bytes]) -> bool:
@@ -253,9 +258,12 @@ class _Body:
         self._add_columns(columns.tolist())
         for column, row in zip(columns.tolist(), cells.rows[uncalculated[firsts]].tolist(), strict=True):
             if table.wanted.keeps(self._names[column]):
-                raise DataError(
-                    f"{table.path}, cell {column_letters(column)}{row + 1}: the formula has never been "
-                    "calculated, so the file does not hold its value.",
-                    "Ask the supplier to open the workbook in Excel and save it, or leave the column out "
-                    "with the option `keep`.",
+                raise DataError.at(
+                    f"{table.path}, cell {column_letters(column)}{row + 1}",
+                    "the formula has never been calculated, so the file does not hold its value.",
+                    Advice(
+                        "Ask the supplier to open the workbook in Excel and save it, or leave the column "
+                        "out with the option {keep}.",
+                        otherwise="Ask the supplier to open the workbook in Excel and save it.",
+                    ),
                 )

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from inndata.config.reading import ReadingOptions
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.readers.input_file import InputFile, input_file
 from inndata.data.readers.raw import ALL_COLUMNS, RawTable, Wanted
 
@@ -39,8 +39,11 @@ def raw_table(path: str, options: ReadingOptions, wanted: Wanted = ALL_COLUMNS) 
     if file.ending not in _NAMES:
         raise DataError(
             f"The name of {file.path} does not tell its format.",
-            f"Give it with the option `format`, as one of {', '.join(_FORMATS)}. "
-            "A fixed-width file needs a `layout` instead.",
+            Advice(
+                "Give it with the option {format}, as one of {known}. A fixed-width file needs a `layout` "
+                "instead.",
+                known=", ".join(_FORMATS),
+            ),
         )
     return reader_of(_NAMES[file.ending])(file, options, wanted)
 

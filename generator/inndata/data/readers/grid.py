@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import Vector, flags_of, mask_of, string_array
 from inndata.data.core.batches import Batches
 from inndata.data.core.counts import SkippedRows
@@ -84,7 +84,8 @@ def _without_totals(table: RawTable) -> Batches:
 
 def _total(problem: str) -> DataError:
     return DataError(
-        f"{problem}, which would be counted with the rest.", 'Set the option `totals` to "drop" or "keep".'
+        f"{problem}, which would be counted with the rest.",
+        Advice('Set the option {totals} to "drop" or "keep".'),
     )
 
 
@@ -126,8 +127,9 @@ def _without_repeated_headers(table: RawTable) -> Iterator[_Rows]:
             expected = [headings[name] for name in names]
             is_header[row] = cells == expected
             if cells != expected and sorted(cells) == sorted(expected):
-                raise DataError(
-                    f"{table.path} has its header again further down, with the columns in another order.",
+                raise DataError.about(
+                    table.path,
+                    "has its header again further down, with the columns in another order.",
                     "Ask the supplier to send the parts as separate files.",
                 )
         table.counts.add(SkippedRows("repeated headers skipped"), int(is_header.sum()))
@@ -189,9 +191,12 @@ def _is_heading(cell: str, name: str, table: RawTable) -> bool:
 
 def _refuse_unless_dropped(first_row: int, table: RawTable) -> None:
     if table.options.notes != "drop":
-        raise DataError(
-            f"{table.place(first_row)}: another table seems to begin here, below an empty row.",
-            'Set the option `notes` to "drop" to leave out all from there on, or to "keep" if it is data.',
+        raise DataError.at(
+            table.place(first_row),
+            "another table seems to begin here, below an empty row.",
+            Advice(
+                'Set the option {notes} to "drop" to leave out all from there on, or to "keep" if it is data.'
+            ),
         )
 
 
@@ -255,9 +260,10 @@ def _count_ending(held: deque[_Rows], rows: int, table: RawTable) -> int:
             table.counts.add(NOTES, notes)
             return notes + 1
     if notes and options.notes is None:
-        raise DataError(
-            f"{table.place(rows - notes)}: this seems to be a note below the table, and not a row in it.",
-            'Set the option `notes` to "drop" or "keep".',
+        raise DataError.at(
+            table.place(rows - notes),
+            "this seems to be a note below the table, and not a row in it.",
+            Advice('Set the option {notes} to "drop" or "keep".'),
         )
     if options.notes == "drop":
         table.counts.add(NOTES, notes)

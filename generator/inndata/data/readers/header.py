@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.columns import distinct, folded, tidy_name
 from inndata.data.core.counts import SkippedRows
 from inndata.data.readers.grid import EMPTY_ROWS
@@ -35,7 +35,10 @@ _SAMPLE_SINGLE_CELLS = 1000  # rows with one, which may all be titles
 _SAMPLE_CELLS = 50_000
 _SURE_MARKS = ("NA", "NaN", "NULL", "\\N", "..")
 _RULED_LINE = re.compile("[-=_]+")
-_SET_HEADER_ROW = "Say which row names the columns with the option `header_row`, or list them in `keep`."
+_SET_HEADER_ROW = Advice(
+    "Say which row names the columns with the option {header_row}, or list them in {keep}.",
+    otherwise="Say which row names the columns with the option {header_row}.",
+)
 
 
 class Header(NamedTuple):
@@ -73,9 +76,10 @@ def locate_header(rows: Rows, table: RawTable) -> int:
     """Returns the index of the header's last row, or of the first row of data if there is no header."""
     if given := table.options.header_rows:
         if given[-1] > len(rows) or not any(rows[number - 1] for number in given):
-            raise DataError(
-                f"{table.path}, {table.row_word} {given[-1]}: there is nothing there to name the columns.",
-                "Change the option `header_row`. Rows are counted from 1, and empty ones count too.",
+            raise DataError.at(
+                f"{table.path}, {table.row_word} {given[-1]}",
+                "there is nothing there to name the columns.",
+                Advice("Change the option {header_row}. Rows are counted from 1, and empty ones count too."),
             )
         return max(number for number in given if rows[number - 1]) - 1
     if table.options.names is not None:
@@ -142,16 +146,20 @@ def _given_names(rows: Rows, table: RawTable) -> list[str]:
     names = list(table.options.names or ())
     first, *below = [row for row in rows if row] or [names]
     if len(first) < len(names) or count_filled(first[len(names) :]):
-        raise DataError(
-            f"{table.path} has {len(first)} cells in its first row of data, and `names` has {len(names)}.",
-            "List every column in the option `names`. If the file has a title or a header, give the last "
-            "such row with `header_row`.",
+        raise DataError.about(
+            table.path,
+            f"has {len(first)} cells in its first row of data, and `names` has {len(names)}.",
+            Advice(
+                "List every column in the option {names}. If the file has a title or a header, give the "
+                "last such row with {header_row}."
+            ),
         )
     is_same = [folded(cell) for cell in first[: len(names)]] == [folded(name) for name in names]
     if not table.options.header_row and not is_same and _is_row_of_headings(first, below, names, table):
-        raise DataError(
-            f"{table.path} seems to have a header, which the option `names` would make a row of data.",
-            "Give its number with the option `header_row`, and `names` will replace it.",
+        raise DataError.about(
+            table.path,
+            "seems to have a header, which the option `names` would make a row of data.",
+            Advice("Give its number with the option {header_row}, and {names} will replace it."),
         )
     return [*names, *[""] * (len(first) - len(names))]
 
@@ -174,16 +182,19 @@ def _refuse_doubtful_header(rows: Rows, index: int, table: RawTable) -> None:
     if not has_wanted_names(header, table):
         if looks_like_data(header) or _has_value_for_heading(header, below):
             # Otherwise a row would be lost, and its values would be shown to all as names.
-            raise DataError(
-                f"{place} {index + 1}: there are figures where the columns' names should be.",
-                "If the file has no header, list its columns in the option `names`. If it has one, give "
-                "its number with `header_row`.",
+            raise DataError.at(
+                f"{place} {index + 1}",
+                "there are figures where the columns' names should be.",
+                Advice(
+                    "If the file has no header, list its columns in the option {names}. If it has one, give "
+                    "its number with {header_row}."
+                ),
             )
         _refuse_doubtful_titles(rows, index, table)
         if (later := _later_header(rows, index)) is not None:
-            raise DataError(
-                f"{place} {later + 1}: a table seems to begin here, and another at {table.row_word} "
-                f"{index + 1}.",
+            raise DataError.at(
+                f"{place} {later + 1}",
+                f"a table seems to begin here, and another at {table.row_word} {index + 1}.",
                 _SET_HEADER_ROW,
             )
     if below and _is_second_row_of_headings(header, below, table):
@@ -202,9 +213,9 @@ def _has_value_for_heading(header: Row, below: Rows) -> bool:
 def _refuse_doubtful_titles(rows: Rows, index: int, table: RawTable) -> None:
     header, titles = rows[index], [row for row in rows[:index] if row]
     if len(titles) > _MOST_TITLES:
-        raise DataError(
-            f"{table.path}, {table.row_word} {index + 1}: a table seems to begin here, below {len(titles)} "
-            "rows that could be titles or data.",
+        raise DataError.at(
+            f"{table.path}, {table.row_word} {index + 1}",
+            f"a table seems to begin here, below {len(titles)} rows that could be titles or data.",
             _SET_HEADER_ROW,
         )
     if not titles or not rows[index - 1]:
@@ -216,11 +227,14 @@ def _refuse_doubtful_titles(rows: Rows, index: int, table: RawTable) -> None:
     is_last_row = not any(rows[index + 1 :])
     is_title = _is_title(rows[index - 1], header) and not (is_last_row and " " not in titles[-1][0].strip())
     if not is_title and not _begins_table(rows, index):
-        raise DataError(
-            f"{table.path}, {table.row_word} {index + 1}: the row has {count_filled(header)} cells, not "
+        raise DataError.at(
+            f"{table.path}, {table.row_word} {index + 1}",
+            f"the row has {count_filled(header)} cells, not "
             f"{count_filled(rows[index - 1])} as the one above it.",
-            "If the rows above are titles, give this row's number with the option `header_row`. Otherwise "
-            "ask the supplier for rows of one width.",
+            Advice(
+                "If the rows above are titles, give this row's number with the option {header_row}. "
+                "Otherwise ask the supplier for rows of one width."
+            ),
         )
 
 
@@ -276,8 +290,11 @@ def _is_second_row_of_headings(header: Row, below: Rows, table: RawTable) -> boo
 
 
 def _two_rows_of_headings(table: RawTable, first: int, second: int, otherwise: str) -> DataError:
-    return DataError(
-        f"{table.path}, {table.row_word} {second + 1}: this seems to be a second row of headings, "
-        "or of units.",
-        f"To join the two, set the option `header_row` to [{first + 1}, {second + 1}]. {otherwise}",
+    return DataError.at(
+        f"{table.path}, {table.row_word} {second + 1}",
+        "this seems to be a second row of headings, or of units.",
+        [
+            Advice("To join the two, set the option {header_row} to {both}.", both=[first + 1, second + 1]),
+            otherwise,
+        ],
     )

@@ -85,12 +85,13 @@ class RawTable:
         return name
 
     def empty(self) -> DataError:
-        return DataError(f"{self.path} is empty.", WHOLE)
+        return DataError.about(self.path, "is empty.", WHOLE)
 
     def check_width(self, columns: Collection[object]) -> None:
         if len(columns) > limits.COLUMNS:
-            raise DataError(
-                f"{self.path} has over {limits.COLUMNS:,} columns.",
+            raise DataError.about(
+                self.path,
+                f"has over {limits.COLUMNS:,} columns.",
                 "Ask the supplier to split it, or for a long table.",
             )
 

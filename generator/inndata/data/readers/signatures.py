@@ -2,7 +2,7 @@
 
 import re
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError, Remedy
 
 START_BYTES = 1024
 SEND_AGAIN = "Ask the supplier to send the whole file again."
@@ -11,12 +11,12 @@ OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _ASK_FOR_ANOTHER = "Ask the supplier for it as .xlsx or CSV."
 
 
-def _use_format(name: str) -> str:
-    return f'Read it with the option `format` set to "{name}".'
+def _use_format(name: str) -> Advice:
+    return Advice('Read it with the option {format} set to "{name}".', name=name)
 
 
 # How a file begins, what it then is, and what to do about it. The first match counts.
-_SIGNATURES = (
+_SIGNATURES: tuple[tuple[bytes, str, Remedy], ...] = (
     (rb"PAR1", "a Parquet file", _use_format("parquet")),
     (rb"ORC[\x00-\x1f]", "an ORC file", _use_format("orc")),
     (rb"Obj\x01", "an Avro file", _use_format("avro")),
@@ -27,7 +27,7 @@ _SIGNATURES = (
     (rb"%PDF", "a PDF document", _ASK_FOR_ANOTHER),
     (OFFICE_SIGNATURE, "an Office document", _use_format("xlsx")),
     (rb"PK\x03\x04.*(\[Content_Types\]|xl/|docProps/|mimetype)", "an Office document", _use_format("xlsx")),
-    (rb"PK\x03\x04", "a zip", 'Read the file in it with the option `member`, such as "*.csv".'),
+    (rb"PK\x03\x04", "a zip", Advice('Read the file in it with the option {member}, such as "*.csv".')),
     (rb"\x1f\x8b", "packed with gzip", "Ask the supplier to end its name in .gz."),
     (rb"\s*<.*urn:schemas-microsoft-com:office:spreadsheet", "an Excel 2003 XML file", _ASK_FOR_ANOTHER),
     (
@@ -42,7 +42,9 @@ _SIGNATURES = (
 
 
 def locked(path: str) -> DataError:
-    return DataError(f"{path} is locked with a password.", "Ask the supplier to send it with no password.")
+    return DataError.about(
+        path, "is locked with a password.", "Ask the supplier to send it with no password."
+    )
 
 
 def wrong_content(path: str, start: bytes, expected: str) -> DataError:
@@ -51,8 +53,10 @@ def wrong_content(path: str, start: bytes, expected: str) -> DataError:
         start = start.decode("utf-16", "ignore").encode()
     start = start.removeprefix(b"\xef\xbb\xbf")
     if not start.strip():
-        return DataError(f"{path} is empty.", SEND_AGAIN)
+        return DataError.about(path, "is empty.", SEND_AGAIN)
     for pattern, content, remedy in _SIGNATURES:
         if re.match(pattern, start, re.DOTALL):
-            return DataError(f"{path} cannot be read as {expected}: it is {content}.", remedy)
-    return DataError(f"{path} cannot be read as {expected}: it is damaged, or of another format.", SEND_AGAIN)
+            return DataError.about(path, f"cannot be read as {expected}: it is {content}.", remedy)
+    return DataError.about(
+        path, f"cannot be read as {expected}: it is damaged, or of another format.", SEND_AGAIN
+    )

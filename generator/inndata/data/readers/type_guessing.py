@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.config.reading import ReadingOptions
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import largest_magnitude
 from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.columns import NamedColumns, shown
@@ -256,11 +256,14 @@ class TypeGuesser:
         dates = column.read(texts)
         if column.find_misfit:
             row = column.find_misfit()
-            raise DataError(
-                f"{self._raw.place(done + row)}, column {self._raw.show_column(name)}: "
+            raise DataError.at(
+                f"{self._raw.place(done + row)}, column {self._raw.show_column(name)}",
                 f"{shown(texts[row])} is not a date, or is not written as those above it.",
-                "If it stands for no date, list it in the option `missing`. A year of two digits needs "
-                "`year_cutoff`. Otherwise take the column out of `dates`, or ask the supplier to correct it.",
+                Advice(
+                    "If it stands for no date, list it in the option {missing}. A year of two digits needs "
+                    "{year_cutoff}. Otherwise take the column out of `dates`, or ask the supplier to correct "
+                    "it."
+                ),
             )
         return dates if column.spelling else pa.nulls(len(dates), pa.date32())
 
@@ -275,16 +278,17 @@ class TypeGuesser:
             before = column.spelling
             if before in _NUMBERS:
                 self._choose_decimal_mark(column, cell, sure)
-                question, option = "which is the decimal mark", "decimal"
+                question, remedy = "which is the decimal mark", Advice("Say which with the option {decimal}.")
             else:
                 if len(orders := sure & {"day first", "month first"}) == 1:
                     column.rule_out([other for other in column.spellings if other.name not in orders])
-                question, option = "whether the day or the month is first", "day_first"
+                question = "whether the day or the month is first"
+                remedy = Advice("Say which with the option {day_first}.")
             if column.doubt or not column.spellings:
-                raise DataError(
-                    f"{self._raw.path}, column {self._raw.show_column(name)}: {shown(cell)} is ambiguous, "
-                    f"and no other cell tells {question}.",
-                    f"Say which with the option `{option}`.",
+                raise DataError.at(
+                    f"{self._raw.path}, column {self._raw.show_column(name)}",
+                    f"{shown(cell)} is ambiguous, and no other cell tells {question}.",
+                    remedy,
                 )
             has_changed |= column.spelling != before
         return has_changed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.batches import Batches
 from inndata.data.core.columns import distinct
 from inndata.data.core.frames import as_pandas_text, is_pandas_type
@@ -47,7 +47,7 @@ class Flattener:
         names = list(distinct(headings))
         table.headings = dict(zip(names, headings, strict=True))
         if not names:
-            raise DataError(f"{table.path} has no columns.", "Check that it is the right one.")
+            raise DataError.about(table.path, "has no columns.", "Check that it is the right one.")
         table.check_width(names)
         # With no wanted column, one is still read, so that the caller gets to say which are missing.
         wanted = set(filter(table.wanted.keeps, names)) or {names[0]}
@@ -101,9 +101,13 @@ class Flattener:
             try:
                 return pa.array(map(scalar_text, array.to_pylist()), pa.string())
             except (OverflowError, ValueError) as error:
-                raise DataError(
-                    f"{self._path}, column {name}: its values of the type {kind} cannot be written as text.",
-                    "Leave the column out with the option `keep`.",
+                raise DataError.at(
+                    f"{self._path}, column {name}",
+                    f"its values of the type {kind} cannot be written as text.",
+                    Advice(
+                        "Leave the column out with the option {keep}.",
+                        otherwise="Ask the supplier to leave the column out.",
+                    ),
                 ) from error
         return array.cast(pa.string()) if kind in (pa.large_string(), pa.string_view()) else array
 

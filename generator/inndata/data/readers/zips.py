@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import IO, NamedTuple
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.contract.identity import mask
 from inndata.contract.unpacking import is_damage, is_locked, member_name, most_unpacked_bytes
 from inndata.data.core.columns import is_in_processor
@@ -57,13 +57,13 @@ def choose_member(path: str, pattern: str | None) -> Member:
         _require_readable(path, chosen[0])
         return Member(chosen[0])
     if not files:
-        raise DataError(f"{path} is a zip with no files in it.", _SEND_AGAIN)
+        raise DataError.about(path, "is a zip with no files in it.", _SEND_AGAIN)
     if pattern:
         problem = f"{path} holds {len(chosen) or 'no'} files that match {pattern!r}."
     else:
         problem = f"{path} holds {len(chosen) or 'no'} data files."
-    remedy = 'Choose one with the option `member`, by its name or by a pattern such as "*.csv".'
-    raise DataError(problem, f"{remedy} {_contents(chosen or files)}")
+    remedy = Advice('Choose one with the option {member}, by its name or by a pattern such as "*.csv".')
+    raise DataError(problem, [remedy, _contents(chosen or files)])
 
 
 def member_names(path: str, pattern: str | None = None) -> list[str]:
@@ -84,8 +84,9 @@ def _data_files(files: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
 def require_usual_ratio(path: str, entry: zipfile.ZipInfo) -> None:
     """Refuses a small zip that unpacks to a vast size. zipfile never gives more than the stated size."""
     if entry.file_size > most_unpacked_bytes(entry.compress_size):
-        raise DataError(
-            f"{path} unpacks to {entry.file_size // limits.MIB:,} MiB, which is over {limits.ZIP_RATIO} "
+        raise DataError.about(
+            path,
+            f"unpacks to {entry.file_size // limits.MIB:,} MiB, which is over {limits.ZIP_RATIO} "
             "times its packed size. Real data does not pack so well.",
             "Ask the supplier to check it, and to send it as a plain CSV file if it is right.",
         )
@@ -100,8 +101,8 @@ def _archive(path: str) -> Iterator[zipfile.ZipFile]:
         except Exception as error:
             if not is_damage(error):
                 raise
-            raise DataError(
-                f"{path} cannot be unpacked: it is cut short or damaged, or it is not a zip.", _SEND_AGAIN
+            raise DataError.about(
+                path, "cannot be unpacked: it is cut short or damaged, or it is not a zip.", _SEND_AGAIN
             ) from error
 
 
@@ -136,12 +137,13 @@ def _require_readable(path: str, entry: zipfile.ZipInfo) -> None:
     if is_locked(entry):
         raise locked(path)
     if entry.filename.lower().endswith(_PACKED_ENDINGS):
-        raise DataError(
-            f"{path} holds another packed file.", "Ask the supplier to put the data file itself in the zip."
+        raise DataError.about(
+            path, "holds another packed file.", "Ask the supplier to put the data file itself in the zip."
         )
     if entry.compress_type not in _METHODS:
-        raise DataError(
-            f"{path} is packed by a method that cannot be read here, such as Deflate64.",
+        raise DataError.about(
+            path,
+            "is packed by a method that cannot be read here, such as Deflate64.",
             "Ask the supplier to pack it with the usual method, Deflate, or with gzip.",
         )
     require_usual_ratio(path, entry)

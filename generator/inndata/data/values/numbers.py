@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import limits
+from inndata.contract.errors import Advice
 from inndata.data.core.arrays import Vector, flags_of, map_distinct, mask_of, parts_of, scalar_of, values_of
 from inndata.data.values.parsing import (
     Doubt,
@@ -29,7 +30,7 @@ _COMMA, _NINE = b",9"
 _IN_DOUBT = r"[-+\x{2212}(]?[1-9][0-9]{0,2}[.,][0-9]{3}[-)]?"  # a fraction, or thousands
 _WITH_EXPONENT = "[-+]?[0-9]*[.,]?[0-9]+[eE][-+]?[0-9]{1,3}"  # which never has thousands
 _SAFE_DIGITS = 15  # every type of number holds this many
-_SAY_WHICH = 'Say which is the decimal mark with the option `decimal`: "," or ".".'
+_SAY_WHICH = Advice('Say which is the decimal mark with the option {decimal}: "," or ".".')
 
 
 def _plain_numbers(mark: str, texts: pa.Array) -> pa.Array | None:

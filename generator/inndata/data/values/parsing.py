@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inndata.contract.errors import Remedy
 from inndata.data.core.arrays import Vector, flags_of, mask_of
 
 _FEW_CELLS = 256
@@ -44,7 +45,7 @@ class Doubt(NamedTuple):
 
     row: int  # in the batch
     problem: str  # ends a sentence that begins with "the cell"
-    remedy: str
+    remedy: Remedy
 
 
 class DoubtError(Exception):

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.config.reading import ReadingOptions
+from inndata.contract.errors import Advice, Remedy
 from inndata.data.core.arrays import (
     Vector,
     array_of,
@@ -135,7 +136,7 @@ class TimestampReader:
     def read(self, texts: pa.Array) -> pa.Array:
         encoded = texts.dictionary_encode()
 
-        def refuse_any(flags: Vector, problem: str, remedy: str) -> None:
+        def refuse_any(flags: Vector, problem: str, remedy: Remedy) -> None:
             if flags.any():
                 raise DoubtError(
                     Doubt(first_row(flags_of(mask_of(flags).take(encoded.indices))), problem, remedy)
@@ -148,10 +149,10 @@ class TimestampReader:
             if (values := _read_as(spelling, cells)) is not None:
                 differs |= flags_of(pc.not_equal(local, values))
                 local = pc.coalesce(local, values)
-        remedy = "Say whether the day comes first with the option `day_first`: true or false."
+        remedy = Advice("Say whether the day comes first with the option {day_first}: true or false.")
         refuse_any(differs, "can be read as two different dates", remedy)
         if local.null_count and not self._year_cutoff:
-            remedy = "Give the first of its 100 years, such as 1940, with the option `year_cutoff`."
+            remedy = Advice("Give the first of its 100 years, such as 1940, with the option {year_cutoff}.")
             refuse_any(self._has_short_year(cells, local), "has a year of two digits", remedy)
         instants = _read_as(zoned, cells) if local.null_count else None
         if self._kind == pa.date32():
@@ -159,8 +160,12 @@ class TimestampReader:
             return only_where(days, flags_of(pc.equal(days.cast(_LOCAL), local))).take(encoded.indices)
         if self._zone is None:
             if instants is not None:
-                remedy = "Give the column a `time_zone`, such as Europe/Oslo."
-                refuse_any(flags_of(instants.is_valid()), "has a time zone, and the column has none", remedy)
+                problem = "has a time zone, and the column has none"
+                refuse_any(
+                    flags_of(instants.is_valid()),
+                    problem,
+                    "Give the column a `time_zone`, such as Europe/Oslo.",
+                )
             return local.take(encoded.indices)
         # When the clocks change, an hour comes twice or not at all. A time in it does not tell the instant.
         placed = convert_or_null(

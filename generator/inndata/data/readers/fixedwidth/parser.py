@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import Vector, array_of
 from inndata.data.core.columns import folded, shown
 from inndata.data.core.counts import Counts
@@ -187,15 +187,15 @@ class Parser:
             records.cells[row, field.line, field.start : field.end].tobytes().decode(records.codec, "replace")
         )
         if cause is Flaw.SHORT_YEAR:
-            remedy = "Give the first of its 100 years, such as 1926, with the option `year_cutoff`."
+            remedy = Advice("Give the first of its 100 years, such as 1926, with the option {year_cutoff}.")
         elif field.informat.kind == "text":
-            remedy = (
-                "Check the options `encoding` and `positions`, and that the layout belongs with the file."
+            remedy = Advice(
+                "Check the options {encoding} and {positions}, and that the layout belongs with the file."
             )
         else:
-            remedy = (
-                "Check that the layout belongs with the file. Else read the column as text with the option "
-                "`text`, or such cells as null with `bad_cells`."
+            remedy = Advice(
+                "Check that the layout belongs with the file. Else read the column as text with the "
+                "option {text}, or such cells as null with {bad_cells}."
             )
         place = f"{self._path}, line {line}, column {field.start + 1}, field {field.name}"
-        return Fault(line, field.start, DataError(f"{place}: {shown(cell)} {cause}.", remedy))
+        return Fault(line, field.start, DataError.at(place, f"{shown(cell)} {cause}.", remedy))

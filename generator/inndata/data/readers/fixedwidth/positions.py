@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import Vector
 from inndata.data.readers.fixedwidth.fields import Layout
 
@@ -34,8 +34,9 @@ def positions_of(in_bytes: Lines, in_characters: Lines, layout: Layout, path: st
     columns = odd - in_characters.starts[np.searchsorted(in_characters.starts, odd, "right") - 1]
     if columns.min() >= max(field.start for field in layout.fields):
         return None
-    raise DataError(
-        f"{path}, line {line + differ.argmax()}: the file is UTF-8, and its lines' lengths do not tell "
+    raise DataError.at(
+        f"{path}, line {line + differ.argmax()}",
+        "the file is UTF-8, and its lines' lengths do not tell "
         "whether the layout's positions count characters or bytes.",
-        "Say which with the option `positions`, as `characters` or `bytes`.",
+        Advice("Say which with the option {positions}, as `characters` or `bytes`."),
     )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import Vector
 from inndata.data.core.counts import Counts, SkippedRows
 from inndata.data.files.encodings import decoding, encoding_of, refuse_mixed_encodings, without_mark
@@ -137,21 +137,23 @@ class RecordReader:
             rest += self._end
         if self._layout.has_line_ends and rest.count(self._end) >= lines:
             return self._end.join([*rest.split(self._end)[:lines], b""])
-        raise DataError(
-            f"{self._path}, line {self._line}: the file ends in the middle of a record.",
+        raise DataError.at(
+            f"{self._path}, line {self._line}",
+            "the file ends in the middle of a record.",
             "Check that the file is whole, and that the layout belongs with it.",
         )
 
     def _endless_line_error(self) -> DataError:
-        return DataError(
-            f"{self._path}, line {self._line}: the line goes on far past the layout, and has no end.",
+        return DataError.at(
+            f"{self._path}, line {self._line}",
+            "the line goes on far past the layout, and has no end.",
             "If the records follow each other without line ends, add RECFM=F and LRECL to INFILE.",
         )
 
     def _split(self, units: Vector, codec: str) -> Lines:
         if not self._layout.has_line_ends:
             if (units == 10).any():
-                raise DataError(f"{self._path} has line ends.", "Take RECFM=F out of INFILE.")
+                raise DataError.about(self._path, "has line ends.", "Take RECFM=F out of INFILE.")
             starts = np.arange(0, len(units), self._layout.record_length or 1)
             return Lines(units, starts, np.full(len(starts), self._layout.record_length), codec)
         ends = _true_positions(units == self._end[0])
@@ -216,10 +218,12 @@ class RecordReader:
                 f for f in layout.fields if f.line == at % len(layout.line_widths) and f.end > lengths[at]
             ]
             cut = f", in the field {min(beyond, key=lambda field: field.start).name}" if beyond else ""
-            raise DataError(
-                f"{self._path}, line {numbers[at]}, column {lengths[at] + 1}: the line is short. "
-                f"It ends{cut}, but the layout has {needed[at]} columns.",
-                "If only blanks are missing, use the option `pad`, or add PAD or TRUNCOVER to INFILE.",
+            raise DataError.at(
+                f"{self._path}, line {numbers[at]}, column {lengths[at] + 1}",
+                f"the line is short. It ends{cut}, but the layout has {needed[at]} columns.",
+                Advice(
+                    "If only blanks are missing, use the option {pad}, or add PAD or TRUNCOVER to INFILE."
+                ),
             )
         most = self._width if layout.is_whole else layout.record_length
         if most is None or not (long := np.flatnonzero(lengths > most)).size:
@@ -227,9 +231,14 @@ class RecordReader:
         filled = np.concatenate([[0], np.cumsum(units != BLANK, dtype=np.int32)])
         long = long[filled[starts[long] + lengths[long]] > filled[starts[long] + most]]
         if long.size and layout.is_whole:
-            raise DataError(
-                f"{self._path}, line {numbers[long[0]]}, column {most + 1}: text follows the last field.",
-                "Check the widths. To leave the rest out, give it a field, and name the others in `keep`.",
+            raise DataError.at(
+                f"{self._path}, line {numbers[long[0]]}, column {most + 1}",
+                "text follows the last field.",
+                Advice(
+                    "Check the widths. To leave the rest out, give it a field, and name the others "
+                    "in {keep}.",
+                    otherwise="Check the widths.",
+                ),
             )
         self._counts.add("lines that go on after LRECL", long.size)
 

@@ -51,5 +51,5 @@ class Avro(Objects):
                 zlib.error,
             ) as error:
                 cause = type(error).__name__ if is_in_processor() else error  # its text may quote a value
-                raise DataError(f"{self.path} cannot be read as Avro ({cause}).", WHOLE) from None
+                raise DataError.about(self.path, f"cannot be read as Avro ({cause}).", WHOLE) from None
         yield records

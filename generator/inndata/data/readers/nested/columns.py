@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError, Remedy
 from inndata.data.core.columns import NamedColumns, folded
 from inndata.data.readers.nested.fields import Fields
 from inndata.data.readers.nested.paths import (
@@ -111,9 +111,13 @@ class ColumnFinder:
             if name in taken:
                 name = self._names.full_name(path)
             if name in taken:
-                raise DataError(
-                    f"{self._file} has several fields that all become {self._show(path)}.",
-                    "Leave them out of `keep`, or ask the supplier to rename them.",
+                raise DataError.about(
+                    self._file,
+                    f"has several fields that all become {self._show(path)}.",
+                    Advice(
+                        "Leave them out of {keep}, or ask the supplier to rename them.",
+                        otherwise="Ask the supplier to rename them.",
+                    ),
                 )
             names[path] = name
             taken.add(name)
@@ -137,17 +141,25 @@ class ColumnFinder:
         if has_rows and not (name.is_path and name.text in self._optional):
             raise DataError(problem, self._remedy_for_unknown(name, paths))
 
-    def _remedy_for_unknown(self, name: WrittenPath, paths: Iterable[Path]) -> str:
+    def _remedy_for_unknown(self, name: WrittenPath, paths: Iterable[Path]) -> Remedy:
         known = {key_of(self._names.from_row(path)): self._names.from_row(path) for path in paths}
         close = get_close_matches(name.key, known, n=1)
         question = f"Did you mean {self._show(known[close[0]])!r}?" if close else "Check the spelling."
         full_path = name.text.lstrip("/")
         if self._names.rows and not name.is_path:
             full_path = f"{self._show(self._names.rows)}/{full_path}"
-        remedy = f"A field that some files lack needs its full path in `keep`, such as '/{full_path}'."
+        remedy: list[str | Advice] = [
+            question,
+            Advice(
+                "A field that some files lack needs its full path in {keep}, such as '/{path}'.",
+                path=full_path,
+            ),
+        ]
         if not self._names.rows:
-            remedy += " If it belongs to a group that may have no members, name that group in `rows`."
-        return f"{question} {remedy}"
+            remedy.append(
+                Advice("If it belongs to a group that may have no members, name that group in {rows}.")
+            )
+        return remedy
 
     def _listed(self, paths: list[Path]) -> str:
         return " or ".join(repr(self._show(path)) for path in paths[:3])

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.contract.identity import mask
 from inndata.data.core.arrays import Vector, flags_of
 from inndata.data.core.batches import Batches, StartOverError, one_ahead
@@ -21,6 +21,7 @@ from inndata.data.core.columns import is_in_processor
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
 from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, have_same_texts, owners_of
 from inndata.data.readers.nested.paths import (
+    ONE_ROW,
     Path,
     PathNames,
     Selection,
@@ -110,8 +111,10 @@ class Document(RawTable):
         places = [path for path in dict.fromkeys(self.paths(given)) if given in (path[-1], ".".join(path))]
         if len(places) > 1:
             choices = " or ".join(f"/{self.show(path)}" for path in places[:5])
-            raise DataError(
-                f"{self.path} has {given!r} in several places.", f"Give its full path in `rows`: {choices}."
+            raise DataError.about(
+                self.path,
+                f"has {given!r} in several places.",
+                Advice("Give its full path in {rows}: {paths}.", paths=choices),
             )
         return places[0] if places else (given,)
 
@@ -123,8 +126,10 @@ class Document(RawTable):
         meant = plain_paths_for(given, paths, self.root_name)
         raise DataError(
             f"{given!r} can match nothing in {self.path}, since `rows` takes no XPath, JSONPath or wildcard.",
-            "In `rows`, write each step below the root, with `/` between them: "
-            f"{' or '.join(repr(self.show(path) or '/') for path in meant[:5])}.",
+            Advice(
+                "In {rows}, write each step below the root, with `/` between them: {paths}.",
+                paths=" or ".join(repr(self.show(path) or "/") for path in meant[:5]),
+            ),
         )
 
     @contextmanager
@@ -291,15 +296,15 @@ class Document(RawTable):
     def _check_names(self, has_rows: bool) -> None:
         absent = self._finder.absent()
         if has_rows and not self._finder.columns():
-            raise DataError(f"{self.path} has rows, but no fields in them.", WHOLE)
+            raise DataError.about(self.path, "has rows, but no fields in them.", WHOLE)
         if has_rows and not absent:
             return
         paths = dict.fromkeys(islice(self.paths(), _PATHS_FOR_HINTS))
         if not has_rows and self.options.rows:
             self._check_absent_rows(WrittenPath(self.options.rows), list(paths))
         if not self._finder.columns():
-            raise DataError(
-                f"{self.path} is empty.", f"{WHOLE} If it may have no rows, name the columns in `keep`."
+            raise DataError.about(
+                self.path, "is empty.", [WHOLE, Advice("If it may have no rows, name the columns in {keep}.")]
             )
         for name in absent:
             self._finder.refuse_if_mistaken(name, paths, self.root_name, has_rows)
@@ -317,12 +322,16 @@ class Document(RawTable):
         if self.rows == (self.root_name,):
             raise DataError(
                 f"{name.text!r} is the root of {self.path}, and `rows` is a path below the root.",
-                "To read the whole file as one row, say rows='/'.",
+                Advice("To read the whole file as one row, say {one_row}.", one_row=ONE_ROW),
             )
         if meant := meant_paths(name, paths, self.root_name):
-            raise DataError(
-                f"{self.path} has no {name.text!r}.",
-                f"In `rows`, write the path below the root as the file spells it: {self.show(meant[0])!r}.",
+            raise DataError.about(
+                self.path,
+                f"has no {name.text!r}.",
+                Advice(
+                    "In {rows}, write the path below the root as the file spells it: {path!r}.",
+                    path=self.show(meant[0]),
+                ),
             )
 
     def show(self, path: Path) -> str:
@@ -347,16 +356,21 @@ class Document(RawTable):
         return f".{key_of((rows, *(self.wanted.keep or ()), *self.wanted.named))}."
 
     def too_deep(self) -> DataError:
-        return DataError(
-            f"{self.path} is nested over {limits.DOCUMENT_DEPTH} deep.",
+        return DataError.about(
+            self.path,
+            f"is nested over {limits.DOCUMENT_DEPTH} deep.",
             "Ask the supplier for a flatter file.",
         )
 
     def too_large(self) -> DataError:
-        return DataError(
-            f"{self.path} has a row, or a part outside the rows, of over "
-            f"{limits.DOCUMENT_PART_BYTES // limits.MIB} MiB.",
-            "Name the group that repeats with the option `rows`, or leave that part out of `keep`.",
+        return DataError.about(
+            self.path,
+            f"has a row, or a part outside the rows, of over {limits.DOCUMENT_PART_BYTES // limits.MIB} MiB.",
+            Advice(
+                "Name the group that repeats with the option {rows}, or leave that part out of {keep}.",
+                otherwise="Name the group that repeats with the option {rows}, or ask the supplier to leave "
+                "that part out.",
+            ),
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError, Setting
 from inndata.data.core.arrays import text_array
 from inndata.data.files.encodings import decoding, encoding_of
 from inndata.data.readers.nested.documents import Ancestor, Ancestors, Piece
@@ -25,7 +25,7 @@ from inndata.data.readers.nested.json_columns import (
 from inndata.data.readers.nested.json_rows import outline, paths_of_runs, skip
 from inndata.data.readers.nested.json_scanner import Scanner, TooLargeError
 from inndata.data.readers.nested.objects import Objects
-from inndata.data.readers.nested.paths import Path, WrittenPath, lists_in_use
+from inndata.data.readers.nested.paths import ONE_ROW, Path, WrittenPath, lists_in_use
 from inndata.data.readers.raw import WHOLE
 from inndata.data.readers.text_stream import TextStream
 
@@ -67,7 +67,7 @@ class Json(Objects):
             except RecursionError:
                 raise self.too_deep() from None
             except UnicodeEncodeError:
-                raise DataError(f"{self.path} holds half of a character.", WHOLE) from None
+                raise DataError.about(self.path, "holds half of a character.", WHOLE) from None
 
     @cached_property
     def _is_one_object(self) -> bool:
@@ -108,10 +108,14 @@ class Json(Objects):
         if len(used) > 1:
             raise self.several_lists(used)
         if used and not lists[used[0]]:
-            raise DataError(
-                f"{self.path} has an empty list, so it may have one row or no rows.",
-                f"Say rows={self.show(used[0])!r} if that list holds the rows, "
-                "or rows='/' if the file is one row.",
+            raise DataError.about(
+                self.path,
+                "has an empty list, so it may have one row or no rows.",
+                Advice(
+                    "Say {that_list} if that list holds the rows, or {one_row} if the file is one row.",
+                    that_list=Setting("rows", self.show(used[0])),
+                    one_row=ONE_ROW,
+                ),
             )
         return used[0] if used else ()
 
@@ -132,9 +136,13 @@ class Json(Objects):
                 raise self._more_after_the_end()
 
     def _more_after_the_end(self) -> DataError:
-        return DataError(
-            f"{self.path} is not JSON: it goes on after its first list or object has ended.",
-            "If each line is an object, say format='jsonl'. Otherwise ask the supplier for one list.",
+        return DataError.about(
+            self.path,
+            "is not JSON: it goes on after its first list or object has ended.",
+            Advice(
+                "If each line is an object, say {lines}. Otherwise ask the supplier for one list.",
+                lines=Setting("format", "jsonl"),
+            ),
         )
 
     def _group(self, scanner: Scanner, in_list: bool, level: int, ancestors: Ancestors) -> Iterator[Piece]:
@@ -229,9 +237,14 @@ class Json(Objects):
 
     def _refuse_table_of_lists(self, value: Any, path: Path) -> None:
         if type(value) is list and list in map(type, value):
-            raise DataError(
-                f"{self.path} has lists in the list {self.show(path)}, which may be rows with no names.",
-                "Ask the supplier for one object for each row. If the whole file is one row, say rows='/'.",
+            raise DataError.about(
+                self.path,
+                f"has lists in the list {self.show(path)}, which may be rows with no names.",
+                Advice(
+                    "Ask the supplier for one object for each row. If the whole file is one row, say "
+                    "{one_row}.",
+                    one_row=ONE_ROW,
+                ),
             )
 
     @cached_property
@@ -313,18 +326,25 @@ class Json(Objects):
 
     def _uneven_columns(self, are_lists: bool) -> DataError:
         if are_lists:
-            return DataError(
-                f"{self.path} holds only lists, and they differ in length, so they cannot be its columns.",
-                f"{WHOLE} If the file is one row, say rows='/'.",
+            return DataError.about(
+                self.path,
+                "holds only lists, and they differ in length, so they cannot be its columns.",
+                [WHOLE, Advice("If the file is one row, say {one_row}.", one_row=ONE_ROW)],
             )
-        return DataError(
-            f"{self.path} holds only objects with numbers for keys, as columns do, but their keys differ.",
-            "If the file is one row, say rows='/'. Otherwise ask the supplier for every key in every column.",
+        return DataError.about(
+            self.path,
+            "holds only objects with numbers for keys, as columns do, but their keys differ.",
+            Advice(
+                "If the file is one row, say {one_row}. Otherwise ask the supplier for every key in every "
+                "column.",
+                one_row=ONE_ROW,
+            ),
         )
 
     def _too_large_by_column(self) -> DataError:
-        return DataError(
-            f"{self.path} is written column by column. Such a file may have "
+        return DataError.about(
+            self.path,
+            f"is written column by column. Such a file may have "
             f"{limits.JSON_BY_COLUMN_BYTES // limits.MIB} MiB of kept cells, and "
             f"{limits.DOCUMENT_PART_BYTES // limits.MIB} MiB in one column, and this one has more.",
             "Ask the supplier for a list of objects, or for JSON Lines. Those have no limit.",

@@ -203,7 +203,7 @@ class Scanner:
         while left and (text := self._stream.read(min(left, limits.MIB))):
             left, line = left - len(text), line + text.count("\n")
         remedy = f"{WHOLE} If it was, ask the supplier for standard JSON, with no comments or extra commas."
-        return DataError(f"{self._path}, line {line}: this is not JSON ({cause}).", remedy)
+        return DataError.at(f"{self._path}, line {line}", f"this is not JSON ({cause}).", remedy)
 
 
 def _end_of_space(text: str, start: int) -> int:

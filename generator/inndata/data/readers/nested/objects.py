@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError, Setting
 from inndata.data.core.arrays import Vector, text_array
 from inndata.data.readers.nested.documents import Document
 from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, by_name, owners_of
@@ -37,8 +37,9 @@ class Objects(Document):
     def fields(self, nodes: list[Any], path: Path) -> Fields:
         kinds = set(map(type, nodes)) - {dict, NoneType}
         if list in kinds or (kinds and not path):
-            raise DataError(
-                f"{self.path} has {'a list' if list in kinds else 'a single value'} in place of an object "
+            raise DataError.about(
+                self.path,
+                f"has {'a list' if list in kinds else 'a single value'} in place of an object "
                 "with named fields.",
                 "Ask the supplier for one object for each row.",
             )
@@ -77,18 +78,28 @@ class Objects(Document):
         if list not in seen:
             return
         if dict in seen or (self.selection.goes_below(path) and any(values)):
-            raise DataError(
-                f"{self.path} has a list in {self.show(path)}, so its fields cannot be columns of one row.",
-                f"Give each member a row with rows={self.show(path)!r}, or leave its fields out of `keep`.",
+            raise DataError.about(
+                self.path,
+                f"has a list in {self.show(path)}, so its fields cannot be columns of one row.",
+                Advice(
+                    "Give each member a row with {members}, or leave its fields out of {keep}.",
+                    otherwise="Give each member a row with {members}, or ask the supplier to leave its "
+                    "fields out.",
+                    members=Setting("rows", self.show(path)),
+                ),
             )
         is_unasked = self.options.rows is None and self.wanted.keep is None
         if is_unasked and not is_below(path, self.rows) and dict in map(type, chain(*map(_as_list, values))):
             raise self.several_lists([self.rows, path])
 
     def several_lists(self, lists: list[Path]) -> DataError:
-        return DataError(
-            f"{self.path} has several lists that could be its rows.",
-            f"Name the one to use with the option `rows`: {', '.join(map(self.show, lists[:10]))}.",
+        return DataError.about(
+            self.path,
+            "has several lists that could be its rows.",
+            Advice(
+                "Name the one to use with the option {rows}: {lists}.",
+                lists=", ".join(map(self.show, lists[:10])),
+            ),
         )
 
     def _cells(self, values: list[Any], kinds: set[type], owners: Owners) -> FieldValues:

@@ -6,11 +6,13 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 
 from inndata.contract import limits
+from inndata.contract.errors import Setting
 from inndata.data.core.columns import folded, tidy_name
 
 Path = tuple[str, ...]  # the steps from the root, without the root's own name
 
 ATTRIBUTE = "@"  # begins the step of an XML attribute
+ONE_ROW = Setting("rows", "/")  # for the whole file
 AS_LIST = "[]"  # ends the name of a column that holds all the values of a repeating XML element
 
 

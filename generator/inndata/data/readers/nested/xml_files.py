@@ -9,7 +9,7 @@ import numpy as np
 from lxml import etree
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError, Setting
 from inndata.data.core.arrays import Vector, text_array
 from inndata.data.core.columns import is_in_processor
 from inndata.data.readers.nested.documents import Ancestor, Document, Piece
@@ -17,6 +17,7 @@ from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, by_n
 from inndata.data.readers.nested.paths import (
     AS_LIST,
     ATTRIBUTE,
+    ONE_ROW,
     Path,
     WrittenPath,
     is_below,
@@ -99,8 +100,8 @@ class Xml(Document):
         kinds = [name for name, code in vars(etree.ErrorTypes).items() if code == error.code]
         kind = kinds[0].removeprefix("ERR_").replace("_", " ").lower() if kinds else "an unknown fault"
         cause = kind if is_in_processor() else error.msg  # the parser's own words may quote the file
-        remedy = "Name its encoding with the option `encoding`." if "encoding" in kind else WHOLE
-        return DataError(f"{self.path}, line {error.lineno}: this is not XML ({cause}).", remedy)
+        remedy = Advice("Name its encoding with the option {encoding}.") if "encoding" in kind else WHOLE
+        return DataError.at(f"{self.path}, line {error.lineno}", f"this is not XML ({cause}).", remedy)
 
     def find_rows(self) -> Path:
         root, _ = next(self._growing_tree(limits.XML_START_BYTES))
@@ -110,9 +111,14 @@ class Xml(Document):
         group = steps_of(name.text.replace(".", "/"))[:-1]
         beside_rows = {key_of(path[:1]) for path in paths} - {key_of(self.rows[:1])}
         if (not self.rows or name.first_step in beside_rows) and would_be_a_list(group, paths):
-            raise DataError(
-                f"{self.path} has no {'/'.join(group)}, so it may have one row or no rows.",
-                f"Say rows={'/'.join(group)!r} if those are the rows, or rows='/' if the file is one row.",
+            raise DataError.about(
+                self.path,
+                f"has no {'/'.join(group)}, so it may have one row or no rows.",
+                Advice(
+                    "Say {those} if those are the rows, or {one_row} if the file is one row.",
+                    those=Setting("rows", "/".join(group)),
+                    one_row=ONE_ROW,
+                ),
             )
 
     def paths(self, stop_at: str | None = None) -> Iterator[Path]:
@@ -276,9 +282,13 @@ class Xml(Document):
             if key.startswith(SCHEMA_INSTANCE) or not self.selection.needs(below):
                 continue
             if below in fields:
-                raise DataError(
-                    f"{self.path} has the attribute {self.show(below)} in two namespaces.",
-                    "Leave it out of `keep`, or ask the supplier to rename one.",
+                raise DataError.about(
+                    self.path,
+                    f"has the attribute {self.show(below)} in two namespaces.",
+                    Advice(
+                        "Leave it out of {keep}, or ask the supplier to rename one.",
+                        otherwise="Ask the supplier to rename one.",
+                    ),
                 )
             fields[below] = _cells(group, owners_of(parents, owners))
         return fields
@@ -289,18 +299,28 @@ class Xml(Document):
 
     def _repeats(self, element: Element, path: Path) -> DataError:
         name = self.show(path)
-        remedy = f"Give each one a row with rows={name!r}, or leave it out of `keep`."
+        remedy: list[str | Advice] = [
+            Advice(
+                "Give each one a row with {repeats}, or leave it out of {keep}.",
+                otherwise="Give each one a row with {repeats}, or ask the supplier to leave it out.",
+                repeats=Setting("rows", name),
+            )
+        ]
         if not len(element):
-            remedy += f" To have all its values in one cell, write {name + AS_LIST!r} in `keep`."
-        return DataError(
-            f"{self.path}, line {element.sourceline}: {name} repeats, so it cannot be a column.", remedy
+            remedy.append(
+                Advice(
+                    "To have all its values in one cell, write {listed!r} in {keep}.", listed=name + AS_LIST
+                )
+            )
+        return DataError.at(
+            f"{self.path}, line {element.sourceline}", f"{name} repeats, so it cannot be a column.", remedy
         )
 
     def _as_lists(self, group: list[Element], parents: Owners, owners: Owners, path: Path) -> FieldValues:
         if any(map(len, group)):
             raise DataError(
                 f"In {self.path}, {self.show(path)} is a group, and {AS_LIST} is for single values.",
-                f"Give each one a row with rows={self.show(path)!r}.",
+                Advice("Give each one a row with {repeats}.", repeats=Setting("rows", self.show(path))),
             )
         numbers = range(len(group)) if parents is None else parents.tolist()
         pairs = zip(numbers, [(element.text or "").strip() or None for element in group], strict=True)

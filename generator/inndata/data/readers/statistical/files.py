@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyreadstat
 
 from inndata.contract import limits
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import distinct
 from inndata.data.files.access import raising_read_errors
@@ -59,7 +59,7 @@ class _Statistical(RawTable):
             try:
                 yield from self._batches(stream, self._reader(start))
             except EOFError:
-                raise DataError(f"{self.path} is cut short.", SEND_AGAIN) from None
+                raise DataError.about(self.path, "is cut short.", SEND_AGAIN) from None
             except _FAILURES as error:
                 raise self._explained(error, start) from None  # a UnicodeError quotes the data
 
@@ -77,8 +77,8 @@ class _Statistical(RawTable):
             for first in range(0, max(part.num_rows, 1), size):
                 yield part.slice(first, size)
         if done < (metadata.number_rows or 0):
-            raise DataError(
-                f"{self.path} says that it has {metadata.number_rows:,} rows, but holds {done:,}.", SEND_AGAIN
+            raise DataError.about(
+                self.path, f"says that it has {metadata.number_rows:,} rows, but holds {done:,}.", SEND_AGAIN
             )
 
     def _as_batch(self, columns: list[StoredColumn]) -> pa.RecordBatch:
@@ -133,9 +133,8 @@ class _Statistical(RawTable):
             row_bytes = min(row_bytes, _TEXT_BYTES * len(self._variables) + 8 * file_bytes // stored_rows)
         most_rows = max(allowance.size // 2 // row_bytes, 1)
         if stored_rows > most_rows * limits.STATISTICAL_PARTS:
-            raise allowance.refusal(
-                f"{self.path} has about {stored_rows:,} rows of {len(self._variables):,} columns.",
-                "choose fewer columns with the option `keep`",
+            raise allowance.refusal_of_columns(
+                f"{self.path} has about {stored_rows:,} rows of {len(self._variables):,} columns."
             )
         return int(min(most_rows, max(_MOST_PART_BYTES // row_bytes, 1)))
 
@@ -179,13 +178,15 @@ class _Statistical(RawTable):
 
     def _explained(self, error: Exception, start: bytes) -> DataError:
         if isinstance(error, UnicodeError) or "encoding" in str(error) or "character set" in str(error):
-            return DataError(
-                f"{self.path} has text in another encoding than it states, or it states none.",
-                'Name the encoding with the option `encoding`, such as "cp1252".',
+            return DataError.about(
+                self.path,
+                "has text in another encoding than it states, or it states none.",
+                Advice('Name the encoding with the option {encoding}, such as "cp1252".'),
             )
         if start.startswith(self.signatures):
-            return DataError(
-                f"{self.path} cannot be read as {self.program}: it is cut short or damaged ({error}).",
+            return DataError.about(
+                self.path,
+                f"cannot be read as {self.program}: it is cut short or damaged ({error}).",
                 SEND_AGAIN,
             )
         return wrong_content(self.path, start, self.program)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import Vector, array_of, string_array, text_array
 from inndata.data.readers.raw import RawTable
 
@@ -174,10 +174,14 @@ class Variable:
         kind, origin, unit, _ = self.meaning
         seconds = numbers * unit + origin
         if not ((seconds >= _YEAR_1) & (seconds < _YEAR_10000)).all():
-            raise DataError(
-                f"{table.path}, column {self.name}: its format {self.display_format} is for dates or times, "
+            raise DataError.at(
+                f"{table.path}, column {self.name}",
+                f"its format {self.display_format} is for dates or times, "
                 "but it has a value outside the years 1 to 9999.",
-                "Leave the column out with the option `keep`, or ask the supplier to check its format.",
+                Advice(
+                    "Leave the column out with the option {keep}, or ask the supplier to check its format.",
+                    otherwise="Ask the supplier to check its format.",
+                ),
             )
         if kind == "date":
             table.counts.add(

@@ -335,8 +335,9 @@ class _Program:
         ]
         fields = tuple(self._selected(self._selected(described, self._in_step), self._on_output))
         if not 0 < len(fields) == len({field.name.upper() for field in fields}):
-            raise DataError(
-                f"{self._origin} ends with no variables, or with two of one name.",
+            raise DataError.about(
+                self._origin,
+                "ends with no variables, or with two of one name.",
                 "Check KEEP, DROP and RENAME.",
             )
         widths = [0] * self._input.lines

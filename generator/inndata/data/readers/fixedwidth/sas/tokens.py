@@ -93,7 +93,9 @@ class Statement:
 
     def refusal(self, cause: str, remedy: str) -> DataError:
         """Makes an error that names the line of the token that was taken last."""
-        return DataError(f"{self._origin}, line {self.peek(-1 if self._at else 0).line}: {cause}.", remedy)
+        return DataError.at(
+            f"{self._origin}, line {self.peek(-1 if self._at else 0).line}", f"{cause}.", remedy
+        )
 
 
 def statements(script: str, origin: str) -> Iterator[Statement]:
@@ -105,7 +107,7 @@ def statements(script: str, origin: str) -> Iterator[Statement]:
         assert found
         kind, text, end = found.lastgroup or "skip", found[0], found.end()
         if kind == "unclosed":
-            raise DataError(f"{origin}, line {line}: the {text} here is never closed.", "Close it.")
+            raise DataError.at(f"{origin}, line {line}", f"the {text} here is never closed.", "Close it.")
         if kind in ("string", "literal"):
             quote = text[0]
             inside = text[1 : text.rindex(quote)].replace(2 * quote, quote)
