@@ -1,20 +1,13 @@
-"""Checking many national identity numbers at once, and writing them in one way."""
+"""Checking many national identity numbers at once."""
 
-import string
 from collections.abc import Sequence
 from enum import IntEnum
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from inndata.contract import identity
-from inndata.data.core.arrays import Vector, array_of, flags_of, parts_of
-
-# A number may also be padded with zeros, end as a float does, or be marked as text for Excel: '1 or ="1".
-_WHOLE_CELL = rf"""^(?:'|=")?0*({identity.STORED_SPELLING})(?:[.,]0+)?"?$"""
+from inndata.data.core.arrays import Vector
 
 
 class Grade(IntEnum):
@@ -106,64 +99,3 @@ def _remainders(digits: Vector, weights: Sequence[int]) -> Vector:
 def _modulo_11(values: Vector) -> Vector:
     remainders: Vector = values - values // 11 * 11  # NumPy divides much faster than it takes a remainder
     return remainders
-
-
-class Candidates(NamedTuple):
-    """The cells of a column that are written as an identity number is, whether valid or not."""
-
-    rows: Vector
-    texts: pa.Array  # each as eleven digits
-    digits: Vector  # as `grades_of` takes them
-    is_valid: Vector
-    is_respelled: Vector  # whether the cell is valid, and was written in another way
-
-
-def candidates_in(texts: pa.Array) -> Candidates:
-    """Finds the cells that hold ten or eleven digits in a usual spelling, and nothing else."""
-    lengths = np.diff(parts_of(texts)[0])
-    is_decimal = pc.ascii_is_decimal(texts)
-    if lengths.max(initial=0) <= 11 and not is_decimal.false_count:
-        is_candidate = lengths >= identity.FEWEST_DIGITS
-        rows = np.flatnonzero(is_candidate & flags_of(is_decimal) if texts.null_count else is_candidate)
-        found = _take(texts, rows)
-    else:
-        rows = matching_rows(texts, _WHOLE_CELL, f"'={string.digits}")
-        found = _take(texts, rows)
-        if pc.ascii_is_decimal(found).false_count or lengths[rows].max(initial=0) > 11:
-            found = pc.replace_substring_regex(found, _WHOLE_CELL, r"\1")
-            found = pc.replace_substring_regex(found, "[^0-9]", "")
-    if np.ptp(parts_of(found)[0]) != 11 * len(found):
-        found = pc.ascii_lpad(found, 11, "0")
-    offsets, content = parts_of(found)
-    digits = np.ascontiguousarray(content[offsets[0] : offsets[-1]].reshape(-1, 11).T) - np.uint8(48)
-    is_valid = grades_of(digits) >= Grade.VALID_2032
-    is_respelled = is_valid
-    if is_valid.any():
-        is_respelled = is_valid & flags_of(pc.not_equal(found, _take(texts, rows)))
-    return Candidates(rows, found, digits, is_valid, is_respelled)
-
-
-def with_eleven_digits(texts: pa.Array, candidates: Candidates) -> pa.Array:
-    """Writes each valid number with its leading zero and without separators. Other cells are unchanged."""
-    respelled = np.flatnonzero(candidates.is_respelled)
-    if not respelled.size:
-        return texts
-    sources = np.arange(len(texts))
-    sources[candidates.rows[respelled]] = len(texts) + respelled
-    return pa.concat_arrays([texts, candidates.texts]).take(array_of(pa.int64(), sources))
-
-
-def matching_rows(texts: pa.Array, pattern: str, initials: str) -> Vector:
-    """Finds the rows that match a pattern. To save time, it tries only those that begin with an initial."""
-    offsets, content = parts_of(texts)
-    is_initial = np.zeros(256, bool)
-    is_initial[list(initials.encode())] = True
-    if not content.size:
-        return np.zeros(0, np.int64)
-    rows = np.flatnonzero(is_initial.take(content.take(offsets[:-1], mode="clip")))
-    matching: Vector = rows[flags_of(pc.match_substring_regex(_take(texts, rows), pattern))]
-    return matching
-
-
-def _take(texts: pa.Array, rows: Vector) -> pa.Array:
-    return texts if len(rows) == len(texts) else texts.take(array_of(pa.int64(), rows))

@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.contract.identity import SEPARATORS, is_identity_number
-from inndata.data.core.arrays import array_of, map_distinct
-from inndata.data.privacy.identity_numbers import Candidates, candidates_in, matching_rows, with_eleven_digits
+from inndata.contract.identity import FEWEST_DIGITS, SEPARATORS, STORED_SPELLING, is_identity_number
+from inndata.data.core.arrays import Vector, array_of, flags_of, map_distinct, parts_of
+from inndata.data.privacy.identity_numbers import Grade, grades_of
 from inndata.data.values.missing import USUAL_MARKS
 from inndata.data.values.text import standard_address, standard_postcode, standard_text
 from inndata.data.values.to_text import pseudonym_text
 
+# A number may also be padded with zeros, end as a float does, or be marked as text for Excel: '1 or ="1".
+_WHOLE_CELL = rf"""^(?:'|=")?0*({STORED_SPELLING})(?:[.,]0+)?"?$"""
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]*)[.,]0$"
 _WITH_EXPONENT = r"^[1-9](?:[.,][0-9]+)?[eE]\+[0-9]{1,2}$|^[1-9]\.[0-9]+[eE](?:[7-9]|[12][0-9])$"
 _DIGITS_IN_A_SPREADSHEET = 6  # as in 1,58883E+10
@@ -40,6 +42,16 @@ class Kind(StrEnum):
 STANDARDS = {Kind.ADDRESS: standard_address, Kind.POSTCODE: standard_postcode}
 
 
+class Candidates(NamedTuple):
+    """The cells of a column that are written as an identity number is, whether valid or not."""
+
+    rows: Vector
+    texts: pa.Array  # each as eleven digits
+    digits: Vector  # as `grades_of` takes them
+    is_valid: Vector
+    is_respelled: Vector  # whether the cell is valid, and was written in another way
+
+
 class Prepared(NamedTuple):
     texts: pa.Array
     candidates: Candidates
@@ -59,7 +71,7 @@ def prepare(array: pa.Array, kind: Kind | None, name: str, place: str) -> Prepar
     candidates = candidates_in(texts)
     if kind in (None, Kind.IDENTITY_NUMBER):
         texts = with_eleven_digits(texts, candidates)
-    missing = matching_rows(texts, _MISSING, _MISSING_INITIALS)
+    missing = _matching_rows(texts, _MISSING, _MISSING_INITIALS)
     if kind is Kind.IDENTITY_NUMBER and missing.size:
         is_missing = np.zeros(len(texts), bool)
         is_missing[missing] = True
@@ -69,7 +81,7 @@ def prepare(array: pa.Array, kind: Kind | None, name: str, place: str) -> Prepar
 
 def _without_float_spellings(texts: pa.Array, name: str, place: str) -> pa.Array:
     """Writes `910123456.0` and `9.10123456e+08` as `910123456`."""
-    if not matching_rows(texts, f"{_WHOLE_FLOAT}|{_WITH_EXPONENT}", f"-{string.digits}").size:
+    if not _matching_rows(texts, f"{_WHOLE_FLOAT}|{_WITH_EXPONENT}", f"-{string.digits}").size:
         return texts
     texts = pc.replace_substring_regex(texts, _WHOLE_FLOAT, r"\1")
     has_exponent = pc.and_kleene(texts.is_valid(), pc.match_substring_regex(texts, _WITH_EXPONENT))
@@ -95,3 +107,54 @@ def _written_out(text: str) -> str | None:
     # Programs leave out zeros at the end. The check digits can show that nothing else is gone.
     is_checked = len(digits) in (10, 11) and is_identity_number(digits.zfill(11))
     return digits if is_checked and written > _DIGITS_IN_A_SPREADSHEET else None
+
+
+def candidates_in(texts: pa.Array) -> Candidates:
+    """Finds the cells that hold ten or eleven digits in a usual spelling, and nothing else."""
+    lengths = np.diff(parts_of(texts)[0])
+    is_decimal = pc.ascii_is_decimal(texts)
+    if lengths.max(initial=0) <= 11 and not is_decimal.false_count:
+        is_candidate = lengths >= FEWEST_DIGITS
+        rows = np.flatnonzero(is_candidate & flags_of(is_decimal) if texts.null_count else is_candidate)
+        found = _take(texts, rows)
+    else:
+        rows = _matching_rows(texts, _WHOLE_CELL, f"'={string.digits}")
+        found = _take(texts, rows)
+        if pc.ascii_is_decimal(found).false_count or lengths[rows].max(initial=0) > 11:
+            found = pc.replace_substring_regex(found, _WHOLE_CELL, r"\1")
+            found = pc.replace_substring_regex(found, "[^0-9]", "")
+    if np.ptp(parts_of(found)[0]) != 11 * len(found):
+        found = pc.ascii_lpad(found, 11, "0")
+    offsets, content = parts_of(found)
+    digits = np.ascontiguousarray(content[offsets[0] : offsets[-1]].reshape(-1, 11).T) - np.uint8(48)
+    is_valid = grades_of(digits) >= Grade.VALID_2032
+    is_respelled = is_valid
+    if is_valid.any():
+        is_respelled = is_valid & flags_of(pc.not_equal(found, _take(texts, rows)))
+    return Candidates(rows, found, digits, is_valid, is_respelled)
+
+
+def with_eleven_digits(texts: pa.Array, candidates: Candidates) -> pa.Array:
+    """Writes each valid number with its leading zero and without separators. Other cells are unchanged."""
+    respelled = np.flatnonzero(candidates.is_respelled)
+    if not respelled.size:
+        return texts
+    sources = np.arange(len(texts))
+    sources[candidates.rows[respelled]] = len(texts) + respelled
+    return pa.concat_arrays([texts, candidates.texts]).take(array_of(pa.int64(), sources))
+
+
+def _matching_rows(texts: pa.Array, pattern: str, initials: str) -> Vector:
+    """Finds the rows that match a pattern. To save time, it tries only those that begin with an initial."""
+    offsets, content = parts_of(texts)
+    is_initial = np.zeros(256, bool)
+    is_initial[list(initials.encode())] = True
+    if not content.size:
+        return np.zeros(0, np.int64)
+    rows = np.flatnonzero(is_initial.take(content.take(offsets[:-1], mode="clip")))
+    matching: Vector = rows[flags_of(pc.match_substring_regex(_take(texts, rows), pattern))]
+    return matching
+
+
+def _take(texts: pa.Array, rows: Vector) -> pa.Array:
+    return texts if len(rows) == len(texts) else texts.take(array_of(pa.int64(), rows))
