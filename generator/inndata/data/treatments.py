@@ -14,8 +14,8 @@ from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns, Names, folded, shown
 from inndata.data.core.counts import Counts
 from inndata.data.privacy.column_names import Meaning, meaning_of
-from inndata.data.privacy.labels import Labeller, labels_to_pseudonymise
-from inndata.data.privacy.preparation import STANDARDS, Kind, candidates_in, prepare, with_eleven_digits
+from inndata.data.privacy.respelling import STANDARDS, Kind, candidates_in, prepare, with_eleven_digits
+from inndata.data.privacy.value_labels import Labeller, labels_to_pseudonymise
 from inndata.data.readers.raw import RawTable
 from inndata.data.values.missing import MARKS_READ_AS_NULL
 from inndata.data.values.parsing import became_null, convert_or_null, first_row, only_where

@@ -17,7 +17,7 @@ from inndata.contract.errors import DataError
 from inndata.data.fileimport.staging import stage
 from inndata.data.keys import load_key, new_keyset
 from inndata.data.outputs.checking import check_output
-from inndata.data.privacy.search import find_numbers
+from inndata.data.privacy.text_search import find_numbers
 from inndata.publishing.deliveries import delivery_of
 from inndata.state.logs import Log
 from tests.support.guard import is_refused

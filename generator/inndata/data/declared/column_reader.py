@@ -11,7 +11,7 @@ from inndata.config.tables.patterns import for_whole_cell
 from inndata.data.core.arrays import Vector, flags_of, scalar_of
 from inndata.data.core.counts import Counts
 from inndata.data.declared.schema import arrow_type, depends_on_spelling
-from inndata.data.privacy.preparation import STANDARDS, Kind
+from inndata.data.privacy.respelling import STANDARDS, Kind
 from inndata.data.treatments import CodeList, Treatment
 from inndata.data.values.booleans import BooleanReader
 from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, without_marks, without_nan

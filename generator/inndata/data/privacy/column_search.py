@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from inndata.contract import limits
 from inndata.contract.identity import FEWEST_DIGITS
 from inndata.data.core.arrays import Vector, array_of, parts_of, values_of
+from inndata.data.privacy.check_digits import passes_last_check
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.evidence import Evidence, Hint
-from inndata.data.privacy.identity_numbers import passes_last_check
-from inndata.data.privacy.search import find_numbers
+from inndata.data.privacy.text_search import find_numbers
 
 _SMALLEST = 10 ** (FEWEST_DIGITS - 1)
 # Up to 1 in 11 accounts are valid identity numbers, and 1 in 121 other numbers. So with one more number than

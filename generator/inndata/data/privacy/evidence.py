@@ -11,7 +11,7 @@ from enum import Enum, auto
 import numpy as np
 
 from inndata.data.core.arrays import Vector
-from inndata.data.privacy.identity_numbers import Grade, grades_of
+from inndata.data.privacy.check_digits import Grade, grades_of
 
 _SAMPLE_SIZE = 32_768
 _WEIGHED_AT_ONCE = 8192  # fewer numbers wait for more, since each weighing takes a fixed time

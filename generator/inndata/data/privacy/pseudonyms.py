@@ -16,7 +16,7 @@ from inndata.data.keys import AnyKey, load_key
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.encryption import decrypt, encrypt
 from inndata.data.privacy.evidence import Evidence, Hint
-from inndata.data.privacy.preparation import STANDARDS, Kind, prepare
+from inndata.data.privacy.respelling import STANDARDS, Kind, prepare
 from inndata.data.values.text import standard_by_name
 from inndata.data.values.to_text import identifier_text
 

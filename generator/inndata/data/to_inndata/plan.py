@@ -8,7 +8,7 @@ from typing import Any
 from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.columns import NamedColumns, Names, folded, matching
 from inndata.data.pipeline import Plan
-from inndata.data.privacy.preparation import STANDARDS, Kind
+from inndata.data.privacy.respelling import STANDARDS, Kind
 from inndata.data.readers.raw import RawTable, Wanted
 from inndata.data.readers.type_guessing import TypeGuesser
 from inndata.data.treatments import CodeList, Pseudonyms, Treatment

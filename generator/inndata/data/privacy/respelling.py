@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from inndata.contract.errors import DataError
 from inndata.contract.identity import FEWEST_DIGITS, SEPARATORS, STORED_SPELLING, is_identity_number
 from inndata.data.core.arrays import Vector, array_of, flags_of, map_distinct, parts_of
-from inndata.data.privacy.identity_numbers import Grade, grades_of
+from inndata.data.privacy.check_digits import Grade, grades_of
 from inndata.data.values.missing import USUAL_MARKS
 from inndata.data.values.text import standard_address, standard_postcode, standard_text
 from inndata.data.values.to_text import pseudonym_text

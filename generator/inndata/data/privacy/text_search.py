@@ -13,9 +13,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from inndata.contract.identity import FEWEST_DIGITS, IN_DIGITS, LONGEST_GAP, WITH_EXPONENT
 from inndata.data.core.arrays import Vector, array_of, flags_of, parts_of
+from inndata.data.privacy.check_digits import is_alike
 from inndata.data.privacy.column_names import IDENTITY_WORDS, LABELS_OF_OTHER_NUMBERS
 from inndata.data.privacy.evidence import Hint
-from inndata.data.privacy.identity_numbers import is_alike
 
 Shape = tuple[int, ...]  # the lengths of the runs of digits in a number that is divided
 
