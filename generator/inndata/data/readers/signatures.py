@@ -3,6 +3,7 @@
 import re
 
 from inndata.contract.errors import Advice, DataError, Remedy
+from inndata.contract.signatures import SIGNATURES
 
 START_BYTES = 1024
 SEND_AGAIN = "Ask the supplier to send the whole file again."
@@ -17,18 +18,19 @@ def _use_format(name: str) -> Advice:
 
 # How a file begins, what it then is, and what to do about it. The first match counts.
 _SIGNATURES: tuple[tuple[bytes, str, Remedy], ...] = (
-    (rb"PAR1", "a Parquet file", _use_format("parquet")),
+    (SIGNATURES["parquet"], "a Parquet file", _use_format("parquet")),
     (rb"ORC[\x00-\x1f]", "an ORC file", _use_format("orc")),
-    (rb"Obj\x01", "an Avro file", _use_format("avro")),
-    (rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB", "a SAS file", _use_format("sas")),
+    (SIGNATURES["avro"], "an Avro file", _use_format("avro")),
+    (SIGNATURES["sas7bdat"], "a SAS file", _use_format("sas")),
+    (SIGNATURES["xpt"], "a SAS file", _use_format("sas")),
     (rb"\*\*COMPRESSED\*\*", "a SAS file from PROC CPORT", "Ask the supplier for it as .sas7bdat."),
-    (rb"\$FL[23]", "an SPSS file", _use_format("spss")),
-    (rb"<stata_dta>", "a Stata file", _use_format("stata")),
-    (rb"%PDF", "a PDF document", _ASK_FOR_ANOTHER),
+    (SIGNATURES["sav"], "an SPSS file", _use_format("spss")),
+    (SIGNATURES["dta"], "a Stata file", _use_format("stata")),
+    (SIGNATURES["pdf"], "a PDF document", _ASK_FOR_ANOTHER),
     (OFFICE_SIGNATURE, "an Office document", _use_format("xlsx")),
     (rb"PK\x03\x04.*(\[Content_Types\]|xl/|docProps/|mimetype)", "an Office document", _use_format("xlsx")),
     (rb"PK\x03\x04", "a zip", Advice('Read the file in it with the option {member}, such as "*.csv".')),
-    (rb"\x1f\x8b", "packed with gzip", "Ask the supplier to end its name in .gz."),
+    (SIGNATURES["gzip"], "packed with gzip", "Ask the supplier to end its name in .gz."),
     (rb"\s*<.*urn:schemas-microsoft-com:office:spreadsheet", "an Excel 2003 XML file", _ASK_FOR_ANOTHER),
     (
         rb"(?i:\s*(?=<).*<(!doctype html|html|table|meta)\b|MIME-Version)",
