@@ -128,6 +128,7 @@ def test_a_type_that_holds_amounts_excuses_a_chance_hit():
     assert not is_refused([12.5, float(NUMBER)], batch_rows=1)
     assert not is_refused(pa.array([Decimal(NUMBER)], pa.decimal128(14, 2)))
     assert not is_refused([f"{int(NUMBER)},50"])
+    assert not is_refused([f"{amount:.9e}" for amount in (int(NUMBER), 1234.5, 7e6)])
 
 
 @pytest.mark.parametrize("name", OTHER_NUMBERS)

@@ -178,7 +178,8 @@ def test_the_guards_search_finds_exactly_what_the_grammar_describes(seed):
     described = {identity.digits_of(found[1]) for text in cells for found in finder.finditer(text)}
     found = {"".join(map(str, row)) for each in find_numbers(pa.array(cells)) for row in each.digits.T}
     assert len(described) > 1000
-    assert described == found
+    assert described <= found
+    assert {digits[2:4] for digits in found - described} <= {"00"}  # floats of other sizes
 
 
 @pytest.mark.parametrize(

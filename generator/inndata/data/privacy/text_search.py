@@ -37,6 +37,7 @@ def _divided_shapes() -> Iterator[Shape]:
 
 _DIVIDED_SHAPES = list(_divided_shapes())
 _EXPONENT_SHAPES: list[Shape] = list(product([1], range(8, 11), (1, 2)))  # the last part is the exponent
+_WITH_OTHER_EXPONENT = r"[1-9][.,][0-9]+[eE]\+?(?:0?[0-8]|1[1-9])"
 _THOUSANDS_SHAPES = ((2, 3, 3, 3), (1, 3, 3, 3))
 # The other shapes are more often something else. Bank accounts are written as (4, 2, 5).
 _USUAL_SHAPES = ((6, 5), (6, 3, 2), (2, 2, 2, 5), (2, 2, 2, 3, 2), *_THOUSANDS_SHAPES)
@@ -142,14 +143,17 @@ class _Runs:
             yield from self._by_context(f"rare parts {shape}", digits, starts, ends, ~is_usual, is_rare=True)
 
     def numbers_with_exponents(self) -> Iterator[Found]:
-        """Finds the numbers that are written as 1.5888319406e+10."""
-        for shape, first in self._spelt_as(WITH_EXPONENT, _EXPONENT_SHAPES):
-            starts, ends = self._starts[first], self._ends[first + 2]
-            digits = self._digits_of_parts(first, shape[:2])
-            digits = np.pad(digits, ((0, 11 - len(digits)), (0, 0)))
-            has_ten_digits = self._bytes_at(ends - 1) == ord("9")
-            digits = np.where(has_ten_digits, _eleven(digits[:10]), digits)
-            yield from self._by_context("parts of a float", digits, starts, ends)
+        """Finds the numbers that are written as 1.5888319406e+10, and those of other sizes beside them."""
+        for grammar in (WITH_EXPONENT, _WITH_OTHER_EXPONENT):
+            for shape, first in self._spelt_as(grammar, _EXPONENT_SHAPES):
+                starts, ends = self._starts[first], self._ends[first + 2]
+                digits = self._digits_of_parts(first, shape[:2])
+                digits = np.pad(digits, ((0, 11 - len(digits)), (0, 0)))
+                has_ten_digits = self._bytes_at(ends - 1) == ord("9")
+                digits = np.where(has_ten_digits, _eleven(digits[:10]), digits)
+                if grammar == _WITH_OTHER_EXPONENT:
+                    digits[2:4] = 0  # with no month, they count against a chance hit
+                yield from self._by_context("parts of a float", digits, starts, ends)
 
     def _spelt_as(self, grammar: str, shapes: list[Shape]) -> Iterator[tuple[Shape, Vector]]:
         """Gives each shape that occurs, with the first run of each such number that the grammar accepts."""
