@@ -2,19 +2,29 @@
 
 import io
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from inndata.config.tables.parsing import declared_tables
 from inndata.contract.errors import DataError
 from inndata.contract.imports import legal_name
 from inndata.data.declared.tables import write_tables
-from inndata.data.drafting.covers import is_cover, is_named_as_cover
 from inndata.data.drafting.guesses import Guess, guess_columns, guess_options
 from inndata.data.drafting.parts import Part, parts_of_sample
 from inndata.data.drafting.sample import Sample, read_sample
 from inndata.data.privacy.guard import holds_identity_numbers
+
+_COVER_NAME = re.compile(
+    r"(forside|framside|omslag|innhold|om|info|informasjon|veiledning|forklaring|merknad|les ?meg"
+    r"|cover|contents|about|notes?|read ?me)(er|ene|en)?\b",
+    re.IGNORECASE,
+)
+_NO_HEADING = re.compile(r"column_\w+")
+_MOST_ROWS = 50
 
 
 class DraftTable(NamedTuple):
@@ -70,10 +80,10 @@ def _read_unless_cover(path: str, given: Mapping[str, Any], part: Part) -> Sampl
     try:
         sample = read_sample(path, {**given, **part.options}, part.keep)
     except DataError:
-        if is_named_as_cover(part.name):
+        if _is_named_as_cover(part.name):
             return None
         raise
-    return None if is_cover(part.name, sample) else sample
+    return None if _is_cover(part.name, sample) else sample
 
 
 def _table_name(wanted: str, taken: list[str]) -> str:
@@ -108,3 +118,21 @@ def _without_warnings() -> Iterator[None]:
         yield
     finally:
         log.disabled = was_disabled
+
+
+def _is_named_as_cover(name: str) -> bool:
+    return bool(_COVER_NAME.match(name))
+
+
+def _is_cover(name: str, sample: Sample) -> bool:
+    """A cover is short. It has lines of prose, or it is named as a cover and has labels with values."""
+    top = sample.top
+    if not sample.raw.is_grid or top.num_rows > _MOST_ROWS:
+        return False
+    if _is_named_as_cover(name) and top.num_columns <= 2:
+        return True
+    headings = [heading for heading in top.column_names if not _NO_HEADING.fullmatch(heading)]
+    if len(headings) != 1 or top.schema.field(headings[0]).type not in (pa.string(), pa.null()):
+        return False
+    lines = [headings[0], *top[headings[0]].drop_null().to_pylist()]
+    return 2 * sum(" " in line for line in lines) > len(lines)

@@ -1,6 +1,7 @@
-"""Which encoding a text file has."""
+"""Which encoding a text file has, and its bytes as text."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -83,3 +84,20 @@ def decoded(stream: IO[bytes], path: str, given: str | None = None) -> str:
     encoding = encoding_of(stream, path, given)
     with decoding(path, encoding):
         return stream.read().decode(without_mark(encoding))
+
+
+class TextStream(io.TextIOWrapper):
+    """Refuses UTF-8 inside a file that was taken for Windows-1252, as when two files have been joined."""
+
+    def __init__(self, stream: IO[bytes], path: str, encoding: str, is_stated: bool) -> None:
+        super().__init__(stream, without_mark(encoding), newline="")
+        self._path = path
+        self._is_checked = encoding == "cp1252" and not is_stated
+        self._last_character = ""
+
+    def read(self, size: int | None = -1, /) -> str:
+        text = super().read(size)
+        if self._is_checked:
+            refuse_mixed_encodings(self._path, self._last_character + text)
+        self._last_character = text[-1:]
+        return text

@@ -14,13 +14,12 @@ from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import texts_of
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import distinct
-from inndata.data.files.encodings import decoding, encoding_of
+from inndata.data.files.encodings import TextStream, decoding, encoding_of
 from inndata.data.readers.csv_syntax import count_lines
 from inndata.data.readers.csv_top import Top, misplaced_quote, read_top
 from inndata.data.readers.grid import EMPTY_ROWS, MOST_NOTES, NOTE_START, NOTES
 from inndata.data.readers.header_guess import count_filled, is_figure
 from inndata.data.readers.raw import RawTable
-from inndata.data.readers.text_stream import TextStream
 from inndata.data.values.text import trimmed
 
 _TOP_BYTES = 2 * limits.RECORD_BYTES  # in which the header is looked for
@@ -95,7 +94,7 @@ class Delimited(RawTable):
 
     def _as_utf8(self, stream: IO[bytes]) -> Iterator[bytes]:
         if self.encoding != "utf-8":
-            text = TextStream(stream, self.encoding, self)
+            text = TextStream(stream, self.path, self.encoding, bool(self.options.encoding))
             while piece := text.read(self._chunk_bytes):
                 yield piece.encode()
             return

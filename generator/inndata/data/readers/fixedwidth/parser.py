@@ -1,6 +1,6 @@
 """From a block of records to an Arrow array for each field, with what is wrong in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from inndata.data.core.columns import folded, shown
 from inndata.data.core.counts import Counts
 from inndata.data.readers.fixedwidth.dates import parse_dates
 from inndata.data.readers.fixedwidth.fields import Condition, Field, Informat, Layout
-from inndata.data.readers.fixedwidth.grouping import parsing_groups
 from inndata.data.readers.fixedwidth.missing_values import cells_that_meet, condition_for_marks
 from inndata.data.readers.fixedwidth.numbers import needs_text, numbers_as_text, parse_numbers
 from inndata.data.readers.fixedwidth.options import Options, Widened
@@ -26,6 +25,9 @@ from inndata.data.values.parsing import only_where
 
 _SPECIAL_MISSING = "special missing values read as null"
 _USUAL_MARK = Condition("WRITTEN", tuple(USUAL_MARKS))
+_CELLS_AT_ONCE = 65_536  # more would not stay in the cache
+_TEXTS_WORTH_A_CALL = 16_384  # text that is parsed alone can stay a dictionary, which is quick to write
+_PADDED_BYTES_AT_ONCE = 65_536  # with more, the padding costs more than the calls that it saves
 
 
 class Fault(NamedTuple):
@@ -83,13 +85,13 @@ class Parser:
     def parse_texts(self, records: Records) -> Block:
         """A column whose cells repeat may come as a dictionary array."""
         block = Block(records, {}, [], {})
-        for fields in parsing_groups(self._texts, len(records.cells)):
+        for fields in _parsing_groups(self._texts, len(records.cells)):
             self._add_texts(block, fields, [self._cells(records, field) for field in fields])
         return block
 
     def parse_the_rest(self, block: Block) -> Block:
         """Returns the block with all its columns, or raises the fault that comes first in the file."""
-        for fields in parsing_groups(self._others, len(block.records.cells)):
+        for fields in _parsing_groups(self._others, len(block.records.cells)):
             self._add_numbers_or_dates(block, fields)
         if block.faults:
             raise min(block.faults, key=lambda fault: (fault.line, fault.column)).error
@@ -199,3 +201,33 @@ class Parser:
             )
         place = f"{self._path}, line {line}, column {field.start + 1}, field {field.name}"
         return Fault(line, field.start, DataError.at(place, f"{shown(cell)} {cause}.", remedy))
+
+
+def _parsing_groups(fields: Iterable[Field], record_count: int) -> list[list[Field]]:
+    """Chooses the fields that are parsed together as one long column, since each call to NumPy takes time.
+
+    The fields of a group are read in the same way, but may differ in width. The widest comes last.
+    """
+    groups: list[list[Field]] = []
+    for field in sorted(fields, key=lambda field: (_way_of_reading(field), field.informat.width)):
+        if groups and _can_join(groups[-1], field, record_count):
+            groups[-1].append(field)
+        else:
+            groups.append([field])
+    return groups
+
+
+def _way_of_reading(field: Field) -> tuple[str, str, int, int]:
+    """Blanks around a number or after a text change nothing, but a date's width tells how it is written."""
+    kind, style, width, decimals = field.informat
+    return kind, style, decimals, width if kind == "date" else 0
+
+
+def _can_join(group: list[Field], field: Field, record_count: int) -> bool:
+    if field.informat.kind == "text" and record_count >= _TEXTS_WORTH_A_CALL:
+        return False
+    cells = (len(group) + 1) * record_count
+    if field.informat == group[0].informat:
+        return cells <= _CELLS_AT_ONCE
+    is_small = cells * field.informat.width <= _PADDED_BYTES_AT_ONCE
+    return is_small and _way_of_reading(field) == _way_of_reading(group[0])

@@ -28,9 +28,10 @@ from inndata.data.readers.nested.paths import (
     WrittenPath,
     is_below,
     key_of,
+    looks_like_query,
+    plain_paths_for,
     steps_of,
 )
-from inndata.data.readers.nested.queries import looks_like_query, plain_paths_for
 from inndata.data.readers.raw import WHOLE, RawTable
 from inndata.data.values.missing import USUAL_MARKS, declared_marks
 

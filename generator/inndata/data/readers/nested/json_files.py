@@ -11,7 +11,7 @@ import pyarrow as pa
 from inndata.contract import limits
 from inndata.contract.errors import Advice, DataError, Setting
 from inndata.data.core.arrays import text_array
-from inndata.data.files.encodings import decoding, encoding_of
+from inndata.data.files.encodings import TextStream, decoding, encoding_of
 from inndata.data.readers.nested.documents import Ancestor, Ancestors, Piece
 from inndata.data.readers.nested.fields import Fields, FieldValues
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
@@ -27,7 +27,6 @@ from inndata.data.readers.nested.json_scanner import Scanner, TooLargeError
 from inndata.data.readers.nested.objects import Objects
 from inndata.data.readers.nested.paths import ONE_ROW, Path, WrittenPath, lists_in_use
 from inndata.data.readers.raw import WHOLE
-from inndata.data.readers.text_stream import TextStream
 
 # The start of a whole column: a list of plain values, or an object with row numbers for keys.
 _COLUMN = re.compile(r'\[\s*[^\s{\[\]]|\{\s*"[0-9]+"\s*:')
@@ -59,7 +58,7 @@ class Json(Objects):
     def _scanner(self) -> Iterator[Scanner]:
         encoding = self._encoding
         with self.file.open() as stream, decoding(self.path, encoding):
-            scanner = Scanner(TextStream(stream, encoding, self), self.path)
+            scanner = Scanner(TextStream(stream, self.path, encoding, bool(self.options.encoding)), self.path)
             try:
                 yield scanner
             except TooLargeError:

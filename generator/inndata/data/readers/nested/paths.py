@@ -1,7 +1,9 @@
 """Paths in a nested file, and the column names that follow from them. Nothing here reads a file."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
@@ -14,6 +16,7 @@ Path = tuple[str, ...]  # the steps from the root, without the root's own name
 ATTRIBUTE = "@"  # begins the step of an XML attribute
 ONE_ROW = Setting("rows", "/")  # for the whole file
 AS_LIST = "[]"  # ends the name of a column that holds all the values of a repeating XML element
+_QUERY_SIGNS = re.compile(r"//|^\s*(\.|\$\s*([./]|$))|/\s*\.+\s*(/|$)|[*\\|\[{]|::|\(\)")
 
 
 def steps_of(text: str) -> Path:
@@ -165,3 +168,24 @@ class Selection:
 
 def list_path(path: Path) -> Path:
     return (*path[:-1], path[-1] + AS_LIST)
+
+
+def looks_like_query(text: str) -> bool:
+    """Recognises XPath and JSONPath in the option `rows`, which takes only a plain path."""
+    return bool(_QUERY_SIGNS.search(text))
+
+
+def plain_paths_for(query: str, paths: Collection[Path], root: str) -> list[Path]:
+    """Gives the file's paths that the query may mean. If there is none, it gives the query's own steps."""
+    names = re.sub(r"\[\s*['\"](.*?)['\"]\s*\]", r"/\1", query)
+    names = re.sub(r"\[.*?\]|\{.*?\}|\w+\(\)|[\w-]+::?", "", names)
+    steps = tuple(step for step in re.split(r"[/\\.\s]+", names) if step not in ("", "$"))
+    if steps[:1] == (root,):
+        steps = steps[1:]
+    groups = {path[:-1] for path in paths}
+    found = [path for path in paths if _ends_with(path, steps) and (path in groups or steps[-1] != "*")]
+    return found or [tuple(step for step in steps if step != "*")]
+
+
+def _ends_with(path: Path, steps: Path) -> bool:
+    return 0 < len(steps) <= len(path) and all(map(fnmatchcase, path[-len(steps) :], steps))
