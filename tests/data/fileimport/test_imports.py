@@ -14,6 +14,7 @@ import pytest
 from inndata.config.reading import ReadingOptions
 from inndata.contract import imports
 from inndata.contract.errors import DataError
+from inndata.data.fileimport import embedded, staging
 from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.options import parse_options
 from inndata.data.fileimport.staging import stage
@@ -142,7 +143,7 @@ def test_files_become_tables_behind_one_view_that_keeps_every_column(place):
         {"kode": "1", "ny": None, "x_y": 2.5},
         {"kode": "3", "ny": None, "x_y": 4.5},
     ]
-    assert place.rows("SELECT sum(kode) AS n FROM files_tall.a_b_csv") == [{"n": 4}]
+    assert place.rows("SELECT sum(x_y) AS n FROM files_tall.a_b_csv") == [{"n": 7}]
 
     log = place.rows("SELECT * FROM import_logs ORDER BY time")
     assert [row["rowCount"] for row in log if row["object"] == "a_b.csv"] == [1, 2]
@@ -277,3 +278,24 @@ def test_names_are_legal_and_never_collide():
         name.isidentifier() and name.isascii() and name[0] != "_" and len(name) < 250
         for name in (*legal.values(), *tables)
     )
+
+
+def test_rows_that_were_imported_with_whole_numbers_for_codes_stay_in_the_view(tmp_path, monkeypatch):
+    def import_file(name, content):
+        (tmp_path / name).write_text(content)
+        return stage(
+            str(tmp_path / name), name, ReadingOptions(), (), str(tmp_path / f"{name}.parquet")
+        ).columns
+
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(staging, "is_named_as_code", lambda name: False)
+        assert import_file("old.csv", "Org.nr.;n\n910123456;1\n") == {"org_nr": "int", "n": "int"}
+    assert import_file("new.csv", "Org.nr.;n\n920123456;2\n") == {"org_nr": "text", "n": "int"}
+    rows = embedded.query(tmp_path, "tall", "SELECT org_nr, n FROM all_files ORDER BY n")
+    assert rows.to_pydict() == {"org_nr": ["910123456", "920123456"], "n": [1, 2]}
+
+
+def test_a_stored_fraction_among_codes_is_imported_as_text(tmp_path):
+    (tmp_path / "a.parquet").write_bytes(parquet(nace=[47.11, 47.0, None]))
+    stage(str(tmp_path / "a.parquet"), "a.parquet", ReadingOptions(), (), str(tmp_path / "out.parquet"))
+    assert pq.read_table(tmp_path / "out.parquet")["nace"].to_pylist() == ["47.11", "47", None]

@@ -70,9 +70,14 @@ def _loadable(array: pa.Array) -> tuple[str, pa.Array]:
     return "text", pa.array(map(scalar_text, array.to_pylist()), pa.string())
 
 
+def _holds_codes(heading: str) -> bool:
+    """`Org.nr.` and `org_nr` become one column, so they must agree."""
+    return is_named_as_code(heading) or is_named_as_code(column_name(heading))
+
+
 def _treatment_of(heading: str) -> Treatment:
     """An import has no option that could settle a stored fraction among codes, so that is not refused."""
-    return Treatment(heading, is_text=is_named_as_code(heading), allows_fractions=True)
+    return Treatment(heading, is_text=_holds_codes(heading), allows_fractions=True)
 
 
 def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed, target: str) -> Staged:
@@ -100,7 +105,7 @@ def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed
     def metadata(_: list[str]) -> dict[str, Any]:
         return {"object": name, **raw.file.metadata, "columns": columns, "counts": raw.counts.as_metadata()}
 
-    plan = Plan(raw, TypeGuesser(raw, is_named_as_code).typed, _treatment_of)
+    plan = Plan(raw, TypeGuesser(raw, _holds_codes).typed, _treatment_of)
     # Google does not say that BigQuery loads the encoding DELTA_BINARY_PACKED.
     output = Output(target, metadata, is_allowed, _REMEDY, loadable, Storage(uses_deltas=False))
     written = write_table(plan, output)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from inndata.config.reading import ReadingOptions
 from inndata.contract import limits
 from inndata.contract.errors import DataError
-from inndata.data.core.batches import Batches
+from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.columns import NamedColumns
 from inndata.data.core.counts import Counts
 from inndata.data.readers.input_file import InputFile
@@ -38,6 +38,10 @@ class Wanted(NamedTuple):
 ALL_COLUMNS = Wanted()
 
 
+class RenamedColumnsError(StartOverError):
+    """The columns of the earlier batches had the wrong names or order."""
+
+
 @dataclass
 class RawTable:
     """A file whose cells may still be text. A batch may lack columns that another has."""
@@ -61,8 +65,6 @@ class RawTable:
     fraction_columns: set[str] = field(default_factory=set)  # with stored fractions, written with a point
     string_columns: set[str] = field(default_factory=set)  # which the file itself says are not numbers
     total_rows: list[int] | None = None  # the numbers of the rows that are totals, once they have been found
-    # Set before it raises StartOverError, if the columns of its earlier batches had the wrong names or order.
-    has_renamed: bool = False
 
     @property
     def path(self) -> str:

@@ -13,7 +13,7 @@ from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import largest_magnitude
 from inndata.data.core.batches import Batches, StartOverError
 from inndata.data.core.columns import NamedColumns, shown
-from inndata.data.readers.raw import RawTable
+from inndata.data.readers.raw import RawTable, RenamedColumnsError
 from inndata.data.values.booleans import BOOLEAN
 from inndata.data.values.missing import MARKS_READ_AS_NULL, USUAL_MARKS, declared_marks, without_marks
 from inndata.data.values.numbers import INTEGER, NUMBERS, STORED
@@ -138,10 +138,14 @@ class TypeGuesser:
         self._sure_numbers: set[tuple[str, str]] = set()  # each column, with the sign that it has shown
 
     def typed(self, rows: Batches) -> Batches:
-        raw, done = self._raw, 0
-        if raw.has_renamed:
-            raw.has_renamed = False
+        try:
+            yield from self._one_pass(rows)
+        except RenamedColumnsError:
             self._forget_columns()
+            raise
+
+    def _one_pass(self, rows: Batches) -> Batches:
+        raw, done = self._raw, 0
         for batch in rows:
             new_names = [name for name in batch.column_names if name not in self._columns]
             for name in new_names:

@@ -16,7 +16,7 @@ from inndata.contract import limits
 from inndata.contract.errors import Advice, DataError
 from inndata.contract.identity import mask
 from inndata.data.core.arrays import Vector, flags_of
-from inndata.data.core.batches import Batches, StartOverError, one_ahead
+from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import is_in_processor
 from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
 from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, have_same_texts, owners_of
@@ -32,7 +32,7 @@ from inndata.data.readers.nested.paths import (
     plain_paths_for,
     steps_of,
 )
-from inndata.data.readers.raw import WHOLE, RawTable
+from inndata.data.readers.raw import WHOLE, RawTable, RenamedColumnsError
 from inndata.data.values.missing import USUAL_MARKS, declared_marks
 
 ABSENT_FIELDS = "fields that the file lacks, which are null"
@@ -182,8 +182,7 @@ class Document(RawTable):
         if self._must_start_over:
             self.string_columns.clear()
             self.fraction_columns.clear()
-            self.has_renamed = True
-            raise StartOverError
+            raise RenamedColumnsError
         yield from last
         if not any(piece.row_count for piece in held):  # its columns must be told all the same
             yield _batch({name: pa.nulls(0, pa.string()) for name in self._finder.columns()}, 0)
