@@ -84,6 +84,11 @@ SCRIPTS = {
         except PreconditionFailed:
             pass
         assert copy.download_as_text() == source.open().read()
+        from google.cloud.storage.transfer_manager import upload_chunks_concurrently
+        with open("big", "w") as file:
+            file.write(BIG)
+        upload_chunks_concurrently("big", product.blob("out/parts"), chunk_size=5 * 2**20, max_workers=2)
+        assert product.get_blob("out/parts").download_as_text() == BIG
         """,
     "duckdb": """
         import duckdb

@@ -8,10 +8,11 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from inndata.gateway.client_session import RefusedError
+from inndata.gateway.refusals import RefusedError
 
 PATH = "batch/storage/v1"
-_CALL = re.compile(r"(\w+) \S*?(/storage/v1/\S+)[^\n]*\n(?:[^\r\n]+\r?\n)*\s*(.*)", re.DOTALL)
+_CALL = re.compile(r"(\w+) \S*?(/storage/v1/\S+)[^\n]*\n((?:[^\r\n]+\r?\n)*)\s*(.*)", re.DOTALL)
+_OPTION_HEADER = re.compile(r"^((?:if|x)-[\w-]+): *([^\r\n]*)", re.IGNORECASE | re.MULTILINE)
 
 
 async def answer(request: web.BaseRequest, gateway_url: str) -> web.Response:
@@ -23,8 +24,9 @@ async def answer(request: web.BaseRequest, gateway_url: str) -> web.Response:
                 continue
             if (call := _CALL.match(str(part.get_payload()).lstrip())) is None:
                 raise RefusedError(400, "A batch may hold only calls to Cloud Storage's JSON API.")
-            method, path, body = call.groups()
-            async with client.request(method, URL(gateway_url + path, encoded=True), data=body) as reply:
+            method, path, head_of_call, body = call.groups()
+            url, options = URL(gateway_url + path, encoded=True), _OPTION_HEADER.findall(head_of_call)
+            async with client.request(method, url, headers=options, data=body) as reply:
                 parts.append(
                     f"--{boundary}\r\nContent-Type: application/http\r\n"
                     f"Content-ID: <response-{part.get('Content-ID', '').strip('<>')}>\r\n\r\n"

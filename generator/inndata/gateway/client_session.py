@@ -7,33 +7,31 @@ import asyncio
 import json
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
 from inndata.contract import limits
 from inndata.contract.access import Grant, allows
 from inndata.contract.errors import ConflictError
 from inndata.gateway.buckets import Buckets
+from inndata.gateway.conditions import (
+    PRECONDITION_FAILED,
+    Conditions,
+    checksums_in,
+    require_content,
+    require_preconditions,
+)
+from inndata.gateway.refusals import NotServedError, RefusedError, check_properties
 from inndata.gateway.uploads import Pieces, Upload, settable
-from inndata.publishing.work_area import Content
+from inndata.publishing.work_area import Content, size_of
+from inndata.storage.checksums import checksum_of
 from inndata.storage.cloud_storage import CloudStorage
-from inndata.storage.store import CHECKSUMS, Properties, StoredObject
+from inndata.storage.store import Properties, StoredObject
 
 _MOST_DENIALS = 10
 _MOST_OPEN_LISTINGS = 64
-_PRECONDITION_FAILED = "At least one of the pre-conditions you specified did not hold."
 
 Listed = tuple[str, StoredObject | None]  # a name with its object, or a folder's name alone
-
-
-class RefusedError(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class NotServedError(RefusedError):
-    """Only Cloud Storage itself can answer this request. In front of a folder, it is refused."""
 
 
 class ClientSession:
@@ -82,7 +80,7 @@ class ClientSession:
         )
         return RefusedError(403, self.denied_look_up)
 
-    def get(self, bucket: str, name: str, conditions: Mapping[str, str]) -> StoredObject:
+    def get(self, bucket: str, name: str, conditions: Conditions) -> StoredObject:
         self.require("objects.get", bucket, name)
         return _require_object(self.buckets.find(bucket, name), bucket, name, conditions)
 
@@ -131,10 +129,9 @@ class ClientSession:
             raise RefusedError(400, f"{name!r} is not a legal object name.")
         self.require("objects.create", bucket, name)
 
-    def begin(self, bucket: str, name: str, properties: Properties, conditions: Mapping[str, str]) -> Upload:
+    def begin(self, bucket: str, name: str, properties: Properties, conditions: Conditions) -> Upload:
         self._require_creatable(bucket, name)
-        if len(json.dumps(properties.get("metadata"), ensure_ascii=False).encode()) > limits.METADATA_BYTES:
-            raise RefusedError(400, f"An object's metadata may have {limits.METADATA_BYTES:,} bytes at most.")
+        _require_storable(properties)
         upload = Upload(bucket, name, properties, conditions, self.new_pieces())
         self.uploads[upload.id] = upload
         return upload
@@ -145,11 +142,12 @@ class ClientSession:
         return self.uploads[upload_id]
 
     def commit(self, upload: Upload, part_numbers: Sequence[int] = ()) -> StoredObject:
-        pieces = [piece for number in part_numbers for piece in upload.parts[number].contents()]
-        checksums = {} if part_numbers else upload.pieces.checksums()
-        content = self.buckets.work.join(pieces or upload.pieces.contents())
+        parts = [upload.parts[number] for number in part_numbers] or [upload.pieces]
+        content = self.buckets.work.join([piece for part in parts for piece in part.contents()])
+        checksums = _crc32c_of(content) if part_numbers else upload.pieces.checksums()
         properties = upload.properties | checksums
         try:
+            require_content(upload.declared, checksums | {"size": str(size_of(content))})
             stored = self._put(upload.bucket, upload.name, content, properties, upload.conditions)
         except RefusedError:
             del self.uploads[upload.id]
@@ -163,57 +161,72 @@ class ClientSession:
         bucket: str,
         name: str,
         properties: Properties,
-        conditions: Mapping[str, str],
+        conditions: Conditions,
     ) -> StoredObject:
         """Writes an object whose content is that of the parts, each of which comes with its bucket."""
         self._require_creatable(bucket, name)
+        _require_storable(properties)
         parts = list(parts)
         content = self.buckets.work.join([self.buckets.content_of(*part) for part in parts])
         of_only_part = parts[0][1].properties if len(parts) == 1 else {}
-        checksums = {key: of_only_part[key] for key in CHECKSUMS if key in of_only_part}
+        checksums = checksums_in(of_only_part) | _crc32c_of(content)
+        require_content(checksums_in(properties).items(), checksums)
         return self._put(bucket, name, content, settable(properties) | checksums, conditions)
 
+    def update(self, bucket: str, name: str, changes: Properties, conditions: Conditions) -> StoredObject:
+        """Changes an object's properties. None removes a property, or a key of the metadata."""
+        self.require("objects.update", bucket, name)
+        with self._changing:
+            found = self.get(bucket, name, conditions)
+            new_metadata = changes.get("metadata", {})
+            metadata = {} if new_metadata is None else {**found.metadata, **new_metadata}
+            kept = {"metadata": {key: value for key, value in metadata.items() if value is not None}}
+            _require_storable({**changes, **kept})
+            require_content(checksums_in(changes).items(), found.properties)
+            return self.buckets.update(bucket, found, settable({**found.properties, **changes}) | kept)
+
     def _put(
-        self, bucket: str, name: str, content: Content, properties: Properties, conditions: Mapping[str, str]
+        self, bucket: str, name: str, content: Content, properties: Properties, conditions: Conditions
     ) -> StoredObject:
         may_replace = self._grants is None or allows(self._grants, "objects.delete", bucket, name)
-        if may_replace and not conditions.keys() & {"ifGenerationMatch", "ifGenerationNotMatch"}:
+        if may_replace and not conditions:
             return self.buckets.put(bucket, name, content, properties, None)
         with self._changing:
             live = self.buckets.find(bucket, name)
-            _require_preconditions(conditions, live)
+            require_preconditions(conditions, live)
             if live:
                 self.require("objects.delete", bucket, name)
             try:
                 return self.buckets.put(bucket, name, content, properties, live.generation if live else 0)
             except ConflictError:
-                raise RefusedError(412, _PRECONDITION_FAILED) from None
+                raise RefusedError(412, PRECONDITION_FAILED) from None
 
-    def delete(self, bucket: str, name: str, conditions: Mapping[str, str]) -> None:
+    def delete(self, bucket: str, name: str, conditions: Conditions) -> None:
         self.require("objects.delete", bucket, name)
         live = _require_object(self.buckets.find(bucket, name), bucket, name, conditions)
         try:
-            self.buckets.delete(bucket, name, live.generation if "ifGenerationMatch" in conditions else None)
+            self.buckets.delete(bucket, name, live.generation if conditions else None)
         except ConflictError:
-            raise RefusedError(412, _PRECONDITION_FAILED) from None
+            raise RefusedError(412, PRECONDITION_FAILED) from None
 
 
 def _require_object(
-    live: StoredObject | None, bucket: str, name: str, conditions: Mapping[str, str]
+    live: StoredObject | None, bucket: str, name: str, conditions: Conditions
 ) -> StoredObject:
     absent = f"No such object: {bucket}/{name}"
     if conditions.get("generation") and conditions["generation"] != str(live and live.generation):
         raise NotServedError(404, absent)  # a versioned bucket may have that generation
     if live is None:
         raise RefusedError(404, absent)
-    _require_preconditions(conditions, live)
+    require_preconditions(conditions, live)
     return live
 
 
-def _require_preconditions(conditions: Mapping[str, str], live: StoredObject | None) -> None:
-    generation = str(live.generation if live else 0)
-    if (
-        conditions.get("ifGenerationMatch", generation) != generation
-        or conditions.get("ifGenerationNotMatch") == generation
-    ):
-        raise RefusedError(412, _PRECONDITION_FAILED)
+def _require_storable(properties: Properties) -> None:
+    check_properties(properties)
+    if len(json.dumps(properties.get("metadata"), ensure_ascii=False).encode()) > limits.METADATA_BYTES:
+        raise RefusedError(400, f"An object's metadata may have {limits.METADATA_BYTES:,} bytes at most.")
+
+
+def _crc32c_of(content: Content) -> dict[str, str]:
+    return checksums_in({"crc32c": checksum_of(content) if isinstance(content, bytes) else content.checksum})

@@ -9,25 +9,22 @@ from aiohttp import web
 from inndata.contract.errors import InndataError
 from inndata.contract.limits import MIB
 from inndata.contract.unpacking import unpacked_blocks
-from inndata.gateway.client_session import ClientSession, RefusedError
+from inndata.gateway.client_session import ClientSession
+from inndata.gateway.conditions import hash_header
 from inndata.gateway.gzip_encoding import is_encoded
+from inndata.gateway.refusals import RefusedError
 from inndata.storage.store import StoredObject
 
 
 def object_headers(found: StoredObject) -> dict[str, str]:
-    hashes = [
-        f"{short}={found.properties[key]}"
-        for short, key in (("crc32c", "crc32c"), ("md5", "md5Hash"))
-        if found.properties.get(key)
-    ]
     return {
         "ETag": f'"{found.generation}"',
         "Last-Modified": formatdate(found.created, usegmt=True),
         "x-goog-generation": str(found.generation),
-        "x-goog-metageneration": "1",
+        "x-goog-metageneration": str(found.metageneration),
         "x-goog-stored-content-encoding": found.properties.get("contentEncoding", "identity"),
         "x-goog-stored-content-length": str(found.size),
-        **({"x-goog-hash": ",".join(hashes)} if hashes else {}),
+        **hash_header(found.properties),
     }
 
 

@@ -11,49 +11,87 @@ from urllib.parse import quote, unquote
 from aiohttp import StreamReader, web
 
 from inndata.contract import limits
-from inndata.gateway.client_session import ClientSession, NotServedError, RefusedError
+from inndata.gateway.client_session import ClientSession
+from inndata.gateway.conditions import (
+    Conditions,
+    conditions_of,
+    declared_checksums,
+    source_conditions,
+)
 from inndata.gateway.downloads import download
+from inndata.gateway.refusals import (
+    STORAGE_CLASS,
+    NotServedError,
+    RefusedError,
+    check_json_request,
+    refuse_any,
+)
 from inndata.gateway.uploads import settable
-from inndata.storage.store import StoredObject
+from inndata.storage.store import CHECKSUMS, StoredObject
 
 BUCKETS_PATH = "storage/v1/b"
 PATH = re.compile(r"(upload/|download/)?storage/v1/b/([^/]+)(/o)?/?(.*)")
 _ACTION = re.compile(r"(.+)/(?:compose|(copyTo|rewriteTo)/b/([^/]+)/o/(.+)|(moveTo)/o/(.+))")
+_METHODS_BY_VERB = {"GET": "objects.get", "DELETE": "objects.delete", "PATCH": "objects.patch"}
+
+
+def _method_of(request: web.BaseRequest, path: re.Match[str]) -> str:
+    """The method's name in Google's discovery document."""
+    kind, _, objects, rest = path.groups()
+    if kind == "upload/":
+        return "objects.insert"
+    if request.method == "GET" and not rest:
+        return "objects.list" if objects else "buckets.get"
+    if objects and request.method in _METHODS_BY_VERB:
+        return _METHODS_BY_VERB[request.method]
+    if objects and request.method == "POST" and (action := _ACTION.fullmatch(rest)):
+        return f"objects.{(action[2] or action[5] or 'compose').removesuffix('To')}"
+    raise NotServedError(403, "Forbidden: a source may only read and write objects.")
+
+
+def _require_live_objects(session: ClientSession, bucket: str, name: str, query: Mapping[str, str]) -> None:
+    """A folder keeps no earlier generations, so there a listing of them all is that of the live ones."""
+    if query.get("softDeleted", "").lower() == "true" or (
+        query.get("versions", "").lower() == "true" and session.can_forward
+    ):
+        session.require("objects.get" if name else "objects.list", bucket, name or query.get("prefix", ""))
+        raise NotServedError(400, "Only Cloud Storage has earlier generations and deleted objects.")
 
 
 async def answer(session: ClientSession, request: web.BaseRequest, path: re.Match[str]) -> web.StreamResponse:
-    kind, bucket, objects, rest = path.groups()
-    method, query, name = request.method, request.query, unquote(rest)
-    if kind == "upload/":
-        return await (_continue_upload if "upload_id" in query else _upload)(session, request, bucket)
-    if method == "GET" and not rest:
-        if objects and "true" in (query.get("versions", "").lower(), query.get("softDeleted", "").lower()):
-            session.require("objects.list", bucket, query.get("prefix", ""))
-            if session.can_forward:
-                raise NotServedError(400, "Only Cloud Storage lists earlier generations.")
-        if objects:
+    bucket, name, query = path[2], unquote(path[4]), request.query
+    method, conditions = _method_of(request, path), conditions_of(request)
+    if method == "buckets.get" and session.can_forward:
+        raise NotServedError(400, "Only Cloud Storage describes its buckets.")
+    _require_live_objects(session, bucket, name, query)
+    check_json_request(request, method)
+    match method:
+        case "buckets.get":
+            session.require("buckets.get", bucket, "")
+            return web.json_response(
+                {"kind": "storage#bucket", "id": bucket, "name": bucket, "metageneration": "1"}
+            )
+        case "objects.insert":
+            return await (_continue_upload if "upload_id" in query else _upload)(session, request, bucket)
+        case "objects.list":
             return web.json_response(await to_thread(_listing, session, bucket, query))
-        if session.can_forward:
-            raise NotServedError(400, "Only Cloud Storage describes its buckets.")
-        session.require("buckets.get", bucket, "")
-        return web.json_response(
-            {"kind": "storage#bucket", "id": bucket, "name": bucket, "metageneration": "1"}
-        )
-    if objects and method == "GET":
-        found = await to_thread(session.get, bucket, name, query)
-        if query.get("alt") == "media":
-            return await download(session, request, bucket, found)
-        return _reply(session, bucket, found)
-    if objects and method == "DELETE":
-        await to_thread(session.delete, bucket, name, query)
-        return web.Response(status=204)
-    if objects and method == "PATCH":
-        changes = await request.json()
-        return _reply(session, bucket, await to_thread(_patch, session, bucket, name, changes, query))
-    if objects and method == "POST" and (action := _ACTION.fullmatch(rest)):
-        body = json.loads(await request.read() or "{}") or {}
-        return web.json_response(await to_thread(_copy, session, bucket, action, body, query))
-    raise NotServedError(403, "Forbidden: a source may only read and write objects.")
+        case "objects.get":
+            found = await to_thread(session.get, bucket, name, conditions)
+            if query.get("alt") == "media":
+                return await download(session, request, bucket, found)
+            return _reply(session, bucket, found)
+        case "objects.delete":
+            await to_thread(session.delete, bucket, name, conditions)
+            return web.Response(status=204)
+    body = json.loads(await request.read() or "{}") or {}
+    if method == "objects.patch":
+        return _reply(session, bucket, await to_thread(session.update, bucket, name, body, conditions))
+    action = _ACTION.fullmatch(path[4])
+    assert action
+    if method == "objects.compose":
+        composed = await to_thread(_compose, session, bucket, unquote(action[1]), body, conditions)
+        return _reply(session, bucket, composed)
+    return web.json_response(await to_thread(_copy, session, bucket, action, body, request))
 
 
 def buckets_named(path: re.Match[str]) -> list[str]:
@@ -71,10 +109,10 @@ def _resource(session: ClientSession, bucket: str, found: StoredObject) -> dict[
         "bucket": bucket,
         "name": found.name,
         "generation": str(found.generation),
-        "metageneration": "1",
+        "metageneration": str(found.metageneration),
         "etag": str(found.generation),
         "size": str(found.size),
-        "storageClass": "STANDARD",
+        "storageClass": STORAGE_CLASS,
         "contentType": "application/octet-stream",
         "timeCreated": moment,
         "updated": moment,
@@ -97,7 +135,10 @@ def _listing(session: ClientSession, bucket: str, query: Mapping[str, str]) -> d
     page = [entry for entry in page if start <= entry[0] and (not end or entry[0] < end)]
     if glob := query.get("matchGlob"):
         page = [entry for entry in page if _matches_glob(glob, entry[0])]
-    items = [_resource(session, bucket, found) for _, found in page if found]
+    objects = [found for _, found in page]
+    if query.get("includeTrailingDelimiter", "").lower() == "true":  # pyarrow finds folders by their markers
+        objects = [found or session.buckets.find(bucket, name) for name, found in page]
+    items = [_resource(session, bucket, found) for found in objects if found]
     if fields := re.search(r"items\(([\w,]+)\)", query.get("fields", "")):
         wanted = fields[1].split(",")
         items = [{key: item[key] for key in wanted if key in item} for item in items]
@@ -123,34 +164,35 @@ def _matches_glob(glob: str, name: str) -> bool:
     return bool(re.fullmatch(re.sub(r"\*\*/|\*\*|\[[^\]]+\]|.", translate, glob), name))
 
 
-def _patch(
-    session: ClientSession, bucket: str, name: str, changes: Mapping[str, Any], query: Mapping[str, str]
+def _asked_properties(body: Mapping[str, Any]) -> dict[str, Any]:
+    """A client may send back the description that it got of the target, with the old content's checksums."""
+    return {key: value for key, value in body.items() if not (key in CHECKSUMS and "generation" in body)}
+
+
+def _compose(
+    session: ClientSession, bucket: str, name: str, body: dict[str, Any], conditions: Conditions
 ) -> StoredObject:
-    session.require("objects.update", bucket, name)
-    found = session.get(bucket, name, query)
-    metadata = {**found.metadata, **(changes.get("metadata") or {})}
-    kept = {key: value for key, value in metadata.items() if value is not None}
-    return session.buckets.update(
-        bucket, found, settable({**found.properties, **changes}) | {"metadata": kept}
-    )
+    refuse_any(key for key in body.keys() - {"kind", "sourceObjects", "destination"} if body[key])
+    if len(body["sourceObjects"]) > limits.COMPOSED_PARTS:
+        raise RefusedError(400, f"At most {limits.COMPOSED_PARTS} objects can be composed at once.")
+    parts = []
+    for part in body["sourceObjects"]:
+        of_part = {"generation": part.get("generation"), **(part.get("objectPreconditions") or {})}
+        given = {key: str(value) for key, value in of_part.items() if value is not None}
+        parts.append((bucket, session.get(bucket, part["name"], given)))
+    return session.join(parts, bucket, name, _asked_properties(body.get("destination") or {}), conditions)
 
 
 def _copy(
-    session: ClientSession, bucket: str, action: re.Match[str], body: dict[str, Any], query: Mapping[str, str]
+    session: ClientSession, bucket: str, action: re.Match[str], body: dict[str, Any], request: web.BaseRequest
 ) -> dict[str, Any]:
     name, verb = unquote(action[1]), action[2] or action[5]
-    if verb is None:
-        if len(body["sourceObjects"]) > limits.COMPOSED_PARTS:
-            raise RefusedError(400, f"At most {limits.COMPOSED_PARTS} objects can be composed at once.")
-        parts = [(bucket, session.get(bucket, part["name"], {})) for part in body["sourceObjects"]]
-        return _resource(
-            session, bucket, session.join(parts, bucket, name, body.get("destination", {}), query)
-        )
-    original = session.get(bucket, name, {"generation": query.get("sourceGeneration", "")})
+    original = session.get(bucket, name, source_conditions(request.query))
     if verb == "moveTo":
         session.require("objects.delete", bucket, name)
     target_bucket, target = action[3] or bucket, unquote(action[4] or action[6])
-    copy = session.join([(bucket, original)], target_bucket, target, {**original.properties, **body}, query)
+    properties = settable(original.properties) | _asked_properties(body)
+    copy = session.join([(bucket, original)], target_bucket, target, properties, conditions_of(request))
     if verb == "moveTo" and target != name:
         session.delete(bucket, name, {})
     resource = _resource(session, target_bucket, copy)
@@ -175,8 +217,13 @@ async def _upload(session: ClientSession, request: web.BaseRequest, bucket: str)
     else:
         properties = {"contentType": request.headers.get("Content-Type")}
     properties.setdefault("contentEncoding", query.get("contentEncoding"))
-    upload = session.begin(bucket, query.get("name") or properties.get("name", ""), properties, query)
+    upload = session.begin(
+        bucket, query.get("name") or properties.get("name", ""), properties, conditions_of(request)
+    )
+    upload.declared += declared_checksums(request).items()
     if kind == "resumable":
+        if size := request.headers.get("X-Upload-Content-Length"):
+            upload.declared.append(("size", size))
         location = f"{session.url}/upload/storage/v1/b/{bucket}/o?uploadType=resumable&upload_id={upload.id}"
         return web.Response(headers={"Location": location})
     try:
@@ -224,5 +271,6 @@ async def _continue_upload(session: ClientSession, request: web.BaseRequest, buc
             raise RefusedError(400, "A chunk of the upload is missing.")
         await pieces.append(request.content.iter_any(), skip=pieces.size - start)
     if total in ("", str(pieces.size)):
+        upload.declared += declared_checksums(request).items()
         return _reply(session, bucket, await to_thread(session.commit, upload))
     return web.Response(status=308, headers={"Range": f"bytes=0-{pieces.size - 1}"} if pieces.size else {})

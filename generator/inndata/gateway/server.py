@@ -20,8 +20,9 @@ from inndata.contract.access import Grant
 from inndata.contract.errors import ConflictError, InndataError, open_writer_error
 from inndata.gateway import batches, json_api, metadata_server, xml_api
 from inndata.gateway.buckets import Buckets
-from inndata.gateway.client_session import ClientSession, NotServedError, RefusedError
+from inndata.gateway.client_session import ClientSession
 from inndata.gateway.forwarding import forward
+from inndata.gateway.refusals import NotServedError, RefusedError
 from inndata.gateway.transaction import Transaction
 from inndata.storage.cloud_storage import CloudStorage
 
@@ -102,7 +103,7 @@ class StorageServer:
         except (OSError, ValueError, LookupError) as error:
             status, message = 400, f"Inndata's gateway to the buckets could not do this: {error}"
         if not (json_api.PATH.fullmatch(path) or path == json_api.BUCKETS_PATH):
-            return xml_api.document("Error", [("Code", str(status)), ("Message", message)], status)
+            return xml_api.error(status, message)
         error_body: dict[str, Any] = {"code": status, "message": message, "errors": [{"message": message}]}
         return web.json_response({"error": error_body}, status=status)
 

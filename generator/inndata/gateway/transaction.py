@@ -269,7 +269,11 @@ class Transaction(Buckets):
         if not self._is_held_back(bucket, found.name):
             return super().update(bucket, found, properties)
         checksums = {key: found.properties[key] for key in CHECKSUMS if key in found.properties}
-        updated = found._replace(metadata=properties["metadata"], properties={**properties, **checksums})
+        updated = found._replace(
+            metadata=properties["metadata"],
+            properties={**properties, **checksums},
+            metageneration=found.metageneration + 1,
+        )
         self._hold(found.name, Held(updated, self.content_of(bucket, found)))
         self._unpacked.pop((bucket, found.name, found.generation), None)
         return updated

@@ -5,7 +5,7 @@ import hashlib
 import threading
 import uuid
 from base64 import b64encode
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from google_crc32c import Checksum
 
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
+from inndata.gateway.conditions import Conditions, checksums_in
 from inndata.publishing.work_area import Content, WorkArea
 from inndata.storage.store import SETTABLE_PROPERTIES, Properties
 
@@ -111,12 +112,13 @@ class Pieces:
 
 class Upload:
     def __init__(
-        self, bucket: str, name: str, properties: Properties, conditions: Mapping[str, str], pieces: Pieces
+        self, bucket: str, name: str, properties: Properties, conditions: Conditions, pieces: Pieces
     ) -> None:
         self.id = uuid.uuid4().hex
         self.bucket = bucket
         self.name = name
         self.properties = settable(properties)
+        self.declared = list(checksums_in(properties).items())  # checksums and size, to be verified
         self.conditions = dict(conditions)
         self.pieces = pieces
         self.parts: dict[int, Pieces] = {}  # of an upload whose parts come in any order

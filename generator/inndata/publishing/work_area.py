@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from inndata.cloud.api import CloudError
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
+from inndata.storage.checksums import checksum_of, joined_checksum
 from inndata.storage.store import Properties, Storage, StoredObject
 
 Content = bytes | StoredObject  # the bytes themselves, or an object in the work bucket
@@ -62,13 +64,22 @@ class WorkArea:
 
     def _as_object(self, content: Content) -> StoredObject:
         if isinstance(content, bytes):
-            return self.storage.insert(self.bucket, self._new_name(), content, {})
+            stored = self.storage.insert(self.bucket, self._new_name(), content, {})
+            return self._verified(stored, checksum_of(content))
         return content
+
+    def _verified(self, stored: StoredObject, checksum: str) -> StoredObject:
+        """Compares storage's checksum with ours, where both are known. A folder computes none."""
+        if stored.checksum and checksum and stored.checksum != checksum:
+            doing = f"write gs://{self.bucket}/{stored.name}"
+            raise CloudError(doing, 503, "it was damaged on the way, and so has another checksum")
+        return stored._replace(checksum=checksum or stored.checksum)
 
     def keep_copy(self, bucket: str, original: StoredObject) -> Content:
         if self._memory.reserve(original.size):
             return b"".join(self.storage.chunks(bucket, original, 0, original.size))
-        return self.storage.copy(bucket, original, self.bucket, self._new_name(), {})
+        copy = self.storage.copy(bucket, original, self.bucket, self._new_name(), {})
+        return self._verified(copy, original.checksum)
 
     def join(self, pieces: Sequence[Content]) -> Content:
         """Joins the pieces. Those in the bucket are joined there, and do not pass through this process."""
@@ -78,11 +89,11 @@ class WorkArea:
         ):
             return b"".join(in_memory)
         parts = [self._as_object(piece) for piece in pieces if size_of(piece)]
-        most = limits.COMPOSED_PARTS
+        checksum, most = joined_checksum(parts), limits.COMPOSED_PARTS
         while len(parts) > 1:
             groups = [parts[start : start + most] for start in range(0, len(parts), most)]
             parts = [self.storage.compose(self.bucket, self._new_name(), group) for group in groups]
-        return parts[0]
+        return self._verified(parts[0], checksum)
 
     def chunks(self, content: Content, start: int, stop: int) -> Iterator[bytes]:
         if isinstance(content, bytes):

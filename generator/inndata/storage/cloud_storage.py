@@ -29,7 +29,7 @@ from inndata.storage.store import (
 
 _FIELDS = "name,generation,size,timeCreated,crc32c,metadata"
 _PROPERTIES = (*SETTABLE_PROPERTIES, *CHECKSUMS)
-_ALL_FIELDS = ",".join(("name,generation,size,timeCreated", *_PROPERTIES))
+_ALL_FIELDS = ",".join(("name,generation,metageneration,size,timeCreated", *_PROPERTIES))
 _DOWNLOAD_TRIES = 4
 _COMPRESSED = {"User-Agent": "inndata (gzip)"}  # Google compresses a listing only for such a client
 
@@ -205,8 +205,10 @@ class CloudStorage:
         return _with_properties(self._change(bucket, name, "POST", path, json=body))
 
     def update(self, bucket: str, found: StoredObject, properties: Properties) -> StoredObject:
-        metadata = dict.fromkeys(found.metadata) | properties.get("metadata", {})  # null removes a key
-        body, query = {**properties, "metadata": metadata}, {"ifGenerationMatch": found.generation}
+        # Null removes a property, or a key of the metadata.
+        removed = dict.fromkeys(found.properties.keys() & set(SETTABLE_PROPERTIES))
+        metadata = dict.fromkeys(found.metadata) | properties.get("metadata", {})
+        body, query = {**removed, **properties, "metadata": metadata}, {"ifGenerationMatch": found.generation}
         path = _path(bucket, found.name)
         return _with_properties(self._change(bucket, found.name, "PATCH", path, params=query, json=body))
 
@@ -229,7 +231,8 @@ def _path(bucket: str, name: str) -> str:
 
 
 def _with_properties(item: Mapping[str, Any]) -> StoredObject:
-    return _stored(item)._replace(properties={key: item[key] for key in _PROPERTIES if item.get(key)})
+    properties = {key: item[key] for key in _PROPERTIES if item.get(key)}
+    return _stored(item)._replace(properties=properties, metageneration=int(item.get("metageneration", 1)))
 
 
 def _created(item: Mapping[str, Any]) -> float:

@@ -39,7 +39,7 @@ _ILLEGAL_IN_NAME = re.compile(r"[\r\n\ud800-\udfff]")
 _LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints"})
 _LOCK_FILES = ("~$", ".~lock.")  # how the names of Excel's and LibreOffice's lock files begin
 _BATCH = 500  # how many listed objects are looked up in the index at once
-_PROPERTIES = (*SETTABLE_PROPERTIES, *CHECKSUMS)
+_PROPERTIES = (*SETTABLE_PROPERTIES, *CHECKSUMS, "metageneration")
 _IN_THE_WAY = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 WORK_BUCKET = f"{names.WORK_FOLDER}/work"  # out of sight, since no real bucket can have this name
@@ -55,8 +55,17 @@ class LocalObject(NamedTuple):
 
     def stored(self) -> StoredObject:
         checksum, metadata = self.properties.get("crc32c", ""), self.properties.get("metadata") or {}
+        properties = dict(self.properties)
+        metageneration = properties.pop("metageneration", 1)
         return StoredObject(
-            self.name, self.generation, self.size, self.created, checksum, metadata, self.properties
+            self.name,
+            self.generation,
+            self.size,
+            self.created,
+            checksum,
+            metadata,
+            properties,
+            metageneration,
         )
 
 
@@ -250,6 +259,7 @@ class FolderStore:
     def update(self, bucket: str, found: StoredObject, properties: Properties) -> StoredObject:
         live = self._same_generation(bucket, found)
         updated = {key: live.properties[key] for key in CHECKSUMS if key in live.properties} | {**properties}
+        updated["metageneration"] = live.stored().metageneration + 1
         is_aside = live.path == self._path_aside(bucket, live.name)
         self._index.put(bucket, live.name, live.generation, is_aside, updated)
         return live._replace(properties=updated).stored()

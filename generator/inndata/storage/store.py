@@ -27,6 +27,7 @@ class StoredObject(NamedTuple):
     checksum: str = ""  # CRC32C in base64, where it is known
     metadata: Mapping[str, str] = {}
     properties: Properties = MappingProxyType({})  # `Store.list` may leave these out
+    metageneration: int = 1  # rises with each change of the properties. `Store.list` may leave it out
 
 
 # An object's name, generation and time of creation. A plain tuple, since a listing can have very many.
