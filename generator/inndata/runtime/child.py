@@ -8,6 +8,7 @@ import os
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +16,7 @@ from inndata.contract import limits, names
 from inndata.contract.errors import ConflictError, FinalError, InndataError
 from inndata.contract.settings import variable_name
 from inndata.runtime import finishing, libraries, output_checks
+from inndata.runtime.background_work import BackgroundWork, log_lost_error
 from inndata.runtime.debugger import start_debugger
 from inndata.runtime.failures import Explainer
 from inndata.runtime.redaction import Redactor
@@ -73,9 +75,14 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
     result: dict[str, Any] = {"cause": "", "details": ""}
     child = os.getpid()
     failure: BaseException | None = None
+
+    def report_failure(error: BaseException) -> None:
+        cause, place, details = explainer.explain(error)
+        reporter.send("result", cause=cause, place=place, details=details)
+
     try:
         if task["has_script"]:
-            result["rows"] = _call_main(task, child)
+            result["rows"] = _call_main(task, child, report_failure)
         else:
             _write_tables(task["url"], task)
     except FinalError as error:
@@ -96,11 +103,13 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
         os._exit(1)
 
 
-def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
+def _call_main(
+    task: dict[str, Any], child: int, report_failure: Callable[[BaseException], None]
+) -> list[int | None]:
     """Returns the rows of each output."""
     sys.path.insert(0, task["folder"])
     libraries.adapt_for_this_child()
-    thread_errors = _collect_thread_errors()
+    background_work = BackgroundWork(task["folder"], report_failure)
     exit_handlers = finishing.collect_exit_handlers(task["folder"])
     module = import_module(_MODULE)
     returned = module.main(task["url"])
@@ -113,9 +122,7 @@ def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
     if task["tables"]:
         _write_tables(returned, task)
     del returned  # it may be a file, which is closed when nothing refers to it
-    finishing.wait_for_background_work()
-    if thread_errors:
-        raise thread_errors[0]
+    background_work.finish()
     while exit_handlers:
         exit_handlers.pop()()
     finishing.close_open_files(vars(module))
@@ -140,23 +147,4 @@ def _set_up(task: dict[str, Any], reporter: Reporter) -> None:
             stream.reconfigure(line_buffering=True, errors="backslashreplace")
     faulthandler.enable(all_threads=False)
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[reporter], force=True)
-    threading.excepthook = sys.unraisablehook = _log_lost_error
-
-
-def _collect_thread_errors() -> list[BaseException]:
-    """Returns a list that gets each error which ends one of the threads that are waited for."""
-    errors: list[BaseException] = []
-
-    def collect(arguments: threading.ExceptHookArgs) -> None:
-        if isinstance(arguments.exc_value, Exception) and arguments.thread and not arguments.thread.daemon:
-            errors.append(arguments.exc_value)
-        else:
-            _log_lost_error(arguments)
-
-    threading.excepthook = collect
-    return errors
-
-
-def _log_lost_error(arguments: Any) -> None:
-    """Logs an error that `main` never sees, such as one in a daemon thread."""
-    logging.error("An error could not be raised to main.", exc_info=arguments.exc_value)
+    threading.excepthook = sys.unraisablehook = log_lost_error

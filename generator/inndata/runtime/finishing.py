@@ -1,21 +1,16 @@
-"""What the child does after `main`: it waits for the script's work to end, so that every output is whole."""
+"""What the child does after `main`: it runs exit handlers and closes files, so that outputs are whole."""
 
 import atexit
 import gc
 import inspect
 import io
-import multiprocessing
 import sys
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
 from inndata.contract.errors import FinalError, open_writer_error
-
-_EVENT_LOOP_THREADS = "asyncio"  # gcsfs still needs these to close its files
 
 
 def require_finished(returned: object) -> None:
@@ -50,24 +45,6 @@ def collect_exit_handlers(folder: str) -> list[partial[object]]:
 
     vars(atexit).update(register=register, unregister=unregister)
     return handlers
-
-
-def wait_for_background_work() -> None:
-    """Waits for the script's threads and processes, as Python does when a program ends."""
-    if _script_threads():
-        for pool in [each for each in gc.get_objects() if issubclass(type(each), Executor)]:
-            if getattr(pool, "_thread_name_prefix", "") != _EVENT_LOOP_THREADS:
-                pool.shutdown()  # or its idle threads would wait for ever
-    while threads := _script_threads():
-        threads[0].join()
-    for process in multiprocessing.active_children():
-        if not process.daemon:
-            process.join()
-
-
-def _script_threads() -> list[threading.Thread]:
-    others = [thread for thread in threading.enumerate() if thread is not threading.current_thread()]
-    return [thread for thread in others if not (thread.daemon or thread.name.startswith(_EVENT_LOOP_THREADS))]
 
 
 def close_open_files(script_globals: dict[str, Any]) -> None:
