@@ -13,7 +13,6 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import suppress
 from multiprocessing.pool import AsyncResult, Pool
 from multiprocessing.process import BaseProcess
 from types import FrameType
@@ -24,8 +23,8 @@ from wrapt import wrap_function_wrapper
 from inndata.contract.errors import InndataError
 
 _EVENT_LOOP_THREADS = "asyncio"  # gcsfs still needs these to close its files
-# `Executor.map` calls `submit` on the script's behalf.
-_PASS_CALLS_ON = (__name__, "wrapt.wrappers", "concurrent.futures._base", "concurrent.futures.process")
+_WRAPPERS = (__name__, "wrapt.wrappers")
+_EXECUTORS = ("concurrent.futures._base", "concurrent.futures.process")  # their `map` calls `submit`
 
 Call = Callable[..., Any]
 
@@ -34,7 +33,7 @@ class BackgroundWork:
     """Make it before the script is imported. Libraries look after their own processes and pools."""
 
     def __init__(self, folder: str, report_failure: Callable[[BaseException], None]) -> None:
-        """`report_failure` is for errors in a process that the script has forked, which never calls `finish`."""
+        """`report_failure` is for errors in a forked process, which never calls `finish`."""
         self._folder = folder
         self._report_failure = report_failure
         self._pid = os.getpid()
@@ -54,9 +53,9 @@ class BackgroundWork:
             for method in methods:
                 wrap_function_wrapper(owner, method, wrapper)
 
-    def _is_called_by_script(self) -> bool:
+    def _is_called_by_script(self, through: tuple[str, ...] = ()) -> bool:
         frame: FrameType | None = sys._getframe()
-        while frame and frame.f_globals.get("__name__") in _PASS_CALLS_ON:
+        while frame and frame.f_globals.get("__name__") in (*_WRAPPERS, *through):
             frame = frame.f_back
         return bool(frame and frame.f_code.co_filename.startswith(self._folder))
 
@@ -86,15 +85,16 @@ class BackgroundWork:
 
     def _read_exit_codes(self) -> None:
         for process in list(self._processes):
-            with suppress(ValueError):  # another thread has closed it meanwhile
-                if (code := process.exitcode) is not None:
+            try:
+                if _has_ended_well(process):
                     self._processes.discard(process)
-                    if code not in (0, -signal.SIGTERM):  # `terminate` is the script's own choice
-                        self._fail(_process_error(process.name, code))
+            except InndataError as error:
+                self._processes.discard(process)
+                self._fail(error)
 
     def _start_task(self, start: Call, _pool: object, arguments: Any, options: Any) -> Any:
         task = start(*arguments, **options)
-        if self._is_called_by_script() and not options.get("error_callback"):
+        if self._is_called_by_script(through=_EXECUTORS) and not options.get("error_callback"):
             self._tasks[task] = None
         return task
 
@@ -132,10 +132,17 @@ def log_lost_error(arguments: Any) -> None:
     logging.error("An error could not be raised to main.", exc_info=arguments.exc_value)
 
 
-def _process_error(name: str, code: int) -> InndataError:
+def _has_ended_well(process: BaseProcess) -> bool:
+    """False while it runs. Raises an error if it has failed."""
+    try:
+        code = process.exitcode
+    except ValueError:  # another thread has read the code, and closed the process
+        return True
+    if code is None or code in (0, -signal.SIGTERM):  # `terminate` is the script's own choice
+        return code is not None
     ending = f"ended with exit code {code}" if code > 0 else f"was killed by signal {-code}"
-    return InndataError(
-        f"The script's process {name} {ending}, so its work may be missing.",
+    raise InndataError(
+        f"The script's process {process.name} {ending}, so its work may be missing.",
         "The log has its error, if it raised one. To stop a process on purpose, use terminate().",
     )
 
