@@ -72,10 +72,15 @@ def _drop_files(script_globals: dict[str, Any]) -> None:
     """Lets go of the files in the script's variables, and in their lists and dicts, so that they close."""
     for holder in [script_globals, *script_globals.values()]:
         if isinstance(holder, dict):
-            for key in [key for key, value in holder.items() if issubclass(type(value), io.IOBase)]:
+            for key in [key for key, value in holder.items() if _is_file(value)]:
                 del holder[key]
         elif isinstance(holder, list):
-            holder[:] = [value for value in holder if not issubclass(type(value), io.IOBase)]
+            holder[:] = [value for value in holder if not _is_file(value)]
+
+
+def _is_file(value: object) -> bool:
+    # Asking an abstract class about a new type is slow, and each child would have to ask again.
+    return hasattr(type(value), "close") and issubclass(type(value), io.IOBase)
 
 
 def _open_writers() -> list[Any]:

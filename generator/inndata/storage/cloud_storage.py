@@ -89,7 +89,7 @@ class CloudStorage:
         return response.content if response.ok else None
 
     def stat(self, bucket: str, name: str) -> StoredObject | None:
-        found = self._get(bucket, name, fields=_ALL_FIELDS)
+        found = self._get(bucket, name)
         return None if found is None else _with_properties(json.loads(found))
 
     def read(self, bucket: str, name: str) -> bytes | None:
@@ -155,7 +155,7 @@ class CloudStorage:
     def insert(
         self, bucket: str, name: str, content: bytes, properties: Properties, if_generation: int | None = None
     ) -> StoredObject:
-        query = {"ifGenerationMatch": if_generation, "fields": _ALL_FIELDS}
+        query: dict[str, Any] = {"ifGenerationMatch": if_generation}
         if properties:
             boundary = uuid4().hex
             head = (
