@@ -18,7 +18,6 @@ from inndata.data.files.access import Place, writing
 from inndata.data.files.parquet import Storage, Written, write_parquet
 from inndata.data.privacy.guard import REMEDY, refuse_identity_numbers
 from inndata.data.readers.formats import raw_table, table_in_memory
-from inndata.data.readers.grid import data_rows
 from inndata.data.readers.raw import ALL_COLUMNS, RawTable, Wanted
 from inndata.data.treatments import NO_PSEUDONYMS, Pseudonyms, Treatment, treated
 
@@ -115,7 +114,12 @@ def _placing_errors(path: str) -> Iterator[None]:
 
 def _rows_of(raw: RawTable) -> Generator[pa.RecordBatch, None, None]:
     raw.counts.clear()
-    yield from data_rows(raw) if raw.is_grid else raw.batches()
+    if not raw.is_grid:
+        yield from raw.batches()
+        return
+    from inndata.data.readers.grid import data_rows  # only text files and sheets need it
+
+    yield from data_rows(raw)
 
 
 def _steady(batches: Batches) -> Batches:
