@@ -146,3 +146,10 @@ def test_files_leave_no_thread_or_connection_in_the_fork_server(scripts):
     for _ in range(3):
         assert scripts.run(*lines, top="import pandas, psutil, pyarrow") is None
     assert len(set(scripts.said())) == 1
+
+
+def test_a_failure_tells_whether_google_is_to_blame(scripts):
+    top = "from inndata.cloud.api import CloudError"
+    assert scripts.run("raise CloudError('read the key', 503, 'Backend error')", top=top).is_outage
+    assert not scripts.run("raise CloudError('read the key', 404, 'Not found')", top=top).is_outage
+    assert not scripts.run("raise ValueError('Could not read the key: Backend error (503).')").is_outage

@@ -85,7 +85,7 @@ def fit(values: pa.Array, target: pa.DataType) -> pa.Array:
     if want == "numbers":
         return _numbers(values, target)
     if want == "dates or times":
-        return _moments(values, target)
+        return _timestamps(values, target)
     if want == "lists":
         lists = pa.concat_arrays([values.cast(pa.list_(values.type.value_type))])
         items = fit(lists.values, target.value_type)
@@ -123,7 +123,7 @@ def _numbers(values: pa.Array, target: pa.DataType) -> pa.Array:
     return _if_all(kept, fitted)
 
 
-def _moments(values: pa.Array, target: pa.DataType) -> pa.Array:
+def _timestamps(values: pa.Array, target: pa.DataType) -> pa.Array:
     if bool(getattr(values.type, "tz", None)) != bool(getattr(target, "tz", None)):
         raise TypeError("Only one of them has a time zone")
     fitted = values.cast(target)

@@ -20,6 +20,7 @@ from inndata.data.values.numbers import INTEGER, NUMBERS, STORED
 from inndata.data.values.parsing import Spelling
 from inndata.data.values.text import is_named_as_code, trimmed
 from inndata.data.values.timestamps import date_spellings
+from inndata.data.values.to_text import identifier_text
 
 _NUMBERS = [INTEGER, STORED, *NUMBERS["."], *NUMBERS[","]]
 # A comma that cannot stand between thousands. The texts 1,200 and 47.110 in a sheet can mean several things.
@@ -201,7 +202,7 @@ class TypeGuesser:
         raw = self._raw
         needs_date = name in self._dates and not pa.types.is_temporal(cells.type)
         if needs_date or not raw.is_typed:
-            cells = trimmed(cells.cast(pa.string()) if raw.is_typed else cells)
+            cells = trimmed(identifier_text(cells, name, allows_fractions=True) if raw.is_typed else cells)
         array = without_marks(cells, declared_marks(raw.options, name))
         if needs_date:
             array = self._read_dates(name, array, done)

@@ -187,7 +187,7 @@ def _are_small(floats: pa.Array) -> bool:
 
 
 def _json_texts(values: pa.Array) -> pa.Array:
-    """Writes lists of whole numbers, truths and plain strings as JSON."""
+    """Writes lists of whole numbers, booleans and plain strings as JSON."""
     members = values.values
     if members.null_count or members.type not in (pa.null(), pa.int64(), pa.bool_(), pa.string()):
         raise UnsuitedError

@@ -20,13 +20,13 @@ from inndata.data.readers.sheets.cells import DamagedWorkbookError, replaced, ta
 from inndata.data.readers.sheets.values import BYTES_PER_CELL
 
 # The values of a cell's attribute `t`, with the numbers that stand for them here.
-NUMBER, SHARED, FORMULA_TEXT, INLINE, TRUTH, ERROR, ISO_DATE = range(7)
+NUMBER, SHARED, FORMULA_TEXT, INLINE, BOOLEAN, ERROR, ISO_DATE = range(7)
 _TYPES = {
     "n": NUMBER,
     "s": SHARED,
     "str": FORMULA_TEXT,
     "inlineStr": INLINE,
-    "b": TRUTH,
+    "b": BOOLEAN,
     "e": ERROR,
     "d": ISO_DATE,
 }

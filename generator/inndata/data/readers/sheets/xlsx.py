@@ -113,14 +113,14 @@ class Xlsx:
         changes = []
         if len(shared := np.flatnonzero(is_filled & (types == sheet_xml.SHARED))):
             changes.append((shared, self._shared_texts.take(take(stored.texts, shared).cast(pa.int64()))))
-        if len(truths := np.flatnonzero(is_filled & (types == sheet_xml.TRUTH))):
-            changes.append((truths, take(stored.texts, truths).cast(pa.bool_()).cast(pa.string())))
+        if len(booleans := np.flatnonzero(is_filled & (types == sheet_xml.BOOLEAN))):
+            changes.append((booleans, take(stored.texts, booleans).cast(pa.bool_()).cast(pa.string())))
         if len(dates := np.flatnonzero(is_filled & (types == sheet_xml.ISO_DATE))):
-            moments = [
+            date_texts = [
                 text.removesuffix("Z").removesuffix("T00:00:00")
                 for text in take(stored.texts, dates).to_pylist()
             ]
-            changes.append((dates, string_array(moments)))
+            changes.append((dates, string_array(date_texts)))
         numbers = np.flatnonzero(is_filled & (types == sheet_xml.NUMBER))
         formats, format_of_style = self._formats
         used = format_of_style[np.minimum(stored.styles[numbers], len(format_of_style) - 1)]

@@ -133,7 +133,7 @@ class Variable:
         is_null = np.isnan(numbers)
         numbers[is_null] = 0
         if self.meaning.kind in ("date", "datetime", "time"):
-            return self._moments(numbers, is_null, table)
+            return self._timestamps(numbers, is_null, table)
         if self.meaning.kind != "number" or self.storage.startswith("int"):
             # A format only rounds what is shown, so the stored numbers have the last word.
             self.has_fractions |= bool(
@@ -170,7 +170,7 @@ class Variable:
     def _count_missing(self, count: int, table: RawTable) -> None:
         table.counts.add("special missing values read as null", count, self.name)
 
-    def _moments(self, numbers: Vector, is_null: Vector, table: RawTable) -> pa.Array:
+    def _timestamps(self, numbers: Vector, is_null: Vector, table: RawTable) -> pa.Array:
         kind, origin, unit, _ = self.meaning
         seconds = numbers * unit + origin
         if not ((seconds >= _YEAR_1) & (seconds < _YEAR_10000)).all():
