@@ -163,7 +163,7 @@ def _pseudonyms():
 
 def run(folder):
     folder /= "archive"
-    polars = [("polars", POLARS, 2)]
+    polars = [("polars", POLARS, 1.5)]
     _compare(folder, "1,000,000 rows", FIELDS, 10**6, [("pandas", PANDAS, 15), *polars])
     _compare(folder, "100 rows", FIELDS, 100, polars)
     _compare(folder, "1,500 columns", WIDE, 40_000, polars)

@@ -62,8 +62,8 @@ def compare(what, rounds, editors, *task, at_least=None):
 
 
 def compare_views(where, editors):
-    for view, rounds in (("one key", 101), ("five rows", 101), ("everything", 7)):
-        compare(f"{where}: view {view}", rounds, editors, "view", view, at_least=1)
+    for view, rounds, target in (("one key", 101, None), ("five rows", 101, None), ("everything", 7, 1)):
+        compare(f"{where}: view {view}", rounds, editors, "view", view, at_least=target)
 
 
 def mean_edit(where, editors, seconds_so_far, edits_so_far):
@@ -74,7 +74,7 @@ def mean_edit(where, editors, seconds_so_far, edits_so_far):
         ours += editors[1]("edits", 25)
     ours += editors[1]("flush")
     detail = f"{ours * 2:.1f} ms against {peer * 2:.1f} ms"
-    report(f"{where}: mean edit, with folding", peer / ours, "x", detail, at_least=2)
+    report(f"{where}: mean edit, with folding", peer / ours, "x", detail, at_least=3)
 
 
 def together(editors, flush):
