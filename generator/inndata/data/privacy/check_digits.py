@@ -67,24 +67,6 @@ def _ranges_of(members: frozenset[int]) -> list[tuple[int, int]]:
     return [(first, last - first + 1) for first, last in zip(firsts, lasts, strict=True)]
 
 
-def passes_last_check(numbers: Vector) -> Vector:
-    """Tests the last check digit of whole numbers of up to eleven digits, without writing them as text."""
-    first_seven = numbers // 10_000
-    first_three = first_seven // 10_000
-    parts = first_three, first_seven - first_three * 10_000, numbers - first_seven * 10_000
-    total = sum(sums.take(part.view(np.int64)) for sums, part in zip(_sums_of_parts(), parts, strict=True))
-    passes: Vector = np.equal(total, total // 11 * 11)
-    return passes
-
-
-@cache
-def _sums_of_parts() -> list[Vector]:
-    """Gives what each value of the first three digits, the next four and the last four adds to the sum."""
-    digits = np.indices((10, 10, 10, 10), np.uint8).reshape(4, -1)
-    weights = (0, *identity.SECOND_WEIGHTS)
-    return [_remainders(digits, weights[start : start + 4]) for start in (0, 4, 8)]
-
-
 def _remainders(digits: Vector, weights: Sequence[int]) -> Vector:
     """Gives each weighted sum modulo 11. It sums in single bytes, which is several times faster."""
     total, largest = np.zeros(digits.shape[1:], np.uint8), 0

@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 
 from inndata.contract import limits
 from inndata.contract.identity import FEWEST_DIGITS
-from inndata.data.core.arrays import Vector, array_of, parts_of, values_of
-from inndata.data.privacy.check_digits import passes_last_check
+from inndata.data.core.arrays import array_of, parts_of, values_of
 from inndata.data.privacy.column_names import Meaning, meaning_of
 from inndata.data.privacy.evidence import Evidence, Hint
 from inndata.data.privacy.text_search import find_numbers
@@ -28,8 +27,6 @@ _NUMPY_TYPES: dict[pa.DataType, Any] = {
     pa.uint64(): np.uint64,
     pa.float64(): np.float64,
 }
-# The groups in which `find_numbers` puts whole numbers, where the count of the unlike ones matters.
-_RANGES_OF_NUMBERS = (("10 digits", Hint.NOTHING, 10**9, 10**10), ("11 digits", Hint.NOTHING, 10**10, 10**11))
 _TEXT_TYPES = (
     pa.string(),
     pa.large_string(),
@@ -99,19 +96,7 @@ class ColumnSearch:
         if is_float:
             self._is_amount |= bool((np.floor(numbers) < numbers).any())
             numbers = numbers[(np.floor(numbers) == numbers) & (numbers <= limits.EXACT_IN_A_FLOAT)]
-        numbers = numbers[numbers >= _SMALLEST].astype(np.uint64, copy=False)
-        return array_of(pa.uint64(), self._without_unlike(numbers))
-
-    def _without_unlike(self, numbers: Vector) -> Vector:
-        """Leaves out the numbers with a wrong last digit, once more of them cannot change the verdict."""
-        if not numbers.size or numbers.max() >= 10**11:
-            return numbers
-        is_needed = passes_last_check(numbers)
-        for spelling, hint, first, end in _RANGES_OF_NUMBERS:
-            evidence = self._evidence.get((spelling, hint))
-            if evidence is None or evidence.counts_unlike:
-                is_needed |= (numbers >= first) & (numbers < end)
-        return numbers.compress(is_needed)
+        return array_of(pa.uint64(), numbers[numbers >= _SMALLEST].astype(np.uint64, copy=False))
 
     def holds_identity_numbers(self) -> bool:
         self._search_waiting()

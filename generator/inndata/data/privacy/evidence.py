@@ -59,7 +59,7 @@ class Evidence:
         digits = np.concatenate(self._waiting, axis=1)
         self._waiting, self._waiting_count = [], 0
         grades = grades_of(digits)
-        if self.counts_unlike:
+        if len(self._unlike) < _MOST_UNLIKE:
             self._add_unlike(digits, np.flatnonzero(grades == Grade.UNLIKE))
         alike = np.flatnonzero(grades)
         entries = (_numbers(digits, alike) * _SHUFFLE & ~_GRADE_BITS) | grades[alike]
@@ -69,11 +69,6 @@ class Evidence:
             merged = np.sort(np.concatenate([self._sample, entries]))
             is_first = np.concatenate([[True], merged[1:] != merged[:-1]])
             self._sample = merged[is_first][:_SAMPLE_SIZE].copy()
-
-    @property
-    def counts_unlike(self) -> bool:
-        """Tells whether a further number with a wrong date or last digit could change the verdict."""
-        return len(self._unlike) < _MOST_UNLIKE
 
     def _add_unlike(self, digits: Vector, unlike: Vector) -> None:
         for start in range(0, len(unlike), _MOST_UNLIKE):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inndata.contract.errors import DataError
-from inndata.data.core.columns import Names, folded, listed, matching
+from inndata.data.core.columns import Names, folded, matching
 from inndata.data.core.counts import Counts, counts_in_words
 from inndata.data.core.frames import as_pandas_text, is_pandas_type, series_as_arrow
 from inndata.data.keys import AnyKey, load_key
@@ -58,13 +58,12 @@ class Pseudonymiser:
         """`is_standardised` says that the caller has seen to the addresses and the postcodes."""
         self._stated = stated_kinds(columns)
         self._is_standardised = is_standardised
-        self._key = load_key(key) if listed(columns) else None
+        self._key = load_key(key)
         self._place, self._counts = place, counts
         self._columns: dict[str, _Column] = {}
 
     def apply(self, name: str, array: pa.Array) -> pa.Array:
         """Returns the pseudonyms for one batch of a column, which may have any type."""
-        assert self._key
         if name not in self._columns:
             stated = self._stated.get(folded(name))
             if stated in STANDARDS and self._is_standardised:
@@ -136,7 +135,7 @@ def pseudonymise(table: Table, columns: Columns, key: AnyKey = None) -> Table:
     `key` is a Tink keyset, its path, or its name in Secret Manager.
     """
     counts = Counts()
-    pseudonymiser = Pseudonymiser(columns, load_key(key), "the table", counts)
+    pseudonymiser = Pseudonymiser(columns, key, "the table", counts)
 
     def pseudonyms_of(name: str, array: pa.Array) -> pa.Array:
         pseudonyms = pseudonymiser.apply(name, array)

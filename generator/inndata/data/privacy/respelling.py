@@ -1,7 +1,6 @@
 """The text from which a value's pseudonym is made. It follows from the value and the column's kind alone."""
 
 import re
-import string
 from decimal import Decimal
 from enum import StrEnum
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from inndata.contract.identity import FEWEST_DIGITS, SEPARATORS, STORED_SPELLING
 from inndata.data.core.arrays import Vector, array_of, flags_of, map_distinct, parts_of
 from inndata.data.privacy.check_digits import Grade, grades_of
 from inndata.data.values.missing import USUAL_MARKS
+from inndata.data.values.parsing import matches, only_where
 from inndata.data.values.text import standard_address, standard_postcode, standard_text
 from inndata.data.values.to_text import pseudonym_text
 
@@ -29,7 +29,6 @@ _MISSING_MARKS = sorted(
     {*USUAL_MARKS, "ukjent", "uoppgitt", "mangler", "ingen", "unknown", "missing", "<NA>", "?"}
 )
 _MISSING = f"(?i)^(?:[0{SEPARATORS}]+|{'|'.join(map(re.escape, _MISSING_MARKS))})$"
-_MISSING_INITIALS = "0" + SEPARATORS + "".join(mark[0] + mark[0].swapcase() for mark in _MISSING_MARKS)
 
 
 class Kind(StrEnum):
@@ -71,17 +70,15 @@ def prepare(array: pa.Array, kind: Kind | None, name: str, place: str) -> Prepar
     candidates = candidates_in(texts)
     if kind in (None, Kind.IDENTITY_NUMBER):
         texts = with_eleven_digits(texts, candidates)
-    missing = _matching_rows(texts, _MISSING, _MISSING_INITIALS)
-    if kind is Kind.IDENTITY_NUMBER and missing.size:
-        is_missing = np.zeros(len(texts), bool)
-        is_missing[missing] = True
-        texts = texts.take(array_of(pa.int64(), np.arange(len(texts)), is_null=is_missing))
-    return Prepared(texts, candidates, missing.size)
+    is_missing = matches(texts, _MISSING)
+    if kind is Kind.IDENTITY_NUMBER:
+        texts = only_where(texts, ~is_missing)
+    return Prepared(texts, candidates, int(is_missing.sum()))
 
 
 def _without_float_spellings(texts: pa.Array, name: str, place: str) -> pa.Array:
     """Writes `910123456.0` and `9.10123456e+08` as `910123456`."""
-    if not _matching_rows(texts, f"{_WHOLE_FLOAT}|{_WITH_EXPONENT}", f"-{string.digits}").size:
+    if not matches(texts, f"{_WHOLE_FLOAT}|{_WITH_EXPONENT}").any():
         return texts
     texts = pc.replace_substring_regex(texts, _WHOLE_FLOAT, r"\1")
     has_exponent = pc.and_kleene(texts.is_valid(), pc.match_substring_regex(texts, _WITH_EXPONENT))
@@ -118,7 +115,7 @@ def candidates_in(texts: pa.Array) -> Candidates:
         rows = np.flatnonzero(is_candidate & flags_of(is_decimal) if texts.null_count else is_candidate)
         found = _take(texts, rows)
     else:
-        rows = _matching_rows(texts, _WHOLE_CELL, f"'={string.digits}")
+        rows = np.flatnonzero(matches(texts, _WHOLE_CELL))
         found = _take(texts, rows)
         if pc.ascii_is_decimal(found).false_count or lengths[rows].max(initial=0) > 11:
             found = pc.replace_substring_regex(found, _WHOLE_CELL, r"\1")
@@ -142,18 +139,6 @@ def with_eleven_digits(texts: pa.Array, candidates: Candidates) -> pa.Array:
     sources = np.arange(len(texts))
     sources[candidates.rows[respelled]] = len(texts) + respelled
     return pa.concat_arrays([texts, candidates.texts]).take(array_of(pa.int64(), sources))
-
-
-def _matching_rows(texts: pa.Array, pattern: str, initials: str) -> Vector:
-    """Finds the rows that match a pattern. To save time, it tries only those that begin with an initial."""
-    offsets, content = parts_of(texts)
-    is_initial = np.zeros(256, bool)
-    is_initial[list(initials.encode())] = True
-    if not content.size:
-        return np.zeros(0, np.int64)
-    rows = np.flatnonzero(is_initial.take(content.take(offsets[:-1], mode="clip")))
-    matching: Vector = rows[flags_of(pc.match_substring_regex(_take(texts, rows), pattern))]
-    return matching
 
 
 def _take(texts: pa.Array, rows: Vector) -> pa.Array:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from inndata.contract import limits
 from inndata.contract.errors import Advice
-from inndata.data.core.arrays import Vector, flags_of, map_distinct, mask_of, parts_of, scalar_of, values_of
+from inndata.data.core.arrays import Vector, flags_of, map_distinct, mask_of, parts_of, scalar_of
 from inndata.data.values.parsing import (
     Doubt,
     DoubtError,
@@ -96,24 +96,8 @@ def _floats(texts: pa.Array) -> pa.Array:
         long_texts, long_floats = texts.filter(mask_of(is_long)), floats.filter(mask_of(is_long))
         if pc.match_substring_regex(long_texts, "^-?[0-9]{16}").true_count:
             raise pa.ArrowInvalid  # an identifier, whose neighbours in other files would lose digits
-        is_unsure = mask_of(~_rounds_to_its_text(long_texts, long_floats))
-        _require_every_digit(long_texts.filter(is_unsure), long_floats.filter(is_unsure))
+        _require_every_digit(long_texts, long_floats)
     return floats
-
-
-def _rounds_to_its_text(texts: pa.Array, floats: pa.Array) -> Vector:
-    """Finds the floats that surely give back their texts, where these have a few decimals and no exponent."""
-    parts = pc.split_pattern(texts, ".").values
-    if len(parts) != 2 * len(texts):
-        return np.zeros(len(texts), bool)
-    decimals = parts.take(pa.arange(1, len(parts), 2))
-    counts = np.diff(parts_of(decimals)[0])
-    if counts.max() > 13 or pc.ascii_is_decimal(decimals).false_count:
-        return np.zeros(len(texts), bool)
-    # The fraction is exact, and with 13 decimals the product is off by under 0.002.
-    fractions = np.modf(np.abs(values_of(floats, np.float64)))[0] * 10.0**counts
-    is_near: Vector = np.abs(fractions - values_of(decimals.cast(pa.int64()), np.int64)) < 0.49
-    return is_near
 
 
 def _require_every_digit(texts: pa.Array, floats: pa.Array) -> None:
