@@ -32,7 +32,7 @@ class Bucket(GCSFileSystem):  # type: ignore[misc]
         self._content = lru_cache(_SMALL_FILES_KEPT)(self.cat_file)
 
     def info(self, path: str, **options: Any) -> Any:
-        name = self._strip_protocol(path)
+        name = path.removeprefix("gs://")
         if not _WRITTEN_ONCE.fullmatch(name):
             return super().info(path, **options)
         if not (found := self._metadata.get(name)):
@@ -51,7 +51,7 @@ class Bucket(GCSFileSystem):  # type: ignore[misc]
 
     def glob(self, path: str, **options: Any) -> Any:
         """DuckDB takes every path for a pattern."""
-        name = self._strip_protocol(path)
+        name = path.removeprefix("gs://")
         return [name] if name in self._metadata else super().glob(path, **options)
 
     def isdir(self, path: str) -> bool:

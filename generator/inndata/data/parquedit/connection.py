@@ -39,8 +39,14 @@ _REMEDIES = (
 )
 
 
+class FilesChangedError(duckdb.TransactionException):
+    """A merge and an expiry have taken away a file that a query was about to read."""
+
+
 def is_conflict(error: duckdb.Error) -> bool:
     """Whether another writer came first, so that trying again may help."""
+    if isinstance(error, FilesChangedError):
+        return True
     if str(error).startswith("Invalid Input Error: No snapshot found"):  # an import or an expiry removed it
         return True
     return not isinstance(error, _USER_ERRORS) and bool(_CONFLICT.search(str(error)))

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import duckdb
 
 from inndata.data.parquedit import folding, frames, limits, overlay, sql, tables
-from inndata.data.parquedit.connection import Connection, Result
+from inndata.data.parquedit.connection import Connection, FilesChangedError, Result
 from inndata.data.parquedit.errors import ParqueditError
 from inndata.data.parquedit.journal import ChangedRows
 from inndata.data.parquedit.tables import Table
@@ -34,9 +34,8 @@ class Version(NamedTuple):
     table: Table
     snapshot_id: int
     changed: ChangedRows
-    kind: Literal["latest", "folded", "past"] = (
-        "latest"  # "folded" is whatever DuckLake holds when it is read
-    )
+    # "folded" is whatever DuckLake holds when it is read.
+    kind: Literal["latest", "folded", "past"] = "latest"
 
     def source(self, connection: Connection, below_rowid: int | None = None) -> str:
         """What follows FROM. With `below_rowid`, any row may be missing, but those below it seldom are."""
@@ -89,7 +88,7 @@ def _read(connection: Connection, name: str, find: FindVersion, read: Callable[[
             raise
         except duckdb.Error:
             if version.kind == "latest" and connection.journal.read().lake_snapshot != version.snapshot_id:
-                raise duckdb.TransactionException("Transaction conflict: the table's files changed") from None
+                raise FilesChangedError from None
             raise
 
     return connection.retry_on_conflict(attempt)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import fsspec
+from fsspec.core import strip_protocol
 
 from inndata.data.files.access import is_url
 
@@ -49,4 +50,4 @@ def missing(paths: Collection[str], root: str) -> list[str]:
     """The paths that have no file. One listing answers for all that lie below `root`."""
     system = filesystem(root)
     present = set(system.find(root))
-    return [path for path in paths if system._strip_protocol(path) not in present and not system.exists(path)]
+    return [path for path in paths if strip_protocol(path) not in present and not system.exists(path)]
