@@ -376,10 +376,10 @@ def test_a_damaged_gzip_encoded_object_is_refused(scripts):
 def test_a_create_only_output_that_loses_a_race_runs_again_at_no_cost(scripts):
     state, _, outputs = scripts.run(f"""
         import pathlib
-        from inndata.data.files.access import writing
+        import gcsfs
         taken = pathlib.Path({str(scripts.store.root)!r}, OUT[5:] + "_v1")
         version = 2 if taken.exists() else 1
-        with writing(f"{{OUT}}_v{{version}}", create_only=True) as stream:
+        with gcsfs.GCSFileSystem().open(f"{{OUT}}_v{{version}}", "xb") as stream:
             stream.write(b"ours")
         taken.parent.mkdir(parents=True, exist_ok=True); taken.write_text("theirs")
         """)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
 from inndata.contract import limits, names
+from inndata.contract.imports import in_plain_letters
 from inndata.repo.layout import EnvironmentFolder, visible_entries
 from inndata.repo.loading import LoadedRepo
 from inndata.repo.model import SourceFolder
@@ -68,9 +69,7 @@ def _is_meant_for_sources(name: str) -> bool:
     return name != "shared-data" and closest(name, ["source-data"], cutoff=0.8) is not None
 
 
-def _check_stray_files(
-    folder: str, entries: Mapping[str, EntryType], expected: str = _EXPECTED
-) -> Iterator[Finding]:
+def _check_stray_files(folder: str, entries: Mapping[str, EntryType], expected: str) -> Iterator[Finding]:
     for name, kind in entries.items():
         path = f"{folder}/{name}"
         if kind is EntryType.SPECIAL:
@@ -127,10 +126,7 @@ def check_source_name(folder: SourceFolder, longest: int) -> Iterator[Finding]:
             remedy = f"Set `max_name_length: {len(name)}` in {names.SETTINGS_FILE}, or shorten it"
     else:
         return
-    plain = (
-        unicodedata.normalize("NFC", name).lower().translate(str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"}))
-    )
-    example = re.sub(r"[^a-z0-9_]+", "-", plain)[:longest].strip("-_") or "altinn"
+    example = re.sub(r"[^a-z0-9_]+", "-", in_plain_letters(name))[:longest].strip("-_") or "altinn"
     yield rules.SOURCE_NAME.at(
         folder.path, None, f"The name {quoted(name)} {cause}.", f"{remedy}, as in `{example}`."
     )

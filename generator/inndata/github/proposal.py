@@ -73,9 +73,7 @@ class Proposal(NamedTuple):
             return ()
         if not job.git.is_ancestor(approved, self.pull.head):
             try:
-                job.fetch(
-                    approved
-                )  # a force push took it out of the branch, and GitHub may in time forget it
+                job.fetch(approved)  # a force push took it out of the branch, and GitHub may forget it
             except InndataError:
                 sentence = f"The approved commit {named(approved[:7])} is gone, so review all of this again."
                 return (Point("unknown", sentence, is_warning=True),)

@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -113,27 +113,22 @@ class Git:
 
     def changed_paths(self, since: str, until: str | None = None) -> set[str]:
         """List the files that differ. Without `until`, compare with the working tree and its new files."""
+        return self._differing(since, until, READ_PATHS, from_top=False)
+
+    def _differing(self, since: str, until: str | None, paths: Sequence[str], from_top: bool) -> set[str]:
         commits = [since, until] if until else [since]
-        listing = self._run(
-            "diff", "--name-only", "-z", "--no-renames", "--relative", *commits, "--", *READ_PATHS
-        )
+        start = "--no-relative" if from_top else "--relative"
+        listing = self._run("diff", "--name-only", "-z", "--no-renames", start, *commits, "--", *paths)
         if until is None:
-            listing += self._run("ls-files", "--others", "--exclude-standard", "-z", "--", *READ_PATHS)
+            options = ["--others", "--exclude-standard", "-z", *(["--full-name"] if from_top else [])]
+            listing += self._run("ls-files", *options, "--", *paths)
         return set(listing.split("\0")) - {""}
 
     def changed_policy_files(
         self, since: str, until: str | None = None
     ) -> dict[str, tuple[str | None, str | None]]:
         """Return the old and new text of each changed workflow or CODEOWNERS, by its path from the top."""
-        commits = [since, until] if until else [since]
-        listing = self._run(
-            "diff", "--name-only", "-z", "--no-renames", "--no-relative", *commits, "--", *_POLICY_PATHS
-        )
-        if until is None:
-            listing += self._run(
-                "ls-files", "--others", "--exclude-standard", "--full-name", "-z", "--", *_POLICY_PATHS
-            )
-        paths = set(listing.split("\0")) - {""}
+        paths = self._differing(since, until, _POLICY_PATHS, from_top=True)
         if until or not paths:
             read_new: Callable[[str], str | None] = partial(self.read_from_top, until or "")
         else:

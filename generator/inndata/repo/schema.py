@@ -47,7 +47,7 @@ def load_schema(name: str) -> Schema:
     """Read a schema, and replace each reference in it with its definition."""
     schema = json.loads((SCHEMAS / f"{name}.schema.json").read_bytes())
     definitions = schema.pop("definitions", {})
-    # The schema of `tables` is for editors. contract/declaration finds more, and explains it better.
+    # The schema of `tables` is for editors. config/tables/ finds more, and explains it better.
     if "tables" in definitions:
         definitions["tables"] = {}
 

@@ -65,11 +65,8 @@ def convert(task: Task, must_stop: Callable[[], bool] = lambda: False) -> Task:
         with suppress(DataError, pa.ArrowException):
             written, metadata = stored(result.out)
             if origin.items() <= metadata.items():
-                result.state, result.rows, result.notes = (
-                    "unchanged",
-                    written.rows,
-                    counts_in_words(metadata["counts"]),
-                )
+                result.state, result.rows = "unchanged", written.rows
+                result.notes = counts_in_words(metadata["counts"])
                 return _record_columns(task, written.schema)
     raw = FixedWidth(task.file.path, task.layout, task.options, widened=task.widened, keeps_dictionaries=True)
     # A narrow field cannot hold an identity number, and a wide file has many that the guard can pass over.

@@ -77,10 +77,7 @@ def map_distinct(texts: pa.Array, change: Callable[[str], str | None]) -> pa.Arr
 def text_array(texts: Sequence[str]) -> pa.Array:
     """Makes an array with null for each empty text. `pa.array` is slower, and imports pandas."""
     array = pc.split_pattern(scalar_of("\0".join(texts)), "\0").values
-    if len(array) == len(texts):
-        offsets, content = parts_of(array)
-    else:  # a text holds the separator
-        encoded = [text.encode() for text in texts]
-        offsets = np.cumsum([0, *map(len, encoded)])
-        content = np.frombuffer(b"".join(encoded), np.uint8)
+    if len(array) != len(texts):  # a text holds the separator
+        return string_array([text or None for text in texts])
+    offsets, content = parts_of(array)
     return texts_of(offsets, content, offsets[1:] == offsets[:-1])

@@ -87,12 +87,12 @@ def require_choice(option: str, value: object, first: object, second: object) ->
         raise DataError(f"The option `{option}` cannot be {value!r}.", f"Use {first!r} or {second!r}.")
 
 
-def options_of(kind: type[Options], given: Mapping[str, Any], others: Iterable[str] = ()) -> Options:
-    """Makes the dataclass `kind` from a user's options. A misspelt one may also be meant for `others`."""
+def options_of(kind: type[Options], given: Mapping[str, Any]) -> Options:
+    """Makes the dataclass `kind` from a user's options."""
     known = get_type_hints(kind)
     for name, value in given.items():
         if name not in known:
-            raise unknown_option(name, [*known, *others])
+            raise unknown_option(name, list(known))
         if known[name] in (int | None, str | None) and not isinstance(value, known[name]):
             wanted = "a whole number" if known[name] == int | None else "text"
             raise DataError(f"The option `{name}` cannot be {value!r}.", f"Give it as {wanted}.")

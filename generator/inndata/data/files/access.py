@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from inndata.config.behaviour import FILE_VARIABLE
 from inndata.contract import limits, names
-from inndata.contract.errors import ConflictError, DataError
+from inndata.contract.errors import DataError
 from inndata.contract.unpacking import decompressing, has_gzip_name, in_memory, is_damage, unpacked_blocks
 from inndata.storage.store import StoredObject
 
@@ -54,10 +54,6 @@ def version_of(path: str) -> str:
 
 def _absent(path: str) -> DataError:
     return DataError(f"There is no file {path}.", "Check the path.")
-
-
-def _exists(path: str) -> ConflictError:
-    return ConflictError(f"Somebody else wrote {path} first.", "Try again.")
 
 
 def is_folder(path: str) -> bool:
@@ -216,25 +212,21 @@ def read_whole(path: str, most_bytes: int, remedy: str) -> io.BytesIO:
 
 
 @contextmanager
-def writing(path: str, *, is_guarded: bool = False, create_only: bool = False) -> Iterator[IO[bytes]]:
+def writing(path: str, *, is_guarded: bool = False) -> Iterator[IO[bytes]]:
     """The file appears, or replaces the old one, only if the block ends well.
 
-    `is_guarded` tells a processor that the content has passed the guard against identity numbers. With
-    `create_only`, a file that exists raises ConflictError.
+    `is_guarded` tells a processor that the content has passed the guard against identity numbers.
     """
     if is_url(path):
         metadata = {names.GUARDED_KEY: "true"} if is_guarded and FILE_VARIABLE in os.environ else None
-        upload = _gcs().open(path, "xb" if create_only else "wb", block_size=_BLOCK_BYTES, metadata=metadata)
+        upload = _gcs().open(path, "wb", block_size=_BLOCK_BYTES, metadata=metadata)
         try:
             yield upload
         except BaseException:
             upload.closed = True  # first, since closing it is what would store it
             upload.discard()
             raise
-        try:
-            upload.close()
-        except FileExistsError as error:
-            raise _exists(path) from error
+        upload.close()
         return
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -242,9 +234,6 @@ def writing(path: str, *, is_guarded: bool = False, create_only: bool = False) -
     try:
         with partial.open("wb", _BUFFER_BYTES) as stream:
             yield stream
-        try:
-            (os.link if create_only else os.replace)(partial, target)
-        except FileExistsError as error:
-            raise _exists(path) from error
+        os.replace(partial, target)
     finally:
         partial.unlink(missing_ok=True)

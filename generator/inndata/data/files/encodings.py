@@ -80,8 +80,8 @@ def without_mark(encoding: str) -> str:
     return "utf-8-sig" if encoding == "utf-8" else encoding
 
 
-def decoded(stream: IO[bytes], path: str, given: str | None = None) -> str:
-    encoding = encoding_of(stream, path, given)
+def decoded(stream: IO[bytes], path: str) -> str:
+    encoding = encoding_of(stream, path)
     with decoding(path, encoding):
         return stream.read().decode(without_mark(encoding))
 
