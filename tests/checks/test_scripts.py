@@ -1,6 +1,6 @@
 import pytest
 
-from inndata.checks.scripts.known_packages import KNOWN_PACKAGES
+from inndata.checks.scripts.image import KNOWN_PACKAGES
 from tests.support.repos import PROD, SCRIPT, TEST, generate
 
 

@@ -6,8 +6,7 @@ from inndata.checks import rules, structure
 from inndata.checks.findings import Finding, quoted
 from inndata.checks.scripts.engine import ScriptContext, check_modules
 from inndata.contract import names
-from inndata.repo.layout import visible_entries
-from inndata.repo.shared_modules import shared_modules
+from inndata.repo.layout import shared_modules, visible_entries
 from inndata.repo.tree import EntryType, Tree, type_at
 
 

@@ -12,13 +12,14 @@ from inndata.contract import limits
 from inndata.contract.errors import InndataError, UsageError
 from inndata.deploy.replay import Say
 from inndata.github import comments
+from inndata.github.approval import APPROVED_BY
 from inndata.github.client import Pull
 from inndata.github.comment_grammar import Command, parse_comment
 from inndata.github.deploys import Deploy, require_admin, roll_back_source
-from inndata.github.job import Job
-from inndata.github.lapsed_approvals import withdraw_lapsed_approvals
+from inndata.github.job import APPLY_STATUS, Job
 from inndata.github.locks import Lock, plan_again, report_abandoned
 from inndata.github.login import LoginError
+from inndata.github.merge_history import admins_at
 from inndata.github.proposal import Proposal
 from inndata.github.review import Review
 from inndata.repo.loading import load_repo
@@ -33,7 +34,7 @@ def handle_event(job: Job, say: Say) -> bool:
     if job.event == "push":
         if job.payload["ref"] == f"refs/heads/{job.default_branch}" and not job.payload["deleted"]:
             try:
-                withdraw_lapsed_approvals(job)
+                _withdraw_lapsed_approvals(job)
             except InndataError as error:  # the deploy checks each approval itself, so it can go on
                 say(f"The approvals of the open pull requests were not checked again. {error}")
             Deploy(job, say).run()
@@ -177,3 +178,18 @@ def _as_known_error(error: BaseException) -> InndataError:
     if isinstance(error, KeyboardInterrupt):
         return InndataError("The run was cancelled.", "Comment `atlantis plan` to start again.")
     return error if isinstance(error, InndataError) else InndataError("Inndata failed.", "See the run's log.")
+
+
+def _withdraw_lapsed_approvals(job: Job) -> None:
+    """Blocks the merge of open pull requests whose approver is no longer a data-admin.
+
+    A change to the default branch starts no workflow for them, and a deploy would refuse them once merged.
+    """
+    admins = admins_at(job.github, job.git, job.tip)
+    for pull in job.github.open_pulls(job.default_branch):
+        status = job.github.latest_statuses(pull.head).get(APPLY_STATUS)
+        # A pull request that needs no approval passes with another description.
+        rests_on_approval = status and (status["description"] or "").startswith(APPROVED_BY)
+        if rests_on_approval and not (approval := admins.approval_of(pull)).is_given:
+            job.block_merge(pull, "pending", approval.reason)
+            plan_again(job, [pull.number])

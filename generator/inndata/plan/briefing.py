@@ -14,10 +14,10 @@ from inndata.plan.model import Briefing
 from inndata.plan.points import Point, about, with_subject
 from inndata.plan.results import result_differences
 from inndata.plan.scripts import read_script, script_points
+from inndata.repo.layout import shared_modules
 from inndata.repo.model import Environment, Source
 from inndata.repo.results import NO_RESULTS, Results, read_results
 from inndata.repo.samples import results_path, sample_folders
-from inndata.repo.shared_modules import shared_modules
 from inndata.repo.tree import Tree, is_within
 
 _PERHAPS_OUTDATED = (

@@ -11,8 +11,8 @@ from typing import Any
 
 from inndata.checks.scripts.constants import Constants, UnknownValueError
 from inndata.checks.scripts.library import library_function
-from inndata.checks.scripts.output_paths import path_written_by
 from inndata.checks.scripts.parsing import Script
+from inndata.checks.scripts.paths import path_written_by
 from inndata.plan.points import Point, about, listed, named
 from inndata.repo.model import Source
 from inndata.repo.results import Results

@@ -15,9 +15,8 @@ from inndata.config.reading import ReadingOptions
 from inndata.contract import imports
 from inndata.contract.errors import DataError
 from inndata.data.fileimport import embedded, staging
-from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.options import parse_options
-from inndata.data.fileimport.staging import stage
+from inndata.data.fileimport.staging import column_name, column_names, stage
 from inndata.repo.bundles import source_bundle
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from inndata.checks import structure
 from inndata.checks.findings import Finding
-from inndata.checks.scripts import entry_point, imports, input_paths, library, output_paths
+from inndata.checks.scripts import entry_point, imports, library, paths
 from inndata.checks.scripts.flakes import check_with_pyflakes
 from inndata.checks.scripts.image import importable_modules
 from inndata.checks.scripts.parsing import Script, parse_script
@@ -92,10 +92,10 @@ def check_modules(
         # A shared module may name a path for the sake of another source.
         if isinstance(source, Source) and context.source_bucket and is_within(script.path, folder):
             readable = source.infrastructure.readable_folders
-            yield from input_paths.check_readable_paths(script, context.source_bucket, readable, folder)
-        yield from output_paths.check_replaced_word(script)
-        yield from output_paths.check_constant_output(script, context.behaviour)
-        yield from output_paths.check_other_stage_buckets(script, context.other_stage_buckets)
+            yield from paths.check_readable_paths(script, context.source_bucket, readable, folder)
+        yield from paths.check_replaced_word(script)
+        yield from paths.check_constant_output(script, context.behaviour)
+        yield from paths.check_other_stage_buckets(script, context.other_stage_buckets)
     if main := scripts.get(names.SCRIPT_FILE.removesuffix(".py")):
         yield from entry_point.check_main_signature(main, scripts)
         yield from entry_point.check_main_not_called(main)

@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterator
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
-from inndata.checks.scripts.image import ImportableModules
-from inndata.checks.scripts.known_packages import how_to_add_known
+from inndata.checks.scripts.image import ImportableModules, how_to_add_known
 from inndata.checks.scripts.parsing import Script
 from inndata.contract import limits, names
+from inndata.repo.layout import imported_files, shared_modules
 from inndata.repo.model import SourceFolder
-from inndata.repo.shared_modules import imported_files, shared_modules
 from inndata.repo.spelling import closest
 from inndata.repo.tree import Tree, is_within
 

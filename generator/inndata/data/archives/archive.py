@@ -6,16 +6,19 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from inndata.contract.errors import DataError
 from inndata.data.archives.conversion import Conversion, Task, convert
-from inndata.data.archives.earlier_outputs import REMOVED, remove_clear_outputs
 from inndata.data.archives.script_choice import dated, script_for, stem_of
 from inndata.data.archives.workers import Progress, convert_all
 from inndata.data.core.columns import NamedColumns, Names, folded, listed, matching, options_of
-from inndata.data.files.access import Listed, Place, files_below, is_folder, version_of
+from inndata.data.files.access import Listed, Place, files_below, is_folder, remove, version_of
+from inndata.data.files.parquet import stored
 from inndata.data.privacy.guard import Allowed, allowed_names
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.layouts import AnyLayout, layout_of
@@ -25,6 +28,8 @@ _NOT_DATA = (
     *(".md", ".pdf", ".doc", ".docx", ".odt", ".rtf", ".htm", ".html", ".log", ".sps", ".do", ".dct"),
     *(".sas7bdat", ".xpt", ".sav", ".dta", ".xls", ".xlsx", ".ods", ".csv", ".json", ".xml", ".zip"),
 )
+
+_REMOVED = "Its earlier output was not pseudonymised, and has been removed."
 
 
 def convert_fixed_width(
@@ -64,13 +69,13 @@ def convert_fixed_width(
         task.is_pseudonymising = bool(chosen.pseudonymise)
         task.recipe = recipes[task.result.layout] = recipes.get(task.result.layout) or _recipe(task)
     outputs = [task.result.out for task in tasks if task.result.out and chosen.pseudonymise]
-    removed = remove_clear_outputs(listed(outputs), NamedColumns(chosen.pseudonymise))
+    removed = _remove_clear_outputs(listed(outputs), NamedColumns(chosen.pseudonymise))
     if not is_archive:
         return [_convert_single(tasks[0], bool(removed))]
     convert_all(ready, jobs or os.cpu_count() or 1, progress, processes)
     for result in (task.result for task in tasks):
         if result.error and result.out in removed:
-            result.error += f" {REMOVED}"
+            result.error += f" {_REMOVED}"
     return [task.result for task in tasks]
 
 
@@ -79,7 +84,7 @@ def _convert_single(task: Task, was_output_removed: bool) -> Conversion:
         return convert(task).result
     except DataError as error:
         if was_output_removed:
-            raise DataError(error.problem, f"{error.remedy} {REMOVED}") from None
+            raise DataError(error.problem, f"{error.remedy} {_REMOVED}") from None
         raise
 
 
@@ -179,3 +184,33 @@ def _for_columns(options: Options, present: set[str]) -> Options:
         categorical=categorical if isinstance(categorical, bool) else only_present(categorical),
         missing=only_present(missing) if isinstance(missing, Mapping) else missing,
     )
+
+
+def _remove_clear_outputs(paths: Sequence[str], pseudonymise: NamedColumns) -> set[str]:
+    """Returns the paths that it removed. It runs first, so that no failure or Ctrl-C can leave one behind."""
+
+    def remove_if_clear(path: str) -> bool:
+        is_clear = _is_clear(path, pseudonymise)
+        if is_clear:
+            remove(path)
+        return is_clear
+
+    with ThreadPoolExecutor() as pool:
+        return {
+            path
+            for path, is_removed in zip(paths, pool.map(remove_if_clear, paths), strict=True)
+            if is_removed
+        }
+
+
+def _is_clear(path: str, pseudonymise: NamedColumns) -> bool:
+    try:
+        written, metadata = stored(path)
+    except (DataError, pa.ArrowException):
+        return False
+    if "recipe" not in metadata:  # `convert` did not write it, and so cannot make it again
+        return False
+    hidden = NamedColumns(metadata["pseudonymised"])
+    has_clear_column = any(name in pseudonymise and name not in hidden for name in written.schema.names)
+    # A year may have none of the named columns, and hold the same values under another name.
+    return has_clear_column or not (hidden or metadata.get("is_from_pseudonymising_run"))

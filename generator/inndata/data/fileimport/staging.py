@@ -1,15 +1,19 @@
 """A file as Parquet that BigQuery loads as it is: legal names, and only types that it has."""
 
+import re
+import unicodedata
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
 from inndata.config.reading import ReadingOptions
 from inndata.contract import imports, limits
+from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import largest_magnitude
 from inndata.data.core.batches import Batches
+from inndata.data.core.columns import shown
 from inndata.data.core.counts import log_counts
-from inndata.data.fileimport.column_names import column_name, column_names
 from inndata.data.fileimport.view import Columns
 from inndata.data.files.parquet import Storage
 from inndata.data.pipeline import Output, Plan, write_table
@@ -25,6 +29,11 @@ _REMEDY = (
     "all may see the numbers, name the column under allow_identity_numbers in the import's config.yaml in "
     "the repo."
 )
+
+_SYMBOLS = {"<=": "le", ">=": "ge", "≤": "le", "≥": "ge", "<": "lt", ">": "gt", "%": "pct", "+": "plus"}
+_SYMBOL = re.compile("|".join(map(re.escape, _SYMBOLS)))
+# Words, with no more between them than spelling. Between two digits, only a space or a hyphen is that.
+_PLAIN = re.compile(r"[a-z0-9]+(?:(?:[ _-]+|(?!(?<=[0-9]).[0-9])[ _.,:/()'-]+)[a-z0-9]+)*[ .:?)]*")
 
 
 class Staged(NamedTuple):
@@ -115,3 +124,32 @@ def stage(source_file: str, name: str, options: ReadingOptions, allowed: Allowed
 
 def _is_long(array: pa.Array) -> bool:
     return largest_magnitude(array) > limits.EXACT_IN_A_FLOAT
+
+
+def column_name(heading: str) -> str:
+    """`Beløp (kr)` is `beloep_kr`, and `Alder <18` is `alder_lt_18`. One that would lose more gets a mark.
+
+    The name follows from the heading alone, so all files agree on it.
+    """
+    spelt_out = _SYMBOL.sub(lambda symbol: f" {_SYMBOLS[symbol[0]]} ", heading).strip()
+    plain = imports.in_plain_letters(spelt_out)
+    if _PLAIN.fullmatch(plain) and len(plain) <= imports.NAME_LENGTH - len("n_"):
+        return imports.legal_name(plain)
+    return imports.marked_name(unicodedata.normalize("NFC", heading).lower())
+
+
+def column_names(headings: Sequence[str], path: str) -> list[str]:
+    taken: dict[str, str] = {}
+    for heading in headings:
+        if (name := column_name(heading)) in taken:
+            raise DataError.about(
+                path,
+                f"has two headings that differ only in their spelling, so they would be one column: "
+                f"{shown(taken[name])} and {shown(heading)}.",
+                Advice(
+                    "Give other names with the options {names} and {header_row}, or ask the supplier to "
+                    "rename one."
+                ),
+            )
+        taken[name] = heading
+    return list(taken)

@@ -1,7 +1,7 @@
-"""Rules for the paths that a script builds and writes to."""
+"""Rules for the paths that a script builds, reads and writes to."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from inndata.checks import rules
 from inndata.checks.findings import Finding, quoted
@@ -16,6 +16,13 @@ _WRITERS = {f"{verb}_{kind}": 0 for verb in ("to", "write", "sink") for kind in 
     ("write_pandas", "write_table", "copy", "cp", "cp_file", "put", "put_file"), 1
 )
 _PATH_KEYWORDS = {"path", "path_or_buf", "file", "where", "gcs_path", "excel_writer", "path2", "rpath"}
+
+# Calls that take a path as mere text. So do those whose names end in Error.
+_TEXT_CALLS = frozenset(
+    "replace startswith endswith removeprefix removesuffix split rsplit partition rpartition strip lstrip "  # noqa: SIM905
+    "find index count len match fullmatch search sub compile print debug info warning error exception "
+    "critical product_path".split()
+)
 
 
 def check_replaced_word(script: Script) -> Iterator[Finding]:
@@ -79,3 +86,30 @@ def check_other_stage_buckets(script: Script, stage_of_bucket: Mapping[str, str]
                 f"{quoted(bucket)} belongs to {stage_of_bucket[bucket]}, where this source has no access.",
                 f"Take the bucket from source_file, so that one script serves both. {_USE_PRODUCT_PATH}",
             )
+
+
+def check_readable_paths(
+    script: Script, bucket: str, folders: Sequence[str], source_path: str
+) -> Iterator[Finding]:
+    """Find the calls that are given a path in the source bucket, outside the `folders` that it may read."""
+    if not any(
+        isinstance(node.value, str) and bucket in node.value for node, _ in script.nodes(ast.Constant)
+    ):
+        return
+    constants = Constants(script)
+    for call, _ in script.nodes(ast.Call):
+        called = script.full_name(call.func).rpartition(".")[2]
+        if called in _TEXT_CALLS or called.endswith("Error"):
+            continue
+        for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
+            named_bucket, _, name = constants.start_of(argument).removeprefix("gs://").partition("/")
+            # The text may be only the start of the path, and go on into one of the folders.
+            if named_bucket == bucket and not any(name.startswith(f) or f.startswith(name) for f in folders):
+                folder = name.rpartition("/")[0]
+                remedy = f"Add {quoted(folder)}" if folder else "Have the file put in a folder, and add that"
+                yield rules.PATH_UNREADABLE.at(
+                    script.path,
+                    argument.lineno,
+                    f"{quoted(name)} lies outside the folders that this source may read.",
+                    f"{remedy} to `read_prefixes` in {source_path}/config.yaml.",
+                )
