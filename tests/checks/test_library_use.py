@@ -6,7 +6,7 @@ import pytest
 import inndata
 from inndata.checks.scripts.library import CHECKED_FUNCTIONS, keywords_of
 from inndata.config.reading import OPTIONS
-from inndata.data.readers.fixedwidth.options import Options
+from inndata.data.readers.fixedwidth.options import FixedWidthOptions
 from inndata.data.to_inndata.with_columns import _TABLE_KEYS
 
 BUCKET = "gs://ssb-obr-data-kilde-prod"
@@ -60,7 +60,7 @@ def test_the_known_options_are_those_of_the_real_function(name):
     if "reading" in parameters:
         expected |= set(OPTIONS)
     if "options" in parameters:
-        expected |= {field.name for field in fields(Options)}
+        expected |= {field.name for field in fields(FixedWidthOptions)}
     assert keywords_of(name) == expected
 
 

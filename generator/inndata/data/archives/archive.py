@@ -17,12 +17,12 @@ from inndata.data.archives.conversion import Conversion, Task, convert
 from inndata.data.archives.script_choice import dated, script_for, stem_of
 from inndata.data.archives.workers import Progress, convert_all
 from inndata.data.core.columns import NamedColumns, Names, folded, listed, matching, options_of
-from inndata.data.files.access import Listed, Place, files_below, is_folder, remove, version_of
+from inndata.data.files.access import ListedFile, Place, files_below, is_folder, remove, version_of
 from inndata.data.files.parquet import stored
 from inndata.data.privacy.guard import Allowed, allowed_names
 from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.layouts import AnyLayout, layout_of
-from inndata.data.readers.fixedwidth.options import Options
+from inndata.data.readers.fixedwidth.options import FixedWidthOptions
 
 _NOT_DATA = (
     *(".md", ".pdf", ".doc", ".docx", ".odt", ".rtf", ".htm", ".html", ".log", ".sps", ".do", ".dct"),
@@ -50,7 +50,7 @@ def convert_fixed_width(
     converted are left as they are. `processes` is quicker for many small files, but a script must then
     have a `__main__` guard.
     """
-    data, out, chosen = os.fspath(data), os.fspath(out), options_of(Options, options)
+    data, out, chosen = os.fspath(data), os.fspath(out), options_of(FixedWidthOptions, options)
     if chosen.pseudonymise:
         from inndata.data.keys import load_key
         from inndata.data.privacy.pseudonyms import stated_kinds
@@ -101,7 +101,7 @@ def _single_task(data: str, out: str) -> Task:
         out = posixpath.join(out, f"{stem_of(name)}.parquet")
     if not out.lower().endswith(".parquet") or os.path.abspath(out) == os.path.abspath(data):
         raise DataError(f"{out} cannot take the result.", "Give a name that ends in .parquet, or a folder.")
-    return Task(Listed(name, data, version_of(data)), Conversion(name, out))
+    return Task(ListedFile(name, data, version_of(data)), Conversion(name, out))
 
 
 def _archive_tasks(data: str, out: str) -> list[Task]:
@@ -143,7 +143,7 @@ def _give_layouts(tasks: Sequence[Task], given: AnyLayout, is_archive: bool) -> 
             task.result.error = str(error)
 
 
-def _agree_on_columns(tasks: Sequence[Task], options: Options) -> None:
+def _agree_on_columns(tasks: Sequence[Task], options: FixedWidthOptions) -> None:
     """Gives a column its first spelling in every file, and makes it text if the layouts disagree."""
     layouts = {task.result.layout: task.layout for task in tasks if task.layout}
     spellings: dict[str, str] = {}
@@ -167,7 +167,7 @@ def _agree_on_columns(tasks: Sequence[Task], options: Options) -> None:
             task.layout, task.result.error = None, "Its layout has none of the columns in `keep`."
 
 
-def _for_columns(options: Options, present: set[str]) -> Options:
+def _for_columns(options: FixedWidthOptions, present: set[str]) -> FixedWidthOptions:
     """Narrows the options to the columns of one layout, since a year may lack a column that they name."""
 
     def only_present(names: Names) -> Any:

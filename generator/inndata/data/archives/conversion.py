@@ -13,12 +13,12 @@ from inndata.data.archives.reading import metadata_of, plan_for
 from inndata.data.core.batches import Batches
 from inndata.data.core.columns import folded, listed
 from inndata.data.core.counts import counts_in_words
-from inndata.data.files.access import Listed
+from inndata.data.files.access import ListedFile
 from inndata.data.files.parquet import Storage, stored
 from inndata.data.pipeline import Output, write_table
 from inndata.data.privacy.guard import allowing
 from inndata.data.readers.fixedwidth.fields import Layout
-from inndata.data.readers.fixedwidth.options import Options, Widened
+from inndata.data.readers.fixedwidth.options import FixedWidthOptions, Widened
 from inndata.data.readers.fixedwidth.reader import FixedWidth
 
 _GUARD_REMEDY = (
@@ -46,10 +46,10 @@ class Conversion:
 class Task:
     """One file to convert, with all that is needed for it."""
 
-    file: Listed
+    file: ListedFile
     result: Conversion
     layout: Layout | None = None
-    options: Options = field(default_factory=Options)
+    options: FixedWidthOptions = field(default_factory=FixedWidthOptions)
     widened: Widened = field(default_factory=Widened)
     allowed: list[str] | bool = False  # the columns that may hold identity numbers in the clear
     is_pseudonymising: bool = False  # whether the run is, even if this file has none of those columns

@@ -13,7 +13,7 @@ from inndata.data.files.parquet import as_metadata
 from inndata.data.pipeline import Plan, read_table
 from inndata.data.privacy.guard import holds_identity_numbers
 from inndata.data.readers.fixedwidth.layouts import AnyLayout, layout_of
-from inndata.data.readers.fixedwidth.options import Options
+from inndata.data.readers.fixedwidth.options import FixedWidthOptions
 from inndata.data.readers.fixedwidth.reader import FixedWidth
 from inndata.data.treatments import Pseudonyms
 
@@ -28,14 +28,14 @@ def read_fixed_width(data: Place, layout: AnyLayout, **options: Any) -> pa.Table
     >>> read_fixed_width("kurs_g2019.dat", "kurs.sas", text=["kommunenr"]).to_pandas()
     """
     path = os.fspath(data)
-    chosen = options_of(Options, options)
+    chosen = options_of(FixedWidthOptions, options)
     raw = FixedWidth(path, layout_of(layout), chosen)
     table = read_table(plan_for(raw, chosen))
     log_counts(path, raw.counts)
     return table.replace_schema_metadata(as_metadata(metadata_of(raw)))
 
 
-def plan_for(raw: FixedWidth, options: Options) -> Plan:
+def plan_for(raw: FixedWidth, options: FixedWidthOptions) -> Plan:
     """The layout has given the columns their types, so only pseudonyms are left."""
     for field in raw.fields:
         labels = raw.layout.labels_of(field) if field.name in raw.to_pseudonymise else {}

@@ -58,7 +58,7 @@ class ColumnReader:
 
     def read(self, cells: pa.Array, decimal_marks: DecimalMarks, unreadable: Vector | None) -> ColumnResult:
         """`unreadable` marks the cells that the file's own reader has already made null."""
-        batch = _Batch(self.column, self.type, self._options, decimal_marks)
+        batch = _BatchSteps(self.column, self.type, self._options, decimal_marks)
         batch.note("type", unreadable)
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
@@ -75,7 +75,7 @@ class ColumnReader:
             batch.note("required", is_empty)
         return ColumnResult(values, batch.broken, batch.counts, batch.relied_on_implied_mark)
 
-    def _from_any(self, cells: pa.Array, batch: "_Batch") -> pa.Array:
+    def _from_any(self, cells: pa.Array, batch: "_BatchSteps") -> pa.Array:
         cells = trimmed(cells) if cells.type == pa.string() else without_nan(cells)
         cells = batch.without_marks(cells, self._marks)
         if cells.null_count == len(cells):
@@ -84,7 +84,7 @@ class ColumnReader:
             return batch.checked("type", cells, _finite(cells))
         return self._from_text(batch.texts_of(cells), batch)
 
-    def _from_text(self, texts: pa.Array, batch: "_Batch") -> pa.Array:
+    def _from_text(self, texts: pa.Array, batch: "_BatchSteps") -> pa.Array:
         column, is_number = self.column, self.column.type in NUMBER_TYPES
         if column.type in TEXT_TYPES or self._codes:
             texts = batch.treated(as_written(texts) if is_number else texts, self.treatment)
@@ -97,7 +97,7 @@ class ColumnReader:
         return values
 
 
-class _Batch:
+class _BatchSteps:
     """The steps for one batch of one column, and what they have found."""
 
     def __init__(

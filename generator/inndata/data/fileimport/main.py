@@ -11,7 +11,7 @@ from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings, variable_name
 from inndata.data.fileimport.embedded import LocalTables
 from inndata.data.fileimport.options import FRONT_END, bucket_options
-from inndata.data.fileimport.renames import Contents
+from inndata.data.fileimport.renames import ImportedContents
 from inndata.data.fileimport.staging import Tables, stage, staged_path
 from inndata.state.import_log import ImportLog
 from inndata.storage.cloud_storage import CloudStorage
@@ -24,7 +24,7 @@ def main(source_file: str) -> None:
     project = os.environ.get(imports.PROJECT_VARIABLE)
     name = source_file.removeprefix(f"gs://{settings.source_bucket}/")
     tables = _tables(settings, store, project)
-    contents = Contents(store, settings.source_bucket, settings.product_bucket)
+    contents = ImportedContents(store, settings.source_bucket, settings.product_bucket)
     try:
         content = contents.content_of(name)
         options = bucket_options(store, settings.source_bucket)

@@ -24,7 +24,7 @@ _MOST_ALIKE = 50  # where more files have one content, it says nothing about whi
 
 
 @dataclass
-class Contents:
+class ImportedContents:
     store: Store
     upload_bucket: str
     work_bucket: str

@@ -24,7 +24,7 @@ _BUFFER_BYTES = 64 * limits.KIB
 _copies: dict[str, str] = {}  # the path of a local copy, by its object's URL
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
     name: str  # below the folder, with slashes
     path: str
     version: str
@@ -67,13 +67,13 @@ def remove(path: str) -> None:
         os.remove(path)
 
 
-def files_below(folder: str) -> list[Listed]:
+def files_below(folder: str) -> list[ListedFile]:
     """Lists the files at any depth, other than those whose name or folder begins with a point."""
     if is_url(folder):
         top = folder.removeprefix("gs://").rstrip("/") + "/"
         found = _gcs().find(top, detail=True).items()
         files = [
-            Listed(key[len(top) :], f"gs://{key}", _version(status))
+            ListedFile(key[len(top) :], f"gs://{key}", _version(status))
             for key, status in found
             if key[-1] != "/"
         ]
@@ -82,7 +82,7 @@ def files_below(folder: str) -> list[Listed]:
     return sorted(file for file in files if not any(part[0] == "." for part in file.name.split("/") if part))
 
 
-def _local_files(folder: str, prefix: str, above: frozenset[str]) -> Iterator[Listed]:
+def _local_files(folder: str, prefix: str, above: frozenset[str]) -> Iterator[ListedFile]:
     """`Path.rglob` would pass over a linked folder, and one that may not be read, without a word."""
     real_path = os.path.realpath(folder)
     if real_path in above:  # a link that leads back
@@ -93,7 +93,7 @@ def _local_files(folder: str, prefix: str, above: frozenset[str]) -> Iterator[Li
         if entry.is_dir():
             yield from _local_files(entry.path, f"{prefix}{entry.name}/", above | {real_path})
         elif entry.is_file():
-            yield Listed(prefix + entry.name, entry.path, _version(entry.stat()))
+            yield ListedFile(prefix + entry.name, entry.path, _version(entry.stat()))
 
 
 class _WatchedStream(io.RawIOBase):

@@ -13,8 +13,8 @@ from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.frames import index_array, range_index_of
 from inndata.data.files.memory import memory_allowance
 from inndata.data.readers.raw import RawTable
-from inndata.data.readers.signatures import SEND_AGAIN, START_BYTES, wrong_content
 from inndata.data.readers.typed_columns import Flattener, empty_columns, rows_per_batch
+from inndata.data.readers.wrong_format import SEND_AGAIN, START_BYTES, wrong_content
 
 _FIRST_BATCH_ROWS = 256
 _PAGE_BYTES = 2 * limits.MIB  # a usual page of values, and a dictionary

@@ -15,8 +15,8 @@ from inndata.data.core.arrays import texts_of
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import distinct
 from inndata.data.files.encodings import TextStream, decoding, encoding_of
+from inndata.data.readers.csv_sniffing import Top, misplaced_quote, read_top
 from inndata.data.readers.csv_syntax import count_lines
-from inndata.data.readers.csv_top import Top, misplaced_quote, read_top
 from inndata.data.readers.grid import EMPTY_ROWS, MOST_NOTES, NOTE_START, NOTES
 from inndata.data.readers.header_guess import count_filled, is_figure
 from inndata.data.readers.raw import RawTable

@@ -25,7 +25,7 @@ from inndata.data.readers.sheets.calamine import calamine_workbook
 from inndata.data.readers.sheets.cells import DamagedWorkbookError, SheetCells, Workbook, column_letters, take
 from inndata.data.readers.sheets.ods import Ods
 from inndata.data.readers.sheets.xlsx import Xlsx, is_xlsx
-from inndata.data.readers.signatures import OFFICE_SIGNATURE, SEND_AGAIN, START_BYTES, locked, wrong_content
+from inndata.data.readers.wrong_format import OFFICE_SIGNATURE, SEND_AGAIN, START_BYTES, locked, wrong_content
 from inndata.data.values.numbers import as_certain_fractions
 
 _SAMPLE_ROWS = 200  # with content; they show where the table's left and right edges are

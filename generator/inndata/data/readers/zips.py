@@ -14,7 +14,7 @@ from inndata.contract.identity import mask
 from inndata.contract.unpacking import is_damage, is_locked, member_name, most_unpacked_bytes
 from inndata.data.core.columns import is_in_processor
 from inndata.data.files.access import reading
-from inndata.data.readers.signatures import locked
+from inndata.data.readers.wrong_format import locked
 
 # What an operating system adds, and what a supplier sends along to describe the data.
 _SYSTEM_NAMES = ("__macosx", "thumbs.db", "desktop.ini")

@@ -9,7 +9,7 @@ import pytest
 
 from inndata import read_fixed_width
 from inndata.contract.errors import DataError
-from inndata.data.readers.fixedwidth import parser, reader, records, texts
+from inndata.data.readers.fixedwidth import block_parser, reader, records, texts
 from inndata.data.readers.fixedwidth.sas.script import sas_layout
 
 
@@ -48,9 +48,9 @@ def test_any_file_reads_as_it_does_cell_by_cell(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(texts, "_FEW", chance.choice([1, 4096]))
     if seed % 2:  # take the paths of a large file
         monkeypatch.setattr(reader, "_BYTES_WORTH_A_THREAD", 0)
-        monkeypatch.setattr(parser, "_TEXTS_WORTH_A_CALL", 0)
-        monkeypatch.setattr(parser, "_PADDED_BYTES_AT_ONCE", 0)
-        monkeypatch.setattr("inndata.data.readers.fixedwidth.parsing._ROWS_IN_THE_CACHE", 2)
+        monkeypatch.setattr(block_parser, "_TEXTS_WORTH_A_CALL", 0)
+        monkeypatch.setattr(block_parser, "_PADDED_BYTES_AT_ONCE", 0)
+        monkeypatch.setattr("inndata.data.readers.fixedwidth.cell_parsing._ROWS_IN_THE_CACHE", 2)
     kinds = chance.choices(["", "", "$", "$CHAR", "YYMMDD"], k=chance.randint(2, 9))
     fields = [
         (

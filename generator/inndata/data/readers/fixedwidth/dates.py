@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from inndata.data.core.arrays import Vector
-from inndata.data.readers.fixedwidth.parsing import (
+from inndata.data.readers.fixedwidth.cell_parsing import (
     BadCellError,
     Flaw,
     Parsed,

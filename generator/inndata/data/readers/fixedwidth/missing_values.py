@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inndata.data.core.arrays import Vector, flags_of, string_array
+from inndata.data.readers.fixedwidth.cell_parsing import by_position
 from inndata.data.readers.fixedwidth.fields import Condition, Informat
 from inndata.data.readers.fixedwidth.numbers import parse_numbers
-from inndata.data.readers.fixedwidth.parsing import by_position
 from inndata.data.readers.fixedwidth.records import BLANK
 from inndata.data.readers.fixedwidth.texts import TextParser, UndecodableError
 

@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from inndata.contract import limits
 from inndata.data.core.arrays import Vector, map_distinct, texts_of
-from inndata.data.readers.fixedwidth.fields import Informat
-from inndata.data.readers.fixedwidth.parsing import (
+from inndata.data.readers.fixedwidth.cell_parsing import (
     BadCellError,
     Flaw,
     Parsed,
@@ -20,6 +19,7 @@ from inndata.data.readers.fixedwidth.parsing import (
     one_by_one,
     whole_number,
 )
+from inndata.data.readers.fixedwidth.fields import Informat
 from inndata.data.readers.fixedwidth.records import BLANK
 from inndata.data.values.numbers import as_certain_fractions
 

@@ -10,7 +10,7 @@ from inndata.data.core.columns import Names, listed, require_choice
 
 
 @dataclass(frozen=True)
-class Options:
+class FixedWidthOptions:
     """Described under 'Options' in docs/fixed-width.md."""
 
     keep: Names | None = None

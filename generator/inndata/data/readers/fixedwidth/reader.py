@@ -15,10 +15,10 @@ from inndata.contract.errors import DataError
 from inndata.data.core.arrays import mask_of
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import Names, folded, listed, matching, options_of
+from inndata.data.readers.fixedwidth.block_parser import Block, BlockParser
 from inndata.data.readers.fixedwidth.fields import Field, Informat, Layout
 from inndata.data.readers.fixedwidth.layouts import layout_of
-from inndata.data.readers.fixedwidth.options import Options, Widened
-from inndata.data.readers.fixedwidth.parser import Block, Parser
+from inndata.data.readers.fixedwidth.options import FixedWidthOptions, Widened
 from inndata.data.readers.fixedwidth.records import RecordReader, Records
 from inndata.data.readers.fixedwidth.texts import with_point
 from inndata.data.readers.input_file import input_file
@@ -37,7 +37,7 @@ def open_fixed_width(path: str, options: Mapping[str, Any], wanted: Wanted) -> "
     keep = list(filter(wanted.keeps, names)) or names[:1]
     own = {key: value for key, value in options.items() if key not in ("layout", "day_first", "member")}
     own |= {"keep": keep, "text": list(filter(wanted.is_text, keep))}
-    return FixedWidth(path, layout, options_of(Options, own), reading=reading, wanted=wanted)
+    return FixedWidth(path, layout, options_of(FixedWidthOptions, own), reading=reading, wanted=wanted)
 
 
 class FixedWidth(RawTable):
@@ -49,7 +49,7 @@ class FixedWidth(RawTable):
         self,
         path: str,
         layout: Layout,
-        options: Options,
+        options: FixedWidthOptions,
         *,
         reading: ReadingOptions = _NO_READING_OPTIONS,
         wanted: Wanted = ALL_COLUMNS,
@@ -102,7 +102,7 @@ class FixedWidth(RawTable):
 
     def batches(self) -> Batches:
         layout, options, is_first = self.layout, self._options, True
-        parser = Parser(self.path, layout, self.fields, options, self.counts, self._widened, self.wanted)
+        parser = BlockParser(self.path, layout, self.fields, options, self.counts, self._widened, self.wanted)
         with self.file.open() as stream:
             encoding = options.encoding or layout.encoding
             records = RecordReader(self.path, layout, encoding, options.positions, self.counts).read(stream)

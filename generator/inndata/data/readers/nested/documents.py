@@ -18,8 +18,8 @@ from inndata.contract.identity import mask
 from inndata.data.core.arrays import Vector, flags_of
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import is_in_processor
-from inndata.data.readers.nested.columns import ColumnFinder, Columns, meant_paths
-from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, have_same_texts, owners_of
+from inndata.data.readers.nested.column_finder import ColumnFinder, Columns, meant_paths
+from inndata.data.readers.nested.field_values import Fields, FieldValues, Owners, have_same_texts, owners_of
 from inndata.data.readers.nested.paths import (
     ONE_ROW,
     Path,

@@ -19,7 +19,7 @@ import pyarrow.json
 
 from inndata.contract import limits
 from inndata.data.core.arrays import Vector, array_of, parts_of, scalar_of, texts_of, values_of
-from inndata.data.readers.nested.fields import Fields, FieldValues, by_name
+from inndata.data.readers.nested.field_values import Fields, FieldValues, by_name
 from inndata.data.readers.nested.paths import Path, Selection
 
 _PLAIN_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), bytes: pa.float64()}

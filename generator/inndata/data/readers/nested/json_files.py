@@ -13,16 +13,16 @@ from inndata.contract.errors import Advice, DataError, Setting
 from inndata.data.core.arrays import text_array
 from inndata.data.files.encodings import TextStream, decoding, encoding_of
 from inndata.data.readers.nested.documents import Ancestor, Ancestors, Piece
-from inndata.data.readers.nested.fields import Fields, FieldValues
+from inndata.data.readers.nested.field_values import Fields, FieldValues
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
-from inndata.data.readers.nested.json_columns import (
+from inndata.data.readers.nested.json_by_column import (
     are_row_numbers,
     in_order_of,
     keys_and_cells,
     name_for_keys,
     names_one_cell,
 )
-from inndata.data.readers.nested.json_rows import outline, paths_of_runs, skip
+from inndata.data.readers.nested.json_outline import outline, paths_of_runs, skip
 from inndata.data.readers.nested.json_scanner import Scanner, TooLargeError
 from inndata.data.readers.nested.objects import Objects
 from inndata.data.readers.nested.paths import ONE_ROW, Path, WrittenPath, lists_in_use

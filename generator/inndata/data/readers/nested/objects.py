@@ -15,7 +15,7 @@ from inndata.contract import limits
 from inndata.contract.errors import Advice, DataError, Setting
 from inndata.data.core.arrays import Vector, text_array
 from inndata.data.readers.nested.documents import Document
-from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, by_name, owners_of
+from inndata.data.readers.nested.field_values import Fields, FieldValues, Owners, by_name, owners_of
 from inndata.data.readers.nested.paths import Path, is_below
 from inndata.data.values.scalar_text import scalar_text
 

@@ -13,7 +13,7 @@ from inndata.contract.errors import Advice, DataError, Setting
 from inndata.data.core.arrays import Vector, text_array
 from inndata.data.core.columns import is_in_processor
 from inndata.data.readers.nested.documents import Ancestor, Document, Piece
-from inndata.data.readers.nested.fields import Fields, FieldValues, Owners, by_name, owners_of
+from inndata.data.readers.nested.field_values import Fields, FieldValues, Owners, by_name, owners_of
 from inndata.data.readers.nested.paths import (
     AS_LIST,
     ATTRIBUTE,

@@ -12,7 +12,7 @@ from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.data.files.memory import memory_allowance
 from inndata.data.readers.sheets.cells import DamagedWorkbookError, Sheet, SheetCells, gathered_cells
-from inndata.data.readers.signatures import locked
+from inndata.data.readers.wrong_format import locked
 
 
 def _too_large(path: str) -> DataError:

@@ -89,12 +89,12 @@ def _dates(numbers: Vector, shift: int) -> tuple[pa.Array, Vector]:
     unusual = np.flatnonzero(~is_usual | (time_of_day % 1000 != 0))
     kinds = np.full(len(numbers), PLAIN, np.uint8)
     unusual_texts, kinds[unusual] = _with_kinds(
-        [_moment(number, shift) for number in numbers[unusual].tolist()]
+        [_date_or_time(number, shift) for number in numbers[unusual].tolist()]
     )
     return replaced(texts, [(timed, pc.replace_substring(stamps, " ", "T")), (unusual, unusual_texts)]), kinds
 
 
-def _moment(number: float, shift: int) -> str | float:
+def _date_or_time(number: float, shift: int) -> str | float:
     """A number that cannot be a date stays a number."""
     serial = number + shift
     if not (number >= 0 and serial < _SERIAL_OF_10000 - 1e-8):

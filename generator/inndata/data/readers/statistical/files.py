@@ -19,11 +19,11 @@ from inndata.data.files.access import raising_read_errors
 from inndata.data.files.encodings import encoding_of
 from inndata.data.files.memory import memory_allowance
 from inndata.data.readers.raw import RawTable
-from inndata.data.readers.signatures import SEND_AGAIN, START_BYTES, locked, wrong_content
 from inndata.data.readers.statistical import variables
 from inndata.data.readers.statistical.spss_records import UnusualFileError, spss_columns
 from inndata.data.readers.statistical.variables import StoredColumn, Variable, count_rows
 from inndata.data.readers.typed_columns import rows_per_batch
+from inndata.data.readers.wrong_format import SEND_AGAIN, START_BYTES, locked, wrong_content
 
 Read = Callable[..., Any]
 
@@ -47,7 +47,7 @@ class _Statistical(RawTable):
         """Chooses pyreadstat's function from the file's first bytes."""
         raise NotImplementedError
 
-    def _meaning(self, display_format: str) -> variables.Meaning:
+    def _meaning(self, display_format: str) -> variables.NumberMeaning:
         raise NotImplementedError
 
     def metadata(self) -> dict[str, Any]:
@@ -201,7 +201,7 @@ class Sas(_Statistical):
             return pyreadstat.read_xport
         return pyreadstat.read_sas7bdat
 
-    def _meaning(self, display_format: str) -> variables.Meaning:
+    def _meaning(self, display_format: str) -> variables.NumberMeaning:
         return variables.sas_meaning(display_format)
 
 
@@ -216,7 +216,7 @@ class Spss(_Statistical):
             return pyreadstat.read_sav
         return pyreadstat.read_por
 
-    def _meaning(self, display_format: str) -> variables.Meaning:
+    def _meaning(self, display_format: str) -> variables.NumberMeaning:
         return variables.spss_meaning(display_format)
 
 
@@ -227,7 +227,7 @@ class Stata(_Statistical):
     def _reader(self, start: bytes) -> Read:
         return pyreadstat.read_dta
 
-    def _meaning(self, display_format: str) -> variables.Meaning:
+    def _meaning(self, display_format: str) -> variables.NumberMeaning:
         return variables.stata_meaning(display_format)
 
 

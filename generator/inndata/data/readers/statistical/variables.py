@@ -42,7 +42,7 @@ def count_rows(column: StoredColumn) -> int:
     return len(column.values if isinstance(column, Numbers) else column)
 
 
-class Meaning(NamedTuple):
+class NumberMeaning(NamedTuple):
     kind: Literal["number", "whole", "code", "date", "datetime", "time"]
     origin: int = 0  # what zero means, in seconds from 1970
     unit: float = 1  # in seconds
@@ -56,42 +56,42 @@ def _parts(display_format: str) -> tuple[str, int, int]:
     return found[1], int(found[2] or 0), int(found[3] or 0)
 
 
-def sas_meaning(display_format: str) -> Meaning:
+def sas_meaning(display_format: str) -> NumberMeaning:
     name, width, decimals = _parts(display_format)
     if _SAS_DATETIME.fullmatch(name):
-        return Meaning("datetime", _FROM_1960)
+        return NumberMeaning("datetime", _FROM_1960)
     if _SAS_DATE.fullmatch(name):
-        return Meaning("date", _FROM_1960, _DAY)
+        return NumberMeaning("date", _FROM_1960, _DAY)
     if _SAS_TIME.fullmatch(name):
-        return Meaning("time")
+        return NumberMeaning("time")
     if name == "Z" and not decimals:
-        return Meaning("code", digits=width)
+        return NumberMeaning("code", digits=width)
     is_whole = name in ("", "F", "COMMA", "COMMAX", "NLNUM") and width and not decimals
-    return Meaning("whole" if is_whole else "number")
+    return NumberMeaning("whole" if is_whole else "number")
 
 
-def spss_meaning(display_format: str) -> Meaning:
+def spss_meaning(display_format: str) -> NumberMeaning:
     name, width, decimals = _parts(display_format)
     if name in ("DATETIME", "YMDHMS"):
-        return Meaning("datetime", _FROM_1582)
+        return NumberMeaning("datetime", _FROM_1582)
     if name in ("DATE", "ADATE", "EDATE", "JDATE", "SDATE", "MOYR", "QYR", "WKYR"):
-        return Meaning("date", _FROM_1582)
+        return NumberMeaning("date", _FROM_1582)
     if name in ("TIME", "DTIME", "MTIME"):
-        return Meaning("time")
+        return NumberMeaning("time")
     if name == "N" and not decimals:
-        return Meaning("code", digits=width)
-    return Meaning("whole" if name in ("F", "COMMA", "DOT") and not decimals else "number")
+        return NumberMeaning("code", digits=width)
+    return NumberMeaning("whole" if name in ("F", "COMMA", "DOT") and not decimals else "number")
 
 
-def stata_meaning(display_format: str) -> Meaning:
+def stata_meaning(display_format: str) -> NumberMeaning:
     """Weeks, months and quarters stay numbers, and so does %tC, which counts leap seconds."""
     if re.match(r"%-?t?d", display_format):
-        return Meaning("date", _FROM_1960, _DAY)
+        return NumberMeaning("date", _FROM_1960, _DAY)
     if re.match(r"%-?tc", display_format):
-        return Meaning("datetime", _FROM_1960, 0.001)
+        return NumberMeaning("datetime", _FROM_1960, 0.001)
     if padded := re.fullmatch(r"%0([0-9]+)\.0f", display_format):
-        return Meaning("code", digits=int(padded[1]))
-    return Meaning("whole" if re.fullmatch(r"%-?[0-9]+\.0fc?", display_format) else "number")
+        return NumberMeaning("code", digits=int(padded[1]))
+    return NumberMeaning("whole" if re.fullmatch(r"%-?[0-9]+\.0fc?", display_format) else "number")
 
 
 @dataclass
@@ -99,7 +99,7 @@ class Variable:
     name: str
     stored_name: str
     storage: str  # string, int8, int16, int32, float or double
-    meaning: Meaning
+    meaning: NumberMeaning
     missing_ranges: list[tuple[Any, Any]]  # the values that an SPSS file declares to be missing
     label: str
     display_format: str

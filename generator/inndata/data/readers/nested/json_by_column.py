@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from inndata.data.core.arrays import scalar_of
 from inndata.data.core.columns import distinct
-from inndata.data.readers.nested.fields import FieldValues
+from inndata.data.readers.nested.field_values import FieldValues
 from inndata.data.readers.nested.json_arrow import ArrowRun, UnsuitedError, widened
 from inndata.data.readers.nested.paths import PathNames, Selection, WrittenPath
 

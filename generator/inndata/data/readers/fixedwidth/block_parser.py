@@ -11,12 +11,12 @@ from inndata.contract.errors import Advice, DataError
 from inndata.data.core.arrays import Vector, array_of
 from inndata.data.core.columns import folded, shown
 from inndata.data.core.counts import Counts
+from inndata.data.readers.fixedwidth.cell_parsing import Flaw, Parsed, by_position
 from inndata.data.readers.fixedwidth.dates import parse_dates
 from inndata.data.readers.fixedwidth.fields import Condition, Field, Informat, Layout
 from inndata.data.readers.fixedwidth.missing_values import cells_that_meet, condition_for_marks
 from inndata.data.readers.fixedwidth.numbers import needs_text, numbers_as_text, parse_numbers
-from inndata.data.readers.fixedwidth.options import Options, Widened
-from inndata.data.readers.fixedwidth.parsing import Flaw, Parsed, by_position
+from inndata.data.readers.fixedwidth.options import FixedWidthOptions, Widened
 from inndata.data.readers.fixedwidth.records import BLANK, Records
 from inndata.data.readers.fixedwidth.texts import TextParser, UndecodableError
 from inndata.data.readers.raw import Wanted
@@ -51,7 +51,7 @@ class _MissingRule(NamedTuple):
     counted_as: str
 
 
-class Parser:
+class BlockParser:
     """Parses a block in two steps, `parse_texts` and `parse_the_rest`, which may run in different threads.
 
     `fields` have the informats to read them with.
@@ -62,7 +62,7 @@ class Parser:
         path: str,
         layout: Layout,
         fields: Sequence[Field],
-        options: Options,
+        options: FixedWidthOptions,
         counts: Counts,
         widened: Widened,
         wanted: Wanted,

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from inndata.contract.errors import Advice, DataError, Remedy
 from inndata.data.core.columns import NamedColumns, folded
-from inndata.data.readers.nested.fields import Fields
+from inndata.data.readers.nested.field_values import Fields
 from inndata.data.readers.nested.paths import (
     AS_LIST,
     Path,
