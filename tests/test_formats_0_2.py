@@ -8,12 +8,11 @@ from contextlib import closing
 import pytest
 
 from inndata.deploy.applied import is_applied
-from inndata.gateway.publication import Publication
 from inndata.github.shown_plan import ShownOnPull
+from inndata.publishing.protocol import finish
 from inndata.publishing.work_area import WorkArea
 from inndata.repo.loading import load_repo
 from inndata.repo.tree import FolderTree
-from inndata.runtime.shared_outputs import finish_under_lock
 from inndata.state.releases import ReleaseStore
 from inndata.storage.folder_store import FolderStore
 from tests.support.cloud import PRODUCT, SCRIPTS, WORK
@@ -63,7 +62,7 @@ def test_a_shown_plan_keeps_its_approvals_and_a_deploy_follows_the_stored_one(tm
 def test_a_publication_that_was_cut_off_is_finished(cloud):
     restore(cloud.store, "publication.json")
     attempt = cloud.store.read(WORK, "a/shared-outputs.lock").decode()
-    finish_under_lock(Publication.from_journal(WorkArea(cloud.store, WORK, "a/", attempt)))
+    finish(WorkArea(cloud.store, WORK, "a/", attempt))
     products = {item.name: cloud.store.read(PRODUCT, item.name) for item in cloud.store.list(PRODUCT, "")}
     assert products == {"first": b"1", "second": b"2", "total": b"3"}
     assert cloud.store.stat(WORK, "a/shared-outputs.lock") is None

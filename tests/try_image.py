@@ -53,9 +53,7 @@ def buildah(*arguments):
 def send_samples(cloud, in_container, source):
     settings = cloud.settings
     bundle = source_bundle(FolderTree(EXAMPLE), source)
-    ReleaseStore(cloud.store, settings.scripts_bucket, source.stored_name).release(
-        bundle, "", source.infrastructure
-    )
+    ReleaseStore(cloud.store, settings.scripts_bucket, source.stored_name).release(bundle, "", settings)
     variables = {k: v for k, v in cloud.environment().items() if not k.startswith(OF_THIS_MACHINE)}
     variables |= settings.variables() | {
         "PORT": "0",

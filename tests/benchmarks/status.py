@@ -33,7 +33,7 @@ def add_file(cloud, number):
     name = f"a/{period}/skjema_{number}_{period}.csv"
     generation = int(cloud.upload(name)["message"]["attributes"]["objectGeneration"])
     if number % 10:
-        delivery, now = delivery_of(name, {"nr": str(number), "period": period}), time.time()
+        delivery, now = delivery_of(name, {"nr": str(number), "period": period}, None), time.time()
         version = delivery.version_name("a/skjema", 1)
         cloud.store.write(PRODUCT, version, b"x")
         claim = Step(name, generation, "running", 1, "", 0, now, 0.1, "f" * 64, "c" * 40, "", "h" * 32)

@@ -202,7 +202,7 @@ def test_a_manual_apply_after_the_deploy_sends_the_files_that_waited(story):
     wider = "folder_prefix: a\nread_prefixes: [lists]"
     story.repo.branch().source("a", wider)
     releases = ReleaseStore(story.cloud.store, story.cloud.settings.scripts_bucket, "a")
-    releases.release(bundle_of(SCRIPT), "c0ffee", settings_with(read_prefixes=["lists/"]).infrastructure, 2)
+    releases.release(bundle_of(SCRIPT), "c0ffee", settings_with(read_prefixes=["lists/"]), 2)
     assert story.cloud.start().push(story.cloud.upload("a/x")) == 204
     assert "a gets 1 file that waited" in generate("apply", story.repo.root, input="y\n").stdout
     (push,) = story.pubsub.pushes["projects/obr-p-ab/topics/update-a"]

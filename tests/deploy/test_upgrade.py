@@ -2,13 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from inndata.contract.settings import ProcessorSettings
 from inndata.state.ledger import Ledger
 from inndata.state.releases import ReleaseStore
-from tests.support.cloud import LEDGER, SCRIPTS, SOURCE
+from tests.support.cloud import LEDGER, SCRIPTS, SOURCE, WORK
 from tests.support.repos import PROD, PROJECT, SCRIPT, generate
 
 FIXTURE = PROJECT / "tests/fixtures/deploy-1"
@@ -20,13 +21,16 @@ def restore(cloud, folder, bucket):
     shutil.copytree(FIXTURE / folder, cloud.store.root / bucket, dirs_exist_ok=True)
 
 
-@pytest.mark.parametrize("terraform_is_applied", [False, True])
-def test_a_new_image_runs_an_old_bundle_with_its_patterns_and_attempts(cloud, terraform_is_applied):
+def applied(source):
+    """The settings of the old service, once Terraform has given it the work bucket."""
+    return replace(ProcessorSettings.from_variables(OLD_VARIABLES[source]), work_bucket=WORK)
+
+
+def test_a_new_image_runs_an_old_bundle_with_its_patterns_and_attempts(cloud):
     restore(cloud, "scripts", SCRIPTS)
-    cloud.settings = ProcessorSettings.from_variables(OLD_VARIABLES["a"])
-    service = cloud.start(
-        variables=cloud.settings.variables() if terraform_is_applied else OLD_VARIABLES["a"]
-    )
+    cloud.settings = applied("a")
+    assert cloud.start(variables=OLD_VARIABLES["a"]).push(cloud.upload("a/good.csv")) == 503
+    service = cloud.start()
     for name in ("a/good.csv", "a/note.txt", "a/utkast/x.csv"):
         assert service.push(cloud.upload(name)) == 204
     push = cloud.upload("a/bad.csv")
@@ -41,8 +45,8 @@ def test_a_new_image_runs_an_old_bundle_with_its_patterns_and_attempts(cloud, te
 
 def test_an_old_import_still_skips_its_file_of_options(cloud):
     restore(cloud, "scripts", SCRIPTS)
-    cloud.settings = ProcessorSettings.from_variables(OLD_VARIABLES["import.c"])
-    assert cloud.start(variables=OLD_VARIABLES["import.c"]).push(cloud.upload("config.yaml")) == 204
+    cloud.settings = applied("import.c")
+    assert cloud.start().push(cloud.upload("config.yaml")) == 204
     assert [step.state for step in cloud.steps("config.yaml")] == ["skipped"]
 
 

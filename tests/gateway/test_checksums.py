@@ -7,14 +7,12 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage
 
 from inndata.cloud.api import CloudError
-from inndata.config.behaviour import Behaviour
 from inndata.contract import limits
-from inndata.gateway.transaction import Transaction
 from inndata.publishing.work_area import WorkArea
 from inndata.storage.checksums import checksum_of, joined_checksum
 from inndata.storage.cloud_storage import CloudStorage
 from inndata.storage.store import StoredObject
-from tests.support.cloud import PRODUCT, SOURCE, WORK
+from tests.support.cloud import PRODUCT, WORK
 
 PIECES = [random.Random(seed).randbytes(3 * limits.MIB) for seed in range(3)]
 
@@ -64,7 +62,7 @@ def test_damage_in_the_work_bucket_is_an_error(work):
 
 def test_a_library_that_tries_again_gets_its_output_whole(cloud, work):
     cloud.upload("a/x")
-    transaction = Transaction(work, cloud.settings, Behaviour(), cloud.store.stat(SOURCE, "a/x"))
+    transaction = cloud.transaction(work)
     with cloud.server.admit(transaction, None) as session:
         client = storage.Client("p", AnonymousCredentials(), client_options={"api_endpoint": session.url})
         blob = client.bucket(PRODUCT).blob("large", chunk_size=limits.PIECE_BYTES)

@@ -43,7 +43,11 @@ def test_a_source_with_no_script_sets_rows_aside_and_fails_a_bad_file_at_once(pl
         None,
         [(url, 1)],
     )
-    assert rows_of(place, "inndata/loenn_p2026-01_v1.parquet") == {"id": ["01"], "kr": [5]}
+    assert rows_of(place, "inndata/loenn_p2026-01_v1.parquet") == {
+        "id": ["01"],
+        "kr": [5],
+        "period": ["2026-01"],
+    }
     published = place.products()
 
     state, error, _ = place.process(
@@ -61,14 +65,15 @@ def test_a_source_with_no_script_sets_rows_aside_and_fails_a_bad_file_at_once(pl
 def test_the_tables_that_a_script_returns_are_published_together(service):
     service.deploy(SCRIPT, include=INCLUDE, tables=TWO_TABLES)
     state, error, _ = service.process(service.put("a/lonn_2026.csv", "alder\n-1\n"))
-    assert (state, service.products(), len(service.cloud.steps("a/lonn_2026.csv"))) == ("failed", {}, 2)
+    assert (state, len(service.cloud.steps("a/lonn_2026.csv"))) == ("failed", 2)
+    assert not [name for name in service.products() if name.endswith(".parquet")]
     assert "row 1, column alder, rule `minimum`" in error
     _, _, outputs = service.process(service.put("a/lonn_2026.csv", "alder\n30\n40\n"))
     assert outputs == [
         (f"gs://{PRODUCT}/a/foretak_p2026_v1.parquet", 1),
         (f"gs://{PRODUCT}/a/ansatt_p2026_v1.parquet", 2),
     ]
-    assert rows_of(service, "a/ansatt_p2026_v1.parquet") == {"alder": [30, 40]}
+    assert rows_of(service, "a/ansatt_p2026_v1.parquet") == {"alder": [30, 40], "period": ["2026", "2026"]}
 
 
 def test_one_child_takes_small_and_large_files_and_is_replaced_if_it_dies(service):

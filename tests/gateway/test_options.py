@@ -13,15 +13,13 @@ from google.cloud import storage
 from google.cloud.storage import transfer_manager
 from pyarrow import fs
 
-from inndata.config.behaviour import Behaviour
 from inndata.contract import limits
 from inndata.gateway import refusals
-from inndata.gateway.transaction import Transaction
 from inndata.publishing.work_area import WorkArea
 from inndata.storage.checksums import checksum_of
 from inndata.storage.cloud_storage import CloudStorage
 from inndata.storage.store import CHECKSUMS, SETTABLE_PROPERTIES
-from tests.support.cloud import PRODUCT, SOURCE, WORK
+from tests.support.cloud import PRODUCT, WORK
 
 DISCOVERY = json.loads(
     (files("googleapiclient") / "discovery_cache/documents/storage.v1.json").read_text("utf-8")
@@ -37,7 +35,7 @@ def url(request, cloud):
         return behind
     cloud.upload("a/x")
     work = WorkArea(CloudStorage(behind), WORK, "a/")
-    transaction = Transaction(work, cloud.settings, Behaviour(), work.storage.stat(SOURCE, "a/x"))
+    transaction = cloud.transaction(work)
     return cloud.enter_context(cloud.server.admit(transaction, None)).url
 
 

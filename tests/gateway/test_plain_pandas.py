@@ -1,7 +1,5 @@
 """A script's pandas is the library as it comes, and its small input costs one read."""
 
-from inndata.config.behaviour import Behaviour
-from inndata.gateway.transaction import Transaction
 from inndata.publishing.work_area import WorkArea
 from tests.support.cloud import SOURCE, WORK
 
@@ -26,9 +24,9 @@ def test_a_warning_from_pandas_belongs_to_the_scripts_own_module(service):
 
 def test_a_small_input_is_read_from_storage_once_however_many_ranges_are_asked_for(cloud, monkeypatch):
     cloud.upload("a/x", b"0123456789")
-    file, reads, chunks = cloud.store.stat(SOURCE, "a/x"), [], cloud.store.chunks
+    reads, chunks = [], cloud.store.chunks
     monkeypatch.setattr(cloud.store, "chunks", lambda *call: reads.append(call) or chunks(*call))
-    transaction = Transaction(WorkArea(cloud.store, WORK), cloud.settings, Behaviour(), file)
+    transaction = cloud.transaction(WorkArea(cloud.store, WORK))
     found = transaction.find(SOURCE, "a/x")
     ranges = [b"".join(transaction.chunks(SOURCE, found, start, start + 2)) for start in (8, 0, 4)]
     assert ranges == [b"89", b"01", b"45"]

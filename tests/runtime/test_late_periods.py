@@ -9,7 +9,7 @@ import pytest
 
 from inndata.config.behaviour import Behaviour
 from inndata.runtime.attempt import Failure
-from inndata.state.period_states import period_statuses
+from inndata.state.period_states import FilePeriods, period_statuses
 from tests.runtime.test_waiting import TICK, Service
 
 INCLUDE = ["lonn_{period}*.csv"]
@@ -44,9 +44,8 @@ def test_a_period_is_late_the_day_after_its_deadline(
     behaviour, day = Behaviour.from_json(written.to_json(), "a bundle"), date.fromisoformat(last_day_in_time)
 
     def late(day):
-        return [
-            str(each.period) for each in period_statuses([], behaviour, "", day, None) if each.state == "late"
-        ]
+        statuses = period_statuses(FilePeriods(set(), set()), None, behaviour, day)
+        return [str(each.period) for each in statuses if each.state == "late"]
 
     assert late(day) == late_until_then
     assert late(date.fromordinal(day.toordinal() + 1)) == [*late_until_then, late_next_day]

@@ -166,11 +166,12 @@ def test_a_processor_that_has_lost_its_lease_cannot_record_a_second_success(benc
 
     def overtaken():
         bench.script = lambda: None
+        monkeypatch.undo()
         assert bench.handle(push) is Verdict.SETTLED
 
     bench.script = overtaken
     assert bench.handle(push) is Verdict.BUSY
-    assert [step.state for step in cloud.steps("a/x")] == ["running", "waiting", "running", "done"]
+    assert [step.state for step in cloud.steps("a/x")] == ["running", "waiting", "running", "running", "done"]
 
 
 def test_a_slow_script_gets_no_second_run_beside_it(bench, cloud):

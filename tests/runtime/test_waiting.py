@@ -25,14 +25,13 @@ class Service(Bench):
     def __init__(self, cloud):
         super().__init__(cloud)
         cloud.deploy("# one", **CONFIG)
-        self.published, self.can_publish, self.hand_off = [], True, None
+        self.published, self.hand_off = [], None
 
     def push(self, body):
         with self.cloud.admit() as session:
             store, log = CloudStorage(session.url), Log(self.entries.append)
             processor = Processor(self.cloud.settings, store, self, log, session.url, hand_off=self.hand_off)
-            publish = self.published.extend if self.can_publish else None
-            return Dispatcher(processor, publish).handle(pushed_event(body))
+            return Dispatcher(processor, self.published.extend).handle(pushed_event(body))
 
     def arrive(self, *names):
         for name in names:
@@ -68,7 +67,11 @@ def test_a_file_waits_for_the_companion_of_its_own_period(service):
 
 def test_a_file_runs_at_once_if_its_companion_came_first(service):
     service.arrive("lonn_202611.ok", "lonn_2026-11_rettet.csv", "lonn_202611.ok")
-    assert [step.state for step in service.cloud.steps("a/lonn_2026-11_rettet.csv")] == ["running", "done"]
+    assert [step.state for step in service.cloud.steps("a/lonn_2026-11_rettet.csv")] == [
+        "running",
+        "running",
+        "done",
+    ]
 
 
 def test_a_file_waits_for_all_its_companions_in_any_folder(service):
@@ -110,14 +113,6 @@ def test_a_companion_of_several_files_sends_a_message_for_each(service):
     assert [each["objectId"] for each in service.published] == ["a/lonn_202611_a.csv", "a/lonn_202611_b.csv"]
     service.push(push_body(service.published[1]))
     assert service.state("lonn_202611_b.csv") == ("done", 1)
-
-
-def test_with_no_topic_each_delivery_of_the_companion_runs_one_file(service):
-    service.can_publish = False
-    service.arrive("lonn_202611_a.csv", "lonn_202611_b.csv")
-    companion = service.cloud.upload("a/lonn_202611.ok")
-    assert [service.push(companion), service.push(companion)] == [Verdict.RETRY, Verdict.SETTLED]
-    assert len(service.runs) == 2
 
 
 def test_a_file_whose_instance_dies_is_run_by_the_companions_next_delivery(service, pass_hours):

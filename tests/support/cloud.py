@@ -12,12 +12,15 @@ import psutil
 import requests
 
 from inndata.config.behaviour import Behaviour
+from inndata.contract import names
 from inndata.contract.access import processor_grants
 from inndata.contract.settings import Infrastructure, ProcessorSettings
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.server import StorageServer, storage_variables
 from inndata.gateway.transaction import Transaction
 from inndata.local.environment import isolated_environment
+from inndata.local.sample_key import sample_keyset
+from inndata.publishing.lineage import Lineage
 from inndata.publishing.work_area import WorkArea
 from inndata.runtime.attempt import Attempt
 from inndata.runtime.libraries import LIBRARY_VARIABLES
@@ -26,11 +29,12 @@ from inndata.state.releases import Bundle, ReleaseStore
 from inndata.state.status import Survey
 from inndata.storage.folder_store import WORK_BUCKET, FolderStore
 from tests.support.identity import with_check_digits
-from tests.support.pubsub import notification
+from tests.support.pubsub import FakePubSub, notification
 
 SOURCE, PRODUCT = "ssb-obr-data-kilde-prod", "ssb-obr-data-produkt-prod"
 LEDGER, SCRIPTS = "obr-inndata-ledger-prod", "obr-inndata-scripts-prod"
 WORK = "obr-inndata-work-prod"
+TOPIC = "projects/obr-p-ab/topics/update-a"
 IDENTITY_NUMBER = with_check_digits("158190123")  # a synthetic one: its month has 80 added
 
 # The runtime, with leases that end soon enough for a test to wait.
@@ -84,12 +88,13 @@ class Cloud(ExitStack):
         self.folder = folder
         self.settings = settings_with()
         self.store = self.enter_context(closing(FolderStore(folder / "buckets")))
+        self.pubsub = None
         self.server = self.enter_context(server())
 
     def deploy(self, script, **config):
         self.settings = settings_with(**config) if config else self.settings
         releases = ReleaseStore(self.store, self.settings.scripts_bucket, self.settings.source)
-        releases.release(bundle_of(script, **config), "c0ffee", self.settings.infrastructure)
+        releases.release(bundle_of(script, **config), "c0ffee", self.settings)
         return self
 
     def upload(self, name, content=b"x"):
@@ -107,11 +112,8 @@ class Cloud(ExitStack):
 
     def steps(self, name):
         settings = self.settings
-        return (
-            Ledger(self.store, settings.ledger_bucket, settings.source, settings.source_bucket)
-            .history(name)
-            .steps[::-1]
-        )
+        ledger = Ledger(self.store, settings.ledger_bucket, settings.source, settings.source_bucket)
+        return list(ledger.history(name).whole_steps())[::-1]
 
     def statuses(self):
         return Survey(self.settings, self.store).statuses(
@@ -123,11 +125,16 @@ class Cloud(ExitStack):
         buckets = Buckets(WorkArea(self.store, WORK_BUCKET))
         return self.server.admit(buckets, grants or processor_grants(self.settings))
 
+    def transaction(self, work):
+        """The buckets as an attempt at the file a/x sees them."""
+        file = work.storage.stat(SOURCE, "a/x")
+        lineage = Lineage("a", f"gs://{SOURCE}/a/x", file.generation, file.created, "", work.attempt_id)
+        return Transaction(work, self.settings, Behaviour(), file, lineage)
+
     def attempt(self, bundle):
         """An attempt at a file, for a test that drives a ScriptRunner by itself."""
         self.upload("a/x")
-        work, file = WorkArea(self.store, WORK), self.store.stat(SOURCE, "a/x")
-        transaction = Transaction(work, self.settings, Behaviour(), file)
+        transaction = self.transaction(WorkArea(self.store, WORK))
         return Attempt(bundle, "b", "a/x", {}, time.time() + 100, transaction)
 
     def environment(self, grants=None):
@@ -136,7 +143,15 @@ class Cloud(ExitStack):
         return isolated_environment(self.folder, self.server.metadata_host) | storage_variables(session.url)
 
     def start(self, arguments=("serve",), variables=None, grants=None, command=None):
-        environment = self.environment(grants) | {"PORT": "0"} | (variables or self.settings.variables())
+        self.pubsub = self.pubsub or self.enter_context(FakePubSub(TOPIC))
+        replay = {"INNDATA_REPLAY_TOPIC": TOPIC, "PUBSUB_EMULATOR_HOST": self.pubsub.host}
+        environment = (
+            self.environment(grants)
+            | {"PORT": "0"}
+            | replay
+            | {names.KEY_VARIABLE: sample_keyset()}
+            | (variables or self.settings.variables())
+        )
         instance = Instance([*(command or [sys.executable, "-c", _IMPATIENT]), *arguments], environment)
         self.callback(instance.kill)
         return instance

@@ -86,7 +86,7 @@ class Storm:
         """Asserts that the live generation ended once, and rightly. Returns its number of attempts."""
         history = cloud.steps(file.object)
         steps = [step for step in history if step.generation == file.generation]
-        states = [step.state for step in steps if not step.journal]
+        states = [step.state for step in steps if not step.intent]
         assert states.count("done") + states.count("failed") == 1, (file.object, states)
         assert states[-1] == file.state == ("failed" if file.error else "done"), (file.object, states)
         assert file.state == ("failed" if is_bad else "done") or "stopped" in file.error, file

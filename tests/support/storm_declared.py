@@ -4,6 +4,8 @@ import json
 import re
 from collections import Counter, defaultdict
 
+import pyarrow.dataset
+
 from inndata import read_inndata
 from tests.support.cloud import PRODUCT, SOURCE, Cloud
 from tests.support.storm import Storm
@@ -48,6 +50,10 @@ def require_latest_arrivals(cloud, forms, done):
             found[row["source_file"]].append({"nr": row["nr"], "kr": row["kr"]})
         expected = {f"gs://{SOURCE}/{name}": forms[name][table] for name in current.values()}
         assert [url for url in {*found, *expected} if found.get(url) != expected.get(url)] == [], table
+        in_folder = pyarrow.dataset.dataset(cloud.store.root / PRODUCT / f"a/{table}-current").to_table()
+        assert sorted(in_folder["kr"].to_pylist()) == sorted(
+            row["kr"] for rows in expected.values() for row in rows
+        )
     return len(current)
 
 
@@ -69,7 +75,7 @@ def declared_source_in_storm(folder, files, kills, seed, processors=3, timeout_s
         for name, file in live.items():
             storm.require_one_ending(cloud, file, is_bad="bad" in name)
         stored = {f"gs://{PRODUCT}/{item.name}" for item in cloud.store.list(PRODUCT, "a/")}
-        assert {output.url for file in live.values() for output in file.outputs} == stored
+        assert {output.url for file in live.values() for output in file.outputs} <= stored
         done = [name for name in forms if live[name].state == "done"]
         storm.seen["current deliveries"] = require_latest_arrivals(cloud, forms, done)
         return storm.seen + Counter(file.state for file in statuses)

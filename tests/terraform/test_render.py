@@ -157,7 +157,7 @@ def test_the_runtime_works_with_exactly_the_rendered_variables_and_grants(prod, 
     tree = FolderTree(EXAMPLE)
     source = load_repo(tree, "example-iac").repo.environments[0].sources[2]
     ReleaseStore(cloud.store, SCRIPTS, "boligpris").release(
-        source_bundle(tree, source), "", source.infrastructure
+        source_bundle(tree, source), "", ProcessorSettings.from_variables(variables)
     )
     instance = cloud.start(container["args"], variables, grants, [sys.executable, "-m", "inndata.runtime"])
     sample = (EXAMPLE / "samples/boligpris/2026-11.csv").read_bytes()

@@ -7,7 +7,7 @@ from inndata.checks.findings import Finding, quoted
 from inndata.config.expectation import Expectation
 from inndata.config.patterns import PERIOD, part_names
 from inndata.config.periods import parse_period
-from inndata.publishing.deliveries import table_path
+from inndata.publishing.deliveries import current_folder, table_path
 from inndata.repo.loading import LoadedSource
 from inndata.repo.model import Source
 from inndata.repo.yaml_documents import Document
@@ -44,11 +44,24 @@ def check_expect(document: Document) -> Iterator[Finding]:
 def check_table_paths(sources: Sequence[LoadedSource]) -> Iterator[Finding]:
     """Two sources with the same table would take each other's deliveries for corrections."""
     writers: dict[str, Source] = {}
+    current_folders = {
+        current_folder(table_path(table, source.infrastructure.folder_prefix)).lower()
+        for _, _, source in sources
+        if source
+        for table in source.behaviour.tables
+    }
     for _, file, source in sources:
         if not (source and file and file.valid):
             continue
         for table in source.behaviour.tables:
             path = table_path(table, source.infrastructure.folder_prefix)
+            if f"{path.lower()}/".startswith(tuple(current_folders)):
+                yield rules.NAME_COLLISION.at(
+                    source.config_path,
+                    file.valid.line("tables", table.name),
+                    f"The table {quoted(path)} would lie among another table's current files.",
+                    "Give it another name or `folder`.",
+                )
             if (other := writers.setdefault(path.lower(), source)) is not source:
                 yield rules.NAME_COLLISION.at(
                     source.config_path,

@@ -10,6 +10,7 @@ from inndata.checks.config import check_configs
 from inndata.checks.findings import Finding
 from inndata.checks.parallel import check_source_folders
 from inndata.checks.personal_data.search import check_personal_data
+from inndata.checks.samples import check_samples
 from inndata.checks.scripts.engine import script_context
 from inndata.checks.settings import check_settings
 from inndata.checks.shared_folder import check_shared_folder
@@ -76,6 +77,7 @@ def _check_folders(loaded: LoadedRepo, scopes: Collection[str], scripts: bool) -
                 tasks.append(SourceTask(loaded.tree, source.source or source.folder, longest_name, context))
     if scripts and "" in scopes:
         findings += check_shared_folder(loaded.tree, script_context(None, loaded.repo))
+        findings += check_samples(loaded)
     if scripts:
         findings += check_personal_data(loaded.tree, [task.folder for task in tasks], "" in scopes)
     return check_source_folders(tasks) + findings

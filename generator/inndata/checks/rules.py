@@ -22,6 +22,7 @@ VALUE_INVALID = Rule("value-invalid", "error", "The value is of the wrong kind o
 PREFIX_INVALID = Rule("prefix-invalid", "error", "The prefix would match no file, or Google would refuse it.")
 PREFIX_OVERLAP = Rule("prefix-overlap", "warning", "Both sources will read and process the same files.")
 PATTERN_PARTS = Rule("pattern-parts", "error", "A file would wait for ever, or for the wrong companion.")
+SAMPLES_UNUSED = Rule("samples-unused", "warning", "A renamed source would no longer be tried on them.")
 
 ENVIRONMENT_KEY = Rule("environment-key", "error", "Settings must belong to exactly one environment.")
 BUCKET_NAME = Rule("bucket-name", "error", "Google refuses the name, and only when it is applied.")
@@ -71,6 +72,7 @@ RULES = (
     PREFIX_INVALID,
     PREFIX_OVERLAP,
     PATTERN_PARTS,
+    SAMPLES_UNUSED,
     ENVIRONMENT_KEY,
     BUCKET_NAME,
     REGION_UNKNOWN,

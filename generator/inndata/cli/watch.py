@@ -8,7 +8,7 @@ import click
 from inndata.cli.backends.local import LocalBackend
 from inndata.cli.chosen_sources import choose_sources
 from inndata.contract.errors import InndataError
-from inndata.local.sources import LocalSource, local_file_statuses
+from inndata.local.sources import LocalSource, local_file_statuses, with_updates
 from inndata.repo.disk_snapshot import Snapshot
 from inndata.state.companions import Companions
 from inndata.state.events import Event
@@ -30,6 +30,7 @@ class _WatchedSource:
         files = local_file_statuses(store, source.settings, source.model.behaviour)
         due = [file for file in files if Selection(failed=True, missing=True).takes(file, None)]
         events = events_for(source.settings.source_bucket, due)
+        self._updates = list(set(with_updates(store, source, files, events)) - set(events))
         self._due_at_start = {(event.name, event.generation): event for event in events}
         self._handled = {(file.object, file.generation) for file in files} - self._due_at_start.keys()
         self._first_seen: dict[_FileVersion, float] = {}
@@ -43,7 +44,8 @@ class _WatchedSource:
         ready = sorted(version for version in unhandled if now - self._first_seen[version] >= _QUIET_SECONDS)
         self._handled.update(ready)
         events = [self._due_at_start.pop(version, Event(bucket, *version)) for version in ready]
-        return events + self._files_waiting_for([name for name, _ in ready])
+        updates, self._updates = self._updates, []
+        return updates + events + self._files_waiting_for([name for name, _ in ready])
 
     def _files_waiting_for(self, new_names: list[str]) -> list[Event]:
         """Return an event for each waiting file that one of the new objects is a companion of."""
@@ -51,11 +53,14 @@ class _WatchedSource:
         companions = Companions(
             self._store, settings.source_bucket, settings.infrastructure.folder_prefix, behaviour
         )
-        wanted = {item.name for name in new_names for item in companions.files_of(name)} - set(new_names)
-        if not wanted:
+        if not (behaviour.wait_for and new_names):
             return []
-        files = local_file_statuses(self._store, settings, behaviour)
-        waiting = [file for file in files if file.state == "waiting" and file.object in wanted]
+        waiting = [
+            file
+            for file in local_file_statuses(self._store, settings, behaviour)
+            if file.state == "waiting" and file.object not in new_names
+            if any(companions.is_needed_by(name, file.object) for name in new_names)
+        ]
         return events_for(settings.source_bucket, waiting)
 
 

@@ -47,7 +47,7 @@ class Behaviour:
     variables: tuple[str, ...] = ()  # from inndata.yaml, each as NAME=value
     shared_outputs: tuple[str, ...] = ()  # patterns for names in the product bucket
     unsearched_outputs: tuple[str, ...] = ()  # the same, for those that the guard need not be able to read
-    earlier_parts: str = "auto"  # see runtime/reruns.py
+    earlier_parts: str = "auto"  # see publishing/earlier_outputs.py
     expect: Expectation | None = None  # stored as config.yaml has it
 
     @classmethod
@@ -117,6 +117,10 @@ class Behaviour:
         """Return the named parts that `include` finds in an object's name, such as its period."""
         most_parts_first = sorted(self.include, key=lambda pattern: -len(patterns.part_names(pattern)))
         return patterns.first_match(most_parts_first, name.removeprefix(folder_prefix)) or {}
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        return tuple(sorted({part for pattern in self.include for part in patterns.part_names(pattern)}))
 
     def environment_variables(self) -> dict[str, str]:
         return {name: value for name, _, value in (entry.partition("=") for entry in self.variables)}

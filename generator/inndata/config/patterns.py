@@ -23,7 +23,7 @@ _CHARACTER_SET = r"\[!?+\]?+[^\]]*\]"
 _TOKEN = re.compile(rf"{_PART}|\*+|(?:(?!{_PART})(?:{_CHARACTER_SET}|[^*]))+")
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).lower()
 
 
@@ -49,7 +49,7 @@ def _token(text: str) -> _Token:
 
 @cache
 def _tokens(pattern: str) -> tuple[_Token, ...]:
-    return tuple(map(_token, _TOKEN.findall(_folded(pattern))))
+    return tuple(map(_token, _TOKEN.findall(folded(pattern))))
 
 
 @cache
@@ -64,9 +64,9 @@ def match(pattern: str, path: str, known: Mapping[str, str] | None = None) -> Pa
     The period is given in its standard spelling, and other parts in lower case. A part that is in `known`
     must have that value.
     """
-    path, names = _folded(path), part_names(pattern)
+    path, names = folded(path), part_names(pattern)
     if not names:
-        return {} if fnmatchcase(path, _folded(pattern)) else None
+        return {} if fnmatchcase(path, folded(pattern)) else None
     tokens = _tokens(pattern)
     dead_ends: set[tuple[object, ...]] = set()  # without these, many stars would take exponential time
 
@@ -136,4 +136,18 @@ def _standard_period(text: str) -> str | None:
 
 def filled(pattern: str, parts: Mapping[str, str]) -> str:
     """The pattern with these values in place of its named parts."""
-    return re.sub(_PART, lambda found: parts.get(_folded(found[0][1:-1]), found[0]), pattern)
+    return re.sub(_PART, lambda found: parts.get(folded(found[0][1:-1]), found[0]), pattern)
+
+
+class FixedStart(NamedTuple):
+    text: str  # in lower case
+    is_whole: bool
+
+
+def fixed_start(pattern: str, parts: Mapping[str, str]) -> FixedStart:
+    """What every path begins with that fits the pattern with these parts. A period has many spellings."""
+    fixed = re.split(r"[*?[]", folded(pattern))[0]
+    for found in re.finditer(_PART, fixed):
+        if found[0][1:-1] not in parts.keys() - {PERIOD}:
+            return FixedStart(filled(fixed[: found.start()], parts), False)
+    return FixedStart(filled(fixed, parts), fixed == folded(pattern))

@@ -63,6 +63,10 @@ CLOCK_SCHEDULE = "17 * * * *"
 # For a deploy or a job. A reminder must be acknowledged within the hour that raises the alert on a backlog.
 LONGEST_WAIT_SECONDS = 30 * 60
 REMINDER_SPACING_SECONDS = 10 * 60
+MISSING_AFTER_SECONDS = 3600  # a file that no processor has seen by then raises an alert
+FIRST_ROUND_SECONDS = 7 * 24 * 3600  # how far back a new clock looks for such files
+NAMES_PER_TICK = 200_000  # of the source's prefix, which a tick lists. The next goes on from there
+HISTORIES_PER_TICK = 5_000  # of the files that are new to the clock
 LATE_ALERTS_PER_TICK = 100  # the rest follow at the next ticks
 QUEUE_REMINDER_SECONDS = 30  # how often a source whose jobs are all busy looks for a free one
 

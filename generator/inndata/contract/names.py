@@ -81,8 +81,14 @@ LINEAGE = {
 GUARDED_KEY = "inndata-guarded"
 # The digest of the content of a declared table's version, in its object's metadata.
 DIGEST_KEY = "inndata-digest"
+# Beside that: the digest of the declaration that a version or a current file was written for.
+DECLARATION_KEY = "inndata-declaration"
+# After a declared table's name: the folder with one file for each current delivery.
+CURRENT_FOLDER_ENDING = "-current"
 # In the product bucket: the record of each delivery of a declared source.
 DELIVERIES_FOLDER = ".inndata_deliveries"
+# How the id of a request begins when it comes from a deploy that brings a table up to date.
+UPDATE_REQUEST = "update-"
 # Where the child tells the gateway that the script has ended. No bucket's name starts with an underscore.
 SEAL_PATH = "_inndata/seal"
 

@@ -49,7 +49,7 @@ class ProcessorSettings:
     ledger_bucket: str
     scripts_bucket: str
     infrastructure: Infrastructure
-    work_bucket: str = ""  # empty until Terraform has been applied after an upgrade from 0.1.0
+    work_bucket: str = ""  # Terraform of 0.1.0 sets none, and the service must still start and say so
 
     def variables(self) -> dict[str, str]:
         values = vars(self) | vars(self.infrastructure)

@@ -1,7 +1,7 @@
 """The one chain of treatments for a column: labels, text, its standard form, codes and pseudonyms."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -35,6 +35,10 @@ class CodeList:
         for old, new in pairs:
             self._exact.setdefault(str(old), set()).add(None if new is None else str(new))
             self._loose.setdefault(folded(str(old)), set()).add(None if new is None else str(new))
+
+    @cached_property
+    def new_codes(self) -> set[str | None]:
+        return set().union(*self._exact.values())
 
     def codes_for(self, cell: str) -> set[str | None]:
         """Returns what the list gives for a cell. Only exactly one code is an answer."""

@@ -1,10 +1,11 @@
-"""Sends files to their source again, when a deploy or an apply has ended their wait."""
+"""Tells the sources what a deploy or an apply means for the files that they already have."""
 
 from collections.abc import Callable, Iterable
 
 from inndata.cloud.api import CloudError
 from inndata.contract.escape import counted
 from inndata.repo.model import Environment, Source
+from inndata.state.events import Update
 from inndata.state.releases import ReleaseStore
 from inndata.state.status import file_statuses
 from inndata.state.trigger import events_for, send
@@ -17,7 +18,11 @@ Say = Callable[[str], None]  # shows one line of progress
 def replay_after_apply(environment: Environment, applied: TerraformPlan, say: Say) -> None:
     changed = {resource.source for resource in applied.resources}
     try:
-        replay_waiting(environment, [source for source in environment.sources if source.slug in changed], say)
+        sources = [source for source in environment.sources if source.slug in changed]
+        replay_waiting(environment, sources, say)
+        # A deploy that came first could not update a source whose service lacked the new prefix.
+        for source in (source for source in sources if source.behaviour.tables):
+            ask_for_update(environment, source)
     except CloudError as error:
         say(f"Files that wait were not sent again. {error.problem} Run `generate trigger --missing`.")
 
@@ -36,3 +41,15 @@ def replay_waiting(environment: Environment, sources: Iterable[Source], say: Say
                 environment.project_id or "", source.stored_name, events_for(settings.source_bucket, waiting)
             )
             say(f"{source.stored_name} gets {counted(len(waiting), 'file')} that waited.")
+
+
+def update_tables(environment: Environment, sources: Iterable[Source], say: Say) -> None:
+    for source in sources:
+        if source.behaviour.tables:
+            ask_for_update(environment, source)
+            say(f"{source.stored_name} brings its tables up to date. See `generate status`.")
+
+
+def ask_for_update(environment: Environment, source: Source) -> None:
+    """The processor does the work, since it has the key for pseudonyms."""
+    send(environment.project_id or "", source.stored_name, [Update()])

@@ -16,13 +16,14 @@ from inndata.contract import names
 from inndata.contract.errors import InndataError
 from inndata.deploy.image_build import context_tag, ensure_image
 from inndata.deploy.image_context import image_context
-from inndata.deploy.replay import Say, replay_waiting
+from inndata.deploy.replay import Say, ask_for_update, replay_waiting, update_tables
 from inndata.repo.bundles import source_bundle
 from inndata.repo.git import Git
 from inndata.repo.loading import load_repo
 from inndata.repo.model import Environment, Repo, Source
 from inndata.repo.tree import Tree
 from inndata.state.releases import ReleaseStore
+from inndata.state.renaming import take_over_if_renamed
 from inndata.storage.cloud_storage import CloudStorage
 from inndata.storage.records import Record
 from inndata.storage.store import Store
@@ -112,7 +113,10 @@ def _deploy(
     bundles = {slug: source_bundle(version.tree, source) for slug, source in sources.items()}
     wanted: dict[str, Any] = {
         "image": context_tag(context),
-        "sources": {slug: [bundles[slug].digest, _waiting_hash(source)] for slug, source in sources.items()},
+        "sources": {
+            slug: [bundles[slug].digest, _waiting_hash(environment, source)]
+            for slug, source in sources.items()
+        },
     }
     while True:
         stored = record.read_to_change()
@@ -157,7 +161,10 @@ def _deploy(
         CloudRun().roll_out(image, _cloud_run_names(environment), stop_if_overtaken)
     for slug in changed:
         releases = ReleaseStore(store, environment.buckets["scripts"], slug)
-        if not releases.release(bundles[slug], version.commit, sources[slug].infrastructure, deploy_number):
+        settings = environment.processor_settings(sources[slug])
+        if former := take_over_if_renamed(store, settings, sources, deploy_number):
+            say(f"{sources[slug].stored_name} goes on where {former} stopped, since it has the same prefix.")
+        if not releases.release(bundles[slug], version.commit, settings, deploy_number):
             raise _OvertakenError
         say(f"deployed {sources[slug].stored_name}.")
     for slug in removed:
@@ -166,8 +173,9 @@ def _deploy(
         say(f"retired {slug}.")
     # Only a change to the prefixes or the companions can end a wait, so no other source's ledger is listed.
     old_hashes = {slug: entry[1] for slug, entry in deployed.items() if entry}
-    to_replay = [sources[slug] for slug in changed if old_hashes.get(slug) != _waiting_hash(sources[slug])]
+    to_replay = [sources[slug] for slug in changed if old_hashes.get(slug) != wanted["sources"][slug][1]]
     replay_waiting(environment, to_replay, say)
+    update_tables(environment, [sources[slug] for slug in changed], say)
     stop_if_overtaken()
     if not record.replace({"commit": version.commit, "turn": deploy_number, **wanted}):
         raise _OvertakenError
@@ -179,9 +187,13 @@ def _deploy(
     return "unchanged"
 
 
-def _waiting_hash(source: Source) -> str:
-    """Returns a hash of the settings that can make a file wait."""
-    settings = [source.infrastructure.folder_prefix, source.infrastructure.read_prefixes]
+def _waiting_hash(environment: Environment, source: Source) -> str:
+    """Returns a hash of the settings that say where files are, and that can make one wait."""
+    settings = [
+        environment.buckets_of(source)[0],
+        source.infrastructure.folder_prefix,
+        source.infrastructure.read_prefixes,
+    ]
     if source.behaviour.wait_for:
         settings += [source.behaviour.wait_for, source.behaviour.include, source.behaviour.exclude]
     return hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:16]
@@ -212,3 +224,5 @@ def roll_back(environment: Environment, source: Source, say: Say) -> None:
             f"{source.stored_name} is being deployed just now.", "Try again when that has ended."
         )
     say(f"{source.stored_name} in {environment.name} is back at its script from {release.commit[:7]}.")
+    if releases.fetch(release.script).behaviour.tables:
+        ask_for_update(environment, source)

@@ -1,7 +1,7 @@
 """The buckets as one attempt sees them.
 
 Each object stays at the generation that the attempt first saw. Writes and deletes in the product bucket are
-held back, and only the attempt itself sees them. publication.py makes them real.
+held back, and only the attempt itself sees them. publishing/outputs.py makes them real.
 """
 
 import heapq
@@ -10,19 +10,20 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
 from inndata.contract.errors import ConflictError, FinalError, InndataError
-from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings
 from inndata.contract.unpacking import has_gzip_name
 from inndata.gateway import gzip_encoding
 from inndata.gateway.buckets import Buckets
 from inndata.gateway.misread_names import is_misread_input, is_misread_output, misread_name_error
 from inndata.gateway.seen_listing import SeenListing
-from inndata.publishing.work_area import Content, WorkArea, size_of
+from inndata.publishing.lineage import Lineage
+from inndata.publishing.versions import WrittenTable
+from inndata.publishing.work_area import Content, Held, WorkArea, size_of
 from inndata.storage.store import CHECKSUMS, Properties, StoredObject, changed_error
 
 # Parquedit commits to its catalogue at once, so the files that a commit names must exist at once too.
@@ -32,25 +33,20 @@ _NEVER_HELD = f"{names.PARQUEDIT['folder']}/"
 _PAGE_OF_A_PROBE = 2
 
 
-class Held(NamedTuple):
-    object: StoredObject
-    content: Content
-
-
-class WrittenTable(NamedTuple):
-    rows: int
-    digest: str
-
-
 class Transaction(Buckets):
     def __init__(
-        self, work: WorkArea, settings: ProcessorSettings, behaviour: Behaviour, input_object: StoredObject
+        self,
+        work: WorkArea,
+        settings: ProcessorSettings,
+        behaviour: Behaviour,
+        input_object: StoredObject,
+        lineage: Lineage,
     ) -> None:
         super().__init__(work)
         self.settings = settings
         self.behaviour = behaviour
         self.input = input_object
-        self.input_url = f"gs://{settings.source_bucket}/{input_object.name}"
+        self.lineage = lineage
         # An import's writes are for BigQuery, which loads them before `main` returns.
         self.holds_writes = names.split_stored_name(settings.source)[0] == "source"
         self.held: dict[str, Held | None] = {}  # by name in the product bucket. None is a delete
@@ -60,11 +56,14 @@ class Transaction(Buckets):
         self.has_seen_other_results = False  # whether it has read or listed an output of another input
         self.written_tables: dict[str, WrittenTable] = {}  # of a declared source, by name
         self.faults: dict[str, Any] = {}  # of the declared tables that have bad rows, by name
+        self.unfit_tables: dict[str, str] = {}  # why a stored version could not be converted, by table
         self.error: InndataError | None = None  # fails the attempt, even if the script has caught it
         self._is_sealed = False
         self._pinned = {(settings.source_bucket, input_object.name): input_object}
         self._first_seen: dict[str, StoredObject | None] = {}  # in the product bucket
         self._listed: list[SeenListing] = []
+        self._shown: set[str] = set()  # the input's own outputs, and the folders, that a listing has shown
+        self._probed: set[str] = set()  # the folders that the script has only found to exist
         self._unpacked: dict[tuple[str, str, int], Held] = {}  # by bucket, name and generation
         self._listed_sizes: dict[tuple[str, str, int], int] = {}  # of gzip-encoded objects
         self._input_content: bytes | None = None
@@ -112,8 +111,19 @@ class Transaction(Buckets):
     def _was_listed_as_absent(self, name: str) -> bool:
         return self.behaviour.is_shared_output(name) and any(part.covers(name) for part in self._listed)
 
-    def first_seen(self, name: str) -> StoredObject | None:
-        return self._first_seen.get(name)
+    def has_seen(self, name: str) -> bool:
+        """Whether the script has found that one of its input's earlier outputs exists.
+
+        A library that writes a dataset may ask whether its folder exists. So that question counts only if
+        nothing is written.
+        """
+        folders = {name[: place + 1] for place, letter in enumerate(name) if letter == "/"}
+        has_seen_folder = not (self.outputs() or folders.isdisjoint(self._probed))
+        return (
+            bool(self._first_seen.get(name))
+            or has_seen_folder
+            or not self._shown.isdisjoint({name, *folders})
+        )
 
     def _unpack(self, bucket: str, found: StoredObject) -> StoredObject:
         """Unpacks an encoded object into the work area, since Cloud Storage cannot serve a range of it."""
@@ -161,8 +171,11 @@ class Transaction(Buckets):
                 if self.behaviour.is_shared_output(item.name):
                     was_absent = self.seen_generation(item.name) == 0
                     self._first_seen.setdefault(item.name, None if was_absent else item)
-                if not listed.is_probe:
+                if listed.is_probe:
+                    self._probed.add(names.as_folder(prefix))
+                else:
                     self._note_other_result(item)
+                    self._note_shown(listed, item)
                 listed.note(item, self.settings.source)
                 if item.name not in changes:
                     yield self._pinned.get((bucket, item.name), item)
@@ -170,6 +183,13 @@ class Transaction(Buckets):
 
         written = [held.object for _, held in sorted(changes.items()) if held]
         return heapq.merge(unchanged(), written, key=lambda item: item.name)
+
+    def _note_shown(self, listed: SeenListing, item: StoredObject) -> None:
+        first_part, slash, _ = item.name.removeprefix(listed.prefix).partition("/")
+        if listed.shallow and slash:
+            self._shown.add(f"{listed.prefix}{first_part}/")
+        elif not self.lineage.is_from_another_input(item):
+            self._shown.add(item.name)
 
     def require_same_listings(self) -> None:
         """Raises ConflictError if another input's results have come to a folder that the script listed.
@@ -204,6 +224,10 @@ class Transaction(Buckets):
             return self.work.chunks(unpacked.content, start, stop)
         return self._stored_chunks(bucket, found, start, stop)
 
+    def fetch_small_input(self) -> None:
+        """Reads a small input now, so that nobody need wait for it later."""
+        self._held_content(self.settings.source_bucket, self.input)
+
     def _small_input(self) -> bytes:
         """Reads the input whole and only once, since a library may ask for many ranges of it."""
         with self._reading_input:
@@ -218,9 +242,8 @@ class Transaction(Buckets):
             self._note_other_result(found)
 
     def _note_other_result(self, found: StoredObject) -> None:
-        source, input_url = (found.metadata.get(names.LINEAGE[key]) for key in ("source", "input"))
-        if source == self.settings.source and found.size and not self.behaviour.is_shared_output(found.name):
-            self.has_seen_other_results |= input_url != mask(self.input_url)
+        if self.lineage.is_from_source(found) and not self.behaviour.is_shared_output(found.name):
+            self.has_seen_other_results |= self.lineage.is_from_another_input(found)
 
     def _held_content(self, bucket: str, found: StoredObject) -> Content | None:
         if found is self.input and found.size <= limits.SMALL_INPUT_BYTES:
@@ -244,7 +267,7 @@ class Transaction(Buckets):
             content = unpacked.content if unpacked else self._held_content(bucket, found)
             if content is None:
                 return super().content_of(bucket, found)
-            # Each copy takes room, since the journal holds each in full.
+            # Each copy takes room, since each is staged on its own.
             return self.work.keep(content) if isinstance(content, bytes) else content
         except ConflictError as error:
             raise self.fail(error) from None
@@ -308,11 +331,6 @@ class Transaction(Buckets):
         bucket = self.settings.product_bucket
         return [self.find(bucket, output.name) or output for output in self.outputs()]
 
-    def delete_unless_changed(self, object_names: Sequence[str]) -> None:
-        """Adds deletes to a sealed attempt, of those objects that the script has left alone."""
-        for name in object_names:
-            self.held.setdefault(name, None)
-
     def record_rows(self, rows: Sequence[int | None]) -> None:
         """Takes the rows of each output, in the order in which `seal` gave them."""
         self.rows = dict(zip((output.name for output in self.outputs()), rows, strict=False))
@@ -320,6 +338,10 @@ class Transaction(Buckets):
     def outputs(self) -> list[StoredObject]:
         """What the script has written, by name, without the markers of folders."""
         return [held.object for name, held in sorted(self.held.items()) if held and not name.endswith("/")]
+
+    def contents(self) -> list[Content]:
+        tables = [table.content for table in self.written_tables.values()]
+        return [*tables, *(held.content for held in self.held.values() if held)]
 
     def url_of(self, name: str) -> str:
         return f"gs://{self.settings.product_bucket}/{name}"

@@ -52,13 +52,15 @@ class _Instance:
         self._store = store
         settings = replace(source.settings, work_bucket=WORK_BUCKET)
         log = Log(sink, source=settings.source)
-        self._processor = Processor(settings, store, runner, log, new_holder(), has_died)
+        self._processor = Processor(
+            settings, store, runner, log, new_holder(), has_died, key=str(source.key_file)
+        )
 
     def deliver(self, event: Event, stopping: threading.Event) -> FileResult | None:
         """Deliver an event until it needs no more attempts. Return None if the run is stopped first."""
         self.runner.transaction = None
         while not stopping.is_set():
-            verdict, step = self._processor.handle(event)
+            verdict, step, *_ = self._processor.handle(event)
             live = self._store.stat(event.bucket, event.name)
             if step and live and step.state == "superseded" and step.generation != live.generation:
                 # In the cloud, the new generation would bring an event of its own.
@@ -99,7 +101,10 @@ def _in_batches(source: LocalSource, events: Sequence[Event]) -> deque[list[Even
         return deque([event] for event in events)
     batches = defaultdict(list)
     for event in events:
-        batches[delivery_of(event.name, behaviour.parts_of(event.name, prefix))].append(event)
+        delivery = delivery_of(
+            event.name.removeprefix(prefix), behaviour.parts_of(event.name, prefix), seal=None
+        )
+        batches[event.delivery or delivery.key].append(event)
     return deque(batches.values())
 
 

@@ -68,10 +68,11 @@ def record(table: pa.Table, started: datetime) -> Output:
             return _TIME_OF_RUN
         return _as_cell(value)
 
+    metadata = json.loads((table.schema.metadata or {}).get(METADATA_KEY.encode(), b"{}"))
+    stated = metadata.get("pseudonymised", ())
+    # The output's name already gives its period and other parts.
+    table = table.drop_columns([name for name in metadata.get("origins", ()) if name in table.column_names])
     cells = [[cell_of(value) for value in column.to_pylist()] for column in table.columns]
-    stated = json.loads((table.schema.metadata or {}).get(METADATA_KEY.encode(), b"{}")).get(
-        "pseudonymised", ()
-    )
     columns = tuple(
         Column(field.name, _type_name(field.type), _is_pseudonymised(values, field.name in stated))
         for field, values in zip(table.schema, cells, strict=True)

@@ -19,6 +19,7 @@ from inndata.local.fork_server_pool import ForkServerPool
 from inndata.local.recording import record, tables_in
 from inndata.local.sample_key import sample_keyset
 from inndata.local.sources import LocalSource, deploy_locally, local_file_statuses
+from inndata.publishing.deliveries import current_folder, table_path
 from inndata.repo.bundles import source_bundle
 from inndata.repo.model import Source
 from inndata.repo.results import Results
@@ -120,7 +121,9 @@ def _written(store: FolderStore, source: Source, settings: ProcessorSettings) ->
         sql = f"FROM {imports.VIEW} ORDER BY ALL"
         return {imports.VIEW: embedded.query(store.root / settings.product_bucket, source.stored_name, sql)}
     tables: dict[str, pa.Table] = {}
+    paths = [table_path(table, settings.infrastructure.folder_prefix) for table in source.behaviour.tables]
+    follow_from_versions = (f"{names.DELIVERIES_FOLDER}/", *map(current_folder, paths))
     for file in store.objects(settings.product_bucket, ""):
-        if not (file.name.endswith("/") or file.name.startswith(f"{names.DELIVERIES_FOLDER}/")):
+        if not (file.name.endswith("/") or file.name.startswith(follow_from_versions)):
             tables |= tables_in(file)
     return tables

@@ -14,6 +14,7 @@ from inndata.local.lease_holders import has_died
 from inndata.repo.layout import is_ignored
 from inndata.repo.model import Source
 from inndata.repo.samples import arrival_order
+from inndata.state.events import Event
 from inndata.state.releases import Bundle, ReleaseStore
 from inndata.state.status import FileStatus, file_statuses
 from inndata.storage.folder_store import FolderStore
@@ -64,9 +65,22 @@ def deploy_locally(store: FolderStore, source: LocalSource, commit: str) -> None
     keep_out_of_git(store.root, [names.WORK_FOLDER, *buckets])
     source.input_folder(store).mkdir(parents=True, exist_ok=True)
     (store.root / settings.product_bucket).mkdir(exist_ok=True)
-    ReleaseStore(store, settings.scripts_bucket, settings.source).release(
-        source.bundle, commit, settings.infrastructure
-    )
+    ReleaseStore(store, settings.scripts_bucket, settings.source).release(source.bundle, commit, settings)
+
+
+def with_updates(
+    store: FolderStore, source: LocalSource, files: Sequence[FileStatus], events: Sequence[Event]
+) -> list[Event]:
+    """Adds the events that bring a declared source's tables up to date. All come in the order of arrival."""
+    if not source.model.behaviour.tables:
+        return list(events)
+    from inndata.runtime.updating import events_for_update
+
+    done, asked = {file.object for file in files if file.state == "done"}, {event.name for event in events}
+    updates = events_for_update(store, source.settings, str(source.key_file), done.__contains__)
+    arrived = {file.object: file.arrived or 0 for file in files}
+    added = (event for event in updates if event.request and event.name not in asked)
+    return sorted([*events, *added], key=lambda event: arrived.get(event.name, 0))
 
 
 def files_to_copy(paths: Sequence[Path], folder_prefix: str) -> dict[str, Path]:

@@ -190,7 +190,8 @@ def _source_changes(
             yield change._replace(action="remove", warnings=(SOURCE_REMOVED,))
         elif slug not in folders_before:
             predecessor = removed_by_folder.get(_input_folder(new, new_source))
-            yield change._replace(action="add", warnings=tuple(rename_warnings(predecessor)))
+            warnings = (*rename_warnings(predecessor), *table_warnings(predecessor, new_source))
+            yield change._replace(action="add", warnings=warnings)
         else:
             files = _changed_files(folders_before[slug], new_source, changed_paths)
             about_tables = tuple(table_warnings(old_source, new_source))

@@ -5,12 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from inndata.config.behaviour import Behaviour
 from inndata.config.patterns import part_names
 from inndata.config.tables.changes import breaking_changes
 from inndata.config.tables.model import DeclaredTable
 from inndata.repo.model import Source
 
-_WRITE_AGAIN = "To write them again as declared, run `generate trigger --stale` after the deploy."
+_UPDATE = (
+    "After the merge the old files run again. Where one is gone or no longer passes, its stored version is "
+    "converted."
+)
 
 
 def table_settings(tables: Sequence[DeclaredTable]) -> dict[str, Any]:
@@ -33,15 +37,29 @@ def _in_words(value: Any) -> str:
 
 
 def table_warnings(old: Source | None, new: Source) -> Iterator[str]:
-    changes = list(breaking_changes(_with_folders(old), _with_folders(new))) if old else []
+    if old is None:
+        return
+    changes = list(breaking_changes(_with_folders(old), _with_folders(new)))
     for change in changes:
         has_table = any(table.name == change.table for table in new.behaviour.tables)
-        yield f"{change.sentence} {_WRITE_AGAIN}" if has_table else change.sentence
-    if old and old.behaviour.tables and new.behaviour.tables and _named_parts(old) - _named_parts(new):
+        yield f"{change.sentence} {_UPDATE}" if has_table else change.sentence
+    if not new.behaviour.tables:
+        return
+    if not old.behaviour.tables:
+        yield "After the merge the old files run again. The tables replace what the script wrote for them."
+        return
+    if _named_parts(old) - _named_parts(new):
         yield (
-            "The named parts under `include` change, so a correction would not replace an old delivery. "
-            f"{_WRITE_AGAIN}"
+            "The named parts under `include` change, so the old files are sorted into deliveries anew. Of "
+            "files that then belong to one delivery, only the last to arrive counts."
         )
+    if _may_take_fewer(old.behaviour, new.behaviour):
+        yield "The rows of a file that `include` or `exclude` now leaves out no longer count."
+
+
+def _may_take_fewer(old: Behaviour, new: Behaviour) -> bool:
+    has_lost_pattern = bool(new.include) and not set(old.include or ["*"]) <= set(new.include)
+    return has_lost_pattern or not set(new.exclude) <= set(old.exclude)
 
 
 def _named_parts(source: Source) -> set[frozenset[str]]:

@@ -57,8 +57,10 @@ def environment_warnings(old: Environment, new: Environment) -> Iterator[str]:
 def rename_warnings(predecessor: Source | None) -> Iterator[str]:
     """`predecessor` is a removed source that took the same files as a new one."""
     if predecessor:
-        name = predecessor.folder_name
-        yield f"Its ledger starts empty, so files that `{name}` has processed will show as missing."
+        yield (
+            f"It has the prefix of `{predecessor.folder_name}`, so it takes over that source's ledger and "
+            "outputs. Its files do not run again for that."
+        )
 
 
 def source_warnings(old: Source | None, new: Source) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
     <folder>/<table>_p<period>_v<n>.parquet               where the period alone identifies a delivery
     <folder>/<table>/<description>_p<period>_v<n>.parquet  otherwise, and with no `_p` if it has no period
+    <folder>/<table>-current/                              the current ones, with no `_v<n>`
 
 Stored versions are found by these names, so the way in which a name is made can never change.
 """
@@ -11,19 +12,19 @@ import json
 import re
 import unicodedata
 from base64 import b32encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from inndata.config.patterns import PERIOD
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract import names
-from inndata.contract.identity import mask_as_stored
+from inndata.contract.identity import mask, mask_as_stored
 
 _LONGEST_DESCRIPTION = 60
 _NORWEGIAN_LETTERS = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"})
 _VERSION_ENDING = re.compile(r"(?:_p(?P<period>[0-9][0-9A-Z-]*))?_v(?P<number>[1-9][0-9]*)\.parquet")
 _PERIOD_ALONE = re.compile("p[0-9]{4}(-[0-9A-Z-]{2,5})?")
-_DESCRIPTION = re.compile(r"/[a-z0-9-]+")
+_DESCRIPTION = re.compile(r"/(?:[a-z0-9-]+-)?[a-z2-7]{13}(?=_)")
 _ANY_VERSION = re.compile(rf"(?P<table>.+?)(?:/[a-z0-9-]+-[a-z2-7]{{13}})?{_VERSION_ENDING.pattern}")
 
 
@@ -33,7 +34,7 @@ class Delivery(NamedTuple):
 
     @property
     def key(self) -> str:
-        """A text that no other delivery of the source has."""
+        """A text that no other delivery of the table has."""
         return "_".join(filter(None, [self.description, self.period and f"p{self.period}"]))
 
     def version_prefix(self, table_path: str) -> str:
@@ -42,22 +43,40 @@ class Delivery(NamedTuple):
     def version_name(self, table_path: str, number: int) -> str:
         return f"{self.version_prefix(table_path)}{number}.parquet"
 
+    def current_name(self, table_path: str) -> str:
+        start = "" if self.description else f"{table_path.rpartition('/')[2]}_"
+        return f"{current_folder(table_path)}{start}{self.key}.parquet"
 
-def period_of_key(key: str) -> str:
-    """The period in a delivery's key, or an empty text if it has none."""
+
+def current_folder(table_path: str) -> str:
+    return f"{table_path}{names.CURRENT_FOLDER_ENDING}/"
+
+
+def delivery_with_key(key: str) -> Delivery:
     description, _, ending = key.rpartition("_")
-    return ending[1:] if description or _PERIOD_ALONE.fullmatch(key) else ""
+    return (
+        Delivery(description, ending[1:])
+        if description or _PERIOD_ALONE.fullmatch(key)
+        else Delivery(key, "")
+    )
 
 
-def delivery_of(name: str, parts: Mapping[str, str]) -> Delivery:
-    """The named parts of a file's name identify its delivery. With none, the whole name does."""
+def delivery_of(name: str, parts: Mapping[str, str], seal: Callable[[str], str] | None) -> Delivery:
+    """The named parts of a file's name identify its delivery. With none, the whole name does.
+
+    `seal` encrypts a text. A plain hash of an identity number could be reversed by trying them all.
+    With None, the name is the one that Inndata 0.2 made.
+    """
     period = parts.get(PERIOD, "")
     other_parts = sorted((part, value) for part, value in parts.items() if part != PERIOD)
     if period and not other_parts:
         return Delivery("", period)
     readable = "-".join(value for _, value in other_parts) or name.rpartition("/")[2]
     # The standard allows few characters, so the hash keeps apart what would be spelt alike.
-    digest = hashlib.sha256(json.dumps(other_parts or name).encode()).digest()
+    identity = json.dumps(other_parts or name)
+    if seal and any(mask(text) != text for text in [value for _, value in other_parts] or [name]):
+        identity, readable = seal(identity), mask(readable)
+    digest = hashlib.sha256(identity.encode()).digest()
     suffix = b32encode(digest).decode().lower()[:13]
     return Delivery(f"{_in_allowed_characters(readable)}-{suffix}".lstrip("-"), period)
 

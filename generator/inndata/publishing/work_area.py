@@ -1,20 +1,27 @@
 """Where content waits before it becomes an object: a little in memory, and the rest in the work bucket."""
 
 import itertools
-import math
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from inndata.cloud.api import CloudError
 from inndata.contract import limits
 from inndata.contract.errors import InndataError
 from inndata.storage.checksums import checksum_of, joined_checksum
+from inndata.storage.parallel import in_parallel
 from inndata.storage.store import Properties, Storage, StoredObject
 
 Content = bytes | StoredObject  # the bytes themselves, or an object in the work bucket
+
+
+class Held(NamedTuple):
+    """An output that waits for its publication."""
+
+    object: StoredObject
+    content: Content
 
 
 def size_of(content: Content) -> int:
@@ -24,7 +31,7 @@ def size_of(content: Content) -> int:
 class MemoryRoom:
     """A number of bytes that several threads share."""
 
-    def __init__(self, size: float) -> None:
+    def __init__(self, size: int) -> None:
         self._size = size
         self._used = 0
         self._lock = threading.Lock()
@@ -43,21 +50,33 @@ class MemoryRoom:
 
 class WorkArea:
     def __init__(self, storage: Storage, bucket: str, folder: str = "", attempt_id: str = "") -> None:
-        """With no `bucket`, everything stays in memory. An `attempt_id` opens an earlier attempt's area."""
+        """An `attempt_id` opens an earlier attempt's area."""
         self.storage = storage
         self.bucket = bucket
         self.folder = folder
         self.attempt_id = attempt_id or uuid.uuid4().hex
         self.prefix = f"{folder}{self.attempt_id}."
-        self.has_objects = bool(attempt_id)
+        self._own_names: list[str] = []
         self._numbers = itertools.count()
-        self._memory = MemoryRoom(limits.HELD_IN_MEMORY_BYTES if bucket else math.inf)
+        self._memory = MemoryRoom(limits.HELD_IN_MEMORY_BYTES)
         self.gathering_room = MemoryRoom(limits.PIECE_BYTES)  # for all the open uploads together
         self.background_turn = threading.Lock()  # held while a piece is stored with no client waiting
 
+    def own_name(self, ending: str) -> str:
+        """A name for an object that `empty` deletes."""
+        self._own_names.append(self.prefix + ending)
+        return self.prefix + ending
+
     def _new_name(self) -> str:
-        self.has_objects = True
-        return f"{self.prefix}{next(self._numbers)}"
+        return self.own_name(str(next(self._numbers)))
+
+    def stage(self, contents: Iterable[Content]) -> dict[bytes, StoredObject]:
+        """Puts what is in memory in the bucket, so that each output can be published as a copy from there.
+
+        Another processor can then finish the publication, and can stop this one by deleting the content.
+        """
+        in_memory = {content for content in contents if isinstance(content, bytes)}
+        return dict(zip(in_memory, in_parallel(self._as_object, in_memory), strict=True))
 
     def keep(self, content: bytes) -> Content:
         return content if self._memory.reserve(len(content)) else self._as_object(content)
@@ -84,9 +103,7 @@ class WorkArea:
     def join(self, pieces: Sequence[Content]) -> Content:
         """Joins the pieces. Those in the bucket are joined there, and do not pass through this process."""
         in_memory = [piece for piece in pieces if isinstance(piece, bytes)]
-        if len(in_memory) == len(pieces) and (
-            not self.bucket or sum(map(len, in_memory)) <= limits.HELD_IN_MEMORY_BYTES
-        ):
+        if len(in_memory) == len(pieces) and sum(map(len, in_memory)) <= limits.HELD_IN_MEMORY_BYTES:
             return b"".join(in_memory)
         parts = [self._as_object(piece) for piece in pieces if size_of(piece)]
         checksum, most = joined_checksum(parts), limits.COMPOSED_PARTS
@@ -117,7 +134,13 @@ class WorkArea:
         """Deletes what this area has in the bucket. What is left after an error expires by itself."""
         with self.background_turn:
             pass  # a script that failed may have a last piece on its way
-        if self.has_objects and self.bucket:
-            with suppress(InndataError), ThreadPoolExecutor(limits.PARALLEL_REQUESTS) as pool:
-                names = [item.name for item in self.storage.list(self.bucket, self.prefix)]
-                list(pool.map(lambda name: self.storage.delete(self.bucket, name), names))
+        with suppress(InndataError):
+            self._delete(self._own_names)
+
+    def delete_content(self) -> None:
+        """Deletes what an earlier attempt has staged, and leaves what says how far that attempt came."""
+        listed = (item.name for item in self.storage.list(self.bucket, self.prefix))
+        self._delete([name for name in listed if name.removeprefix(self.prefix).isdigit()])
+
+    def _delete(self, object_names: Iterable[str]) -> None:
+        in_parallel(lambda name: self.storage.delete(self.bucket, name), object_names)

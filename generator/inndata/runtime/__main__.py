@@ -1,4 +1,4 @@
-"""The image's entry point: `serve` for the service, and `job EVENT` for a file that outlasts a push."""
+"""The image's entry point: `serve` for the service, and `job EVENT TOPIC` for a file that outlasts a push."""
 
 import asyncio
 import ctypes
@@ -32,16 +32,17 @@ _M_ARENA_MAX = -8  # from malloc.h
 
 
 def _serve(processor: Processor, runner: ScriptRunner) -> int:
-    topic = os.environ.get(variable_name("replay_topic"))
+    topic = os.environ.get(variable_name("replay_topic"), "")
     if job := os.environ.get(variable_name("job")):
         cloud_run = CloudRun()
         # As hex, since Cloud Run expands `$(NAME)` in an argument.
-        processor.hand_off = lambda event: cloud_run.start_job(job, ["job", json.dumps(event).encode().hex()])
-        if topic:  # the apply that names the topic also grants the right to count
-            processor.running_jobs = partial(cloud_run.running_executions, job)
+        processor.hand_off = lambda event: cloud_run.start_job(
+            job, ["job", json.dumps(event).encode().hex(), topic]
+        )
+        processor.running_jobs = partial(cloud_run.running_executions, job)
     host, port = os.environ.get(variable_name("host"), "127.0.0.1"), int(os.environ.get("PORT", "8080"))
     clean_up = _scratch_cleaner(os.environ.get(variable_name("scratch")))
-    dispatcher = Dispatcher(processor, partial(publish, topic) if topic else None, partial(_pause, runner))
+    dispatcher = Dispatcher(processor, partial(publish, topic), partial(_pause, runner))
     asyncio.run(serve(dispatcher, host, port, runner.stop, clean_up))
     return 0
 
@@ -70,13 +71,14 @@ def _scratch_cleaner(folder: str | None) -> Callable[[], None]:
     return clean
 
 
-def _job(processor: Processor, runner: ScriptRunner, event: Event) -> int:
+def _job(processor: Processor, runner: ScriptRunner, event: Event, topic: str) -> int:
     """Makes one attempt. Any exit code but 0 makes Cloud Run start the task again, with its full time."""
     execution = os.environ.get("CLOUD_RUN_EXECUTION", processor.holder)
     processor.holder = f"{execution}/{os.environ.get('CLOUD_RUN_TASK_ATTEMPT', '0')}"
     processor.has_died = lambda holder: holder.startswith(f"{execution}/")
     signal.signal(signal.SIGTERM, lambda *_: runner.stop(limits.SHUTDOWN_GRACE_SECONDS))
-    while (verdict := verdict_on(Dispatcher(processor), event)) is Verdict.BUSY and not runner.is_stopping:
+    dispatcher = Dispatcher(processor, partial(publish, topic))
+    while (verdict := verdict_on(dispatcher, event)) is Verdict.BUSY and not runner.is_stopping:
         time.sleep(_POLL_SECONDS)
     return int(verdict is not Verdict.SETTLED)
 
@@ -99,8 +101,8 @@ def main(arguments: list[str]) -> int:
             match arguments:
                 case ["serve"]:
                     return _serve(processor, runner)
-                case ["job", event]:
-                    return _job(processor, runner, Event(*json.loads(bytes.fromhex(event))))
+                case ["job", event, *topic]:  # a job that the service of Inndata 0.2 starts has no topic
+                    return _job(processor, runner, Event(*json.loads(bytes.fromhex(event))), "".join(topic))
             raise UsageError("This job was started with no file.", "Start files with `generate trigger`.")
         finally:
             runner.close()

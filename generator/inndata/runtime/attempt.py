@@ -15,8 +15,12 @@ class Attempt(NamedTuple):
     variables: Mapping[str, str]
     deadline: float
     transaction: Transaction  # the buckets as the script sees them
-    parts: Mapping[str, str] = {}  # the named parts of the file's name
-    is_overwrite: bool = False  # whether an earlier generation of the file has been done
+    tables: Mapping[str, object] = {}  # for a declared source: further arguments of `write_declared_tables`
+
+    @property
+    def converts(self) -> bool:
+        """Whether it converts stored versions, and so neither reads the file nor runs a script."""
+        return "stored" in self.tables
 
 
 class Failure(NamedTuple):

@@ -81,7 +81,7 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
         reporter.send("result", cause=cause, place=place, details=details)
 
     try:
-        if task["has_script"]:
+        if task["has_script"] and not task["converts"]:
             result["rows"] = _call_main(task, child, report_failure)
         else:
             _write_tables(task["url"], task)

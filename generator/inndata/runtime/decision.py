@@ -46,6 +46,7 @@ class Situation(NamedTuple):
     starts_jobs: bool = False  # whether this processor is the service that starts those jobs
     missing_companions: tuple[str, ...] = ()
     jobs_are_full: bool = False  # whether as many jobs are running as `max_instances` allows
+    is_declared: bool = False  # whether the deployed source has `tables`
 
 
 class Decision(NamedTuple):
@@ -60,7 +61,12 @@ def decide(steps: Sequence[Step], event: Event, situation: Situation) -> Decisio
     is_live = event.generation == live_generation
     latest = latest_steps(steps)
     last = latest.get(event.generation)
-    is_new_request = is_live and bool(event.request) and all(step.request != event.request for step in steps)
+    # A declared source converts the stored result of a file that is gone, and finishes what it has begun.
+    delivery = event.delivery or (last.delivery if last and not last.is_final else "")
+    converts = situation.is_declared and bool(delivery) and not is_live
+    is_new_request = (
+        (is_live or converts) and bool(event.request) and all(step.request != event.request for step in steps)
+    )
 
     if last and last.is_final and not is_new_request:
         return Decision(Action.ACKNOWLEDGE)
@@ -75,17 +81,23 @@ def decide(steps: Sequence[Step], event: Event, situation: Situation) -> Decisio
 
     for waiting in latest.values():
         # Close the older generation now, since its own message may never come.
-        if waiting.state == "waiting" and waiting.generation != live_generation:
+        is_gone = waiting.generation != live_generation and not (converts and waiting is last)
+        if waiting.state == "waiting" and is_gone:
             return Decision(Action.SUPERSEDE, superseded_step(waiting, situation.live))
 
     step = Step(mask(event.name), event.generation, size=event.size, checksum=event.checksum)
     if situation.live and is_live:
         step = step._replace(size=situation.live.size, checksum=situation.live.checksum)
+    elif last and converts:
+        step = step._replace(size=last.size, checksum=last.checksum)
     if is_new_request:
         step = step._replace(request=event.request)
     elif last:
         step = step._replace(attempts=last.attempts, request=last.request)
 
+    if converts:
+        ready = situation._replace(missing_companions=())
+        return _decide_how_to_start(step._replace(delivery=delivery), None if is_new_request else last, ready)
     if situation.reason_to_skip:
         if last and last.state != "waiting":
             return Decision(Action.SKIP)

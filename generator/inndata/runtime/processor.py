@@ -3,20 +3,21 @@
 import random
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
-from inndata.contract.errors import InndataError
+from inndata.contract.errors import FinalError, InndataError
 from inndata.contract.identity import mask
-from inndata.contract.settings import ProcessorSettings, variable_name
-from inndata.gateway.publication import Publication, plan_publication
-from inndata.gateway.transaction import Transaction
-from inndata.gateway.versions import VersionPlanner
-from inndata.publishing.deliveries import delivery_of
-from inndata.runtime.attempt import Attempt, Failure
+from inndata.contract.names import UPDATE_REQUEST
+from inndata.contract.settings import ProcessorSettings
+from inndata.publishing.protocol import finish, is_temporary, stopped_before_publishing
+from inndata.publishing.results import Result
+from inndata.runtime.attempt import Failure
 from inndata.runtime.decision import (
     Action,
     Situation,
@@ -26,16 +27,18 @@ from inndata.runtime.decision import (
     superseded_generation,
     superseded_step,
 )
-from inndata.runtime.publishing import finish_publication, publish, work_area
-from inndata.runtime.reruns import replace_earlier_parts
+from inndata.runtime.declared_run import DeclaredRun
+from inndata.runtime.run import Ending, Run, Runner, work_area
+from inndata.runtime.updating import declared_source
 from inndata.state.companions import Companions
 from inndata.state.events import Event
-from inndata.state.fault_reports import save_fault_report
 from inndata.state.import_log import ImportLog
-from inndata.state.ledger import History, Ledger, Output, OvertakenError, Step
-from inndata.state.logs import Log
-from inndata.state.releases import Bundle, Deployed, ReleaseStore, reason_to_skip
+from inndata.state.ledger import History, Ledger, OvertakenError, Step
+from inndata.state.logs import Log, shortened
+from inndata.state.releases import Deployed, ReleaseStore, reason_to_skip
 from inndata.storage.store import Storage, StoredObject
+
+_SECONDS_PER_DAY = 24 * 3600
 
 
 class Verdict(Enum):
@@ -44,19 +47,11 @@ class Verdict(Enum):
     BUSY = "busy"  # another processor has the file
 
 
-Ending = Failure | tuple[Output, ...]  # why an attempt failed, or what it published
-
-
 class Outcome(NamedTuple):
     verdict: Verdict
     step: Step | None = None  # the newest that concerns the event
-
-
-class Runner(Protocol):
-    def prepare(self, bundle: Bundle) -> None:
-        """Get ready, which may take seconds that must not come off the lease."""
-
-    def run(self, attempt: Attempt, log: Log) -> Failure | None: ...
+    is_conflict: bool = False  # the attempt lost a race, so another may go well at once
+    needs_update: bool = False  # it published by a declaration that has since been replaced
 
 
 @dataclass
@@ -70,6 +65,7 @@ class Processor:
     hand_off: Callable[[Event], None] | None = None  # starts a Cloud Run job for the file
     bigquery_project: str | None = None
     running_jobs: Callable[[], int] = lambda: 0  # counts those that `hand_off` has started
+    key: str | None = None  # where the key for pseudonyms is, if not where the environment says
 
     def __post_init__(self) -> None:
         settings = self.settings
@@ -86,31 +82,51 @@ class Processor:
         if not f"{event.bucket}/{event.name}".startswith(folder):
             log.write("WARNING", f"Skipped. It is not in gs://{folder}, which this source takes.")
             return Outcome(Verdict.SETTLED)
-        try:
-            history = self._ledger.history(event.name)
-            while (outcome := self._take_step(event, history, log)) is None:
-                pass
-        except OvertakenError:
-            return Outcome(Verdict.BUSY)
+        # Running again at once spares the subscription a refused push, which slows all its files.
+        started = time.monotonic()
+        for runs in range(1, limits.RUNS_AFTER_CONFLICT + 1):
+            outcome = self._handle_once(event, log)
+            seconds = time.monotonic() - started
+            if not outcome.is_conflict or seconds > limits.QUICK_RETRY_SECONDS:
+                break
+            time.sleep(random.uniform(0, min(seconds, runs / 10)))
         return outcome
 
-    def _take_step(self, event: Event, history: History, log: Log) -> Outcome | None:
+    def _handle_once(self, event: Event, log: Log) -> Outcome:
+        with ThreadPoolExecutor(2) as pool:
+            file = pool.submit(self.store.stat, event.bucket, event.name)
+            release = pool.submit(self._releases.deployed)
+            history = self._ledger.history(event.name, self.holder)
+        live, deployed = file.result(), release.result()
+        # A generation in the history, or in the event, may be newer than the one that was found meanwhile.
+        generations = {event.generation, *(step.generation for step in history.steps[:1])} - {None}
+        if generations - {live and live.generation}:
+            live = self.store.stat(event.bucket, event.name)
+        try:
+            while (outcome := self._take_step(event, history, live, deployed, log)) is None:
+                live, deployed = self.store.stat(event.bucket, event.name), self._releases.deployed()
+        except OvertakenError:
+            # This processor may have been frozen, and have woken to write by an older declaration.
+            declaration = deployed.declaration if deployed and deployed.behaviour.tables else ""
+            return Outcome(Verdict.BUSY, needs_update=self._is_replaced(declaration))
+        return outcome
+
+    def _take_step(
+        self, event: Event, history: History, live: StoredObject | None, deployed: Deployed | None, log: Log
+    ) -> Outcome | None:
         """Carries out one decision. Returns None if another must follow."""
-        # The history was read first, so no generation in it is newer than the live one.
-        live = self.store.stat(event.bucket, event.name)
         generation = event.generation or (live.generation if live else None)
         if generation is None:
             log.write("WARNING", "Skipped. It is no longer in the bucket.")
             return Outcome(Verdict.SETTLED)
         event, log = event._replace(generation=generation), log.about(generation=str(generation))
-        deployed = self._releases.deployed()
-        situation = self._situation(event.name, history, live, deployed)
+        situation = self._situation(event, history, live, deployed)
 
         match decide(history.steps, event, situation):
             case Action.TRY_LATER, _:
                 return Outcome(Verdict.BUSY, history.steps[0])
-            case Action.END_ATTEMPT, _ if history.steps[0].journal:
-                self._finish_publication(history, situation.max_attempts, log)
+            case Action.END_ATTEMPT, _ if history.steps[0].intent:
+                self._finish_publication(history, deployed, log)
                 return None
             case Action.END_ATTEMPT, Step() as step:
                 self._record_failure(history, step, Failure(step.error), situation.max_attempts, log)
@@ -120,37 +136,41 @@ class Processor:
                 return None
             case ((Action.WAIT_FOR_DEPLOY | Action.WAIT_FOR_COMPANION) as action, Step() as step):
                 severity = "WARNING" if action is Action.WAIT_FOR_DEPLOY else "INFO"
-                log.write(severity, self._record(history, step).error)
+                log.write(severity, history.add(step).error)
                 # Look again. A deploy or a companion is in place before it looks for waiting files, so
                 # either we see it or it sees this step.
                 return None
             case Action.SKIP, skipped:
                 log.write("INFO", f"Skipped. {situation.reason_to_skip}")
                 if skipped:
-                    self._record(history, skipped)
+                    history.add(skipped)
             case Action.WAIT_IN_QUEUE, Step() as step:
-                log.write("INFO", self._record(history, step).error)
+                log.write("INFO", history.add(step).error)
             case Action.START_JOB, Step() as step:
                 assert self.hand_off
                 # First the job, then the record: a crash between them starts a second job, and loses nothing.
                 self.hand_off(event)
-                log.write("INFO", self._record(history, step).error)
+                log.write("INFO", history.add(step).error)
             case Action.RUN, Step() as step:
                 assert deployed
-                assert live
-                return self._run(live, history, step, deployed, log)
-        return Outcome(Verdict.SETTLED, history.latest()[generation])
+                return self._run(event, live, history, step, deployed, log)
+        step = history.latest()[generation]
+        return Outcome(Verdict.SETTLED, step, needs_update=self._is_replaced(step.declaration))
 
     def _situation(
-        self, name: str, history: History, live: StoredObject | None, deployed: Deployed | None
+        self, event: Event, history: History, live: StoredObject | None, deployed: Deployed | None
     ) -> Situation:
+        name = event.name
         newest = history.steps[0] if history.steps else None
         has_script = deployed is not None and deployed.may_see(name, self.settings.infrastructure)
         why_skipped = reason_to_skip(name, deployed)
         missing_companions: tuple[str, ...] = ()
-        if deployed and has_script and not why_skipped:
+        # A file that has been done had its companions then, and its table must follow the declaration.
+        is_update = event.request.startswith(UPDATE_REQUEST) and any(s.state == "done" for s in history.steps)
+        if deployed and has_script and not why_skipped and not is_update:
             place = (self.settings.source_bucket, deployed.release.folder_prefix)
-            missing_companions = Companions(self.store, *place, deployed.behaviour).missing(name)
+            companions = Companions(self.store, *place, deployed.behaviour)
+            missing_companions = tuple(missing.pattern for missing in companions.missing(name))
         return Situation(
             now=time.time(),
             live=live,
@@ -161,120 +181,96 @@ class Processor:
             holder_has_died=newest is not None and newest.state == "running" and self.has_died(newest.holder),
             runs_as_job=self.settings.infrastructure.needs_job,
             starts_jobs=self.hand_off is not None,
-            jobs_are_full=not why_skipped
+            is_declared=bool(deployed and deployed.behaviour.tables),
+            jobs_are_full=(not why_skipped or bool(event.delivery))
             and self.running_jobs() >= self.settings.infrastructure.max_instances,
         )
 
     def _run(
-        self, file: StoredObject, history: History, claim: Step, deployed: Deployed, log: Log
+        self,
+        event: Event,
+        live: StoredObject | None,
+        history: History,
+        claim: Step,
+        deployed: Deployed,
+        log: Log,
     ) -> Outcome:
-        release, bundle, behaviour = deployed.release, deployed.bundle, deployed.behaviour
-        self.runner.prepare(bundle)
+        self.runner.prepare(deployed.bundle)
         started = round(time.time(), 3)
         lease_until = started + self.settings.infrastructure.timeout_seconds + limits.LEASE_MARGIN_SECONDS
-        parts = behaviour.parts_of(file.name, release.folder_prefix)
-        if behaviour.tables:
-            claim = claim._replace(delivery=delivery_of(file.name, parts).key, arrived=file.created)
-        claim = self._record(
-            history,
-            claim._replace(
-                started=started, lease_until=lease_until, script=release.script, commit=release.commit
-            ),
+        release, log = deployed.release, log.about(attempt=claim.attempts)
+        claim = claim._replace(
+            started=started, lease_until=lease_until, script=release.script, commit=release.commit
         )
-        log = log.about(attempt=claim.attempts)
-        variables = {
-            variable_name("generation"): str(claim.generation),
-            variable_name("commit"): release.commit,
-        }
-        # However long the claim took to write, the script must be gone before the lease is.
-        deadline = claim.lease_until - limits.LEASE_MARGIN_SECONDS / 2
-        is_overwrite = any(
-            step.state == "done" and step.generation != claim.generation for step in history.steps
-        )
-        for runs in range(1, limits.RUNS_AFTER_CONFLICT + 1):
-            run_started = time.time()
-            transaction = Transaction(work_area(self.store, self.settings), self.settings, behaviour, file)
-            bucket = self.settings.source_bucket
-            attempt = Attempt(
-                bundle, bucket, file.name, variables, deadline, transaction, parts, is_overwrite
-            )
-            live, ending, claim = self._run_and_publish(attempt, release.folder_prefix, history, claim, log)
-            is_live = live is not None and live.generation == claim.generation
-            # Running again at once spares the subscription a refused push, which slows all its files.
-            has_time = deadline - time.time() > 3 * (time.time() - run_started) + 1
-            is_conflict = isinstance(ending, Failure) and ending.is_conflict
-            if not (is_conflict and is_live and has_time and runs < limits.RUNS_AFTER_CONFLICT):
-                break
-            if history.steps[0].journal:
-                self._record(history, claim)
-            transaction.work.empty()
-            time.sleep(random.uniform(0, min(runs * (time.time() - run_started), 1)))
-        claim = claim._replace(seconds=round(time.time() - started, 3))
-
-        if is_live:
-            step = self._record_ending(history, claim, ending, behaviour.max_attempts, log)
+        given = (self.settings, self.store, self.runner, deployed, event, live, history, claim, log)
+        if deployed.behaviour.tables:
+            run: Run = DeclaredRun(*given, declared_source(self.store, self.settings, deployed, self.key))
         else:
-            step = self._record_superseded(history, superseded_step(claim, live), live, log)
-        transaction.work.empty()
-        return Outcome(Verdict.SETTLED if step.is_final else Verdict.RETRY, step)
+            run = Run(*given)
+        ending = run.attempt()
+        claim = run.claim._replace(seconds=round(time.time() - started, 3))
+        if ending is None or (isinstance(ending, Failure) and self._is_superseded(run, ending)):
+            step = self._record_superseded(history, superseded_step(claim, run.live), run.live, log)
+        else:
+            step = self._record_ending(history, claim, ending, deployed.behaviour.max_attempts, log)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(run.clean_up)
+            needs_update = self._is_replaced(step.declaration)
+        is_conflict = isinstance(ending, Failure) and ending.is_conflict and not step.is_final
+        return Outcome(Verdict.SETTLED if step.is_final else Verdict.RETRY, step, is_conflict, needs_update)
 
-    def _run_and_publish(
-        self, attempt: Attempt, folder_prefix: str, history: History, claim: Step, log: Log
-    ) -> tuple[StoredObject | None, Ending, Step]:
-        """Returns the file as it is after the script, how the attempt ended, and the claim with its findings.
+    def _is_superseded(self, run: Run, failure: Failure) -> bool:
+        """Whether an attempt failed on a generation that no longer matters.
 
-        Nothing is published if the file is then another generation.
+        A declared source's generation still matters until its stored result has been seen to.
         """
-        planned: Publication | Failure
-        transaction, remark, faults = attempt.transaction, "", ""
-        try:
-            failure = self.runner.run(attempt, log)
-            if failure is None:
-                replace_earlier_parts(transaction, history.steps, log)
-            if transaction.faults:
-                attempt_id = transaction.work.attempt_id
-                faults = save_fault_report(self.store, self.settings, claim, attempt_id, transaction.faults)
-            if failure is None and transaction.behaviour.tables:
-                earlier_deliveries = {step.delivery for step in history.steps if step.delivery}
-                planned, remark = VersionPlanner(transaction, folder_prefix, claim.commit).plan(
-                    earlier_deliveries
-                )
-            else:
-                planned = failure or plan_publication(transaction, claim.commit)
-        except InndataError as error:
-            planned = Failure.from_error(error)
-        claim = claim._replace(remark=remark, faults=faults)
-        # After the preconditions are read: a newer generation's outputs then cannot be overwritten.
-        live = self.store.stat(attempt.bucket, attempt.name)
-        if isinstance(planned, Failure):
-            return live, planned, claim
-        if live is None or live.generation != claim.generation:
-            return live, (), claim
-        failure = publish(planned, claim, lambda step: self._record(history, step))
-        return live, failure or planned.outputs, claim
+        if isinstance(run, DeclaredRun) and not (failure.is_final and run.is_live):
+            return False
+        run.live = self.store.stat(run.event.bucket, run.event.name)
+        return not run.is_live
 
-    def _finish_publication(self, history: History, max_attempts: int, log: Log) -> None:
+    def _is_replaced(self, declaration: str) -> bool:
+        deployed = self._releases.deployed() if declaration else None
+        return deployed is not None and deployed.declaration != declaration
+
+    def _finish_publication(self, history: History, deployed: Deployed | None, log: Log) -> None:
         """Takes over from a processor that stopped after its script had succeeded."""
-        claim = history.steps[0]
+        claim, behaviour = history.steps[0], deployed.behaviour if deployed else Behaviour()
         log = log.about(attempt=claim.attempts, generation=str(claim.generation))
-        work = work_area(self.store, self.settings, claim.journal)
-        ending = finish_publication(work, claim)
-        claim = claim._replace(journal="", seconds=round(claim.time - claim.started, 3))
-        self._record_ending(history, claim, ending, max_attempts, log)
-        work.empty()
+        work = work_area(self.store, self.settings, claim.intent)
+        ending: Ending
+        try:
+            # Old objects in the work area are deleted in any order, so what is left proves nothing.
+            if time.time() - claim.started < limits.WORK_AREA_DAYS * _SECONDS_PER_DAY:
+                intent = finish(work)
+            elif behaviour.shared_outputs:
+                raise _expired_error()
+            else:
+                intent = None
+            ending = (intent and intent.result) or Failure.from_error(stopped_before_publishing())
+        except InndataError as error:
+            if is_temporary(error):
+                raise
+            ending = Failure.from_error(error)
+        claim = claim._replace(intent="", outputs=(), seconds=round(claim.time - claim.started, 3))
+        self._record_ending(history, claim, ending, behaviour.max_attempts, log)
+        # The intent itself stays until it expires, since the first processor may only be frozen.
+        with suppress(InndataError):
+            work.delete_content()
 
     def _record_ending(
-        self, history: History, claim: Step, ending: Ending, max_attempts: int, log: Log
+        self, history: History, claim: Step, ending: Result | Failure, max_attempts: int, log: Log
     ) -> Step:
         if isinstance(ending, Failure):
             step = step_after_attempt(claim, ending, max_attempts)
             return self._record_failure(history, step, ending, max_attempts, log)
-        step = self._record(history, step_after_attempt(claim, None, max_attempts)._replace(outputs=ending))
-        log.write("INFO", f"Done in {step.seconds:.2f} s. {step.remark}".rstrip())
+        remark = shortened(mask(ending.remark), limits.LEDGER_ERROR_CHARACTERS)
+        step = step_after_attempt(claim, None, max_attempts)._replace(remark=remark, outputs=ending.outputs)
+        step = history.add(step._replace(arrived=ending.arrived, replaces_all=ending.replaces_all))
+        log.write(
+            "WARNING" if ending.is_warning else "INFO", f"Done in {step.seconds:.2f} s. {remark}".rstrip()
+        )
         return step
-
-    def _record(self, history: History, step: Step) -> Step:
-        return history.add(step._replace(holder=self.holder))
 
     def _record_failure(
         self, history: History, step: Step, failure: Failure, max_attempts: int, log: Log
@@ -283,7 +279,7 @@ class Processor:
         log = log.about(attempt=attempt, generation=str(step.generation))
         if step.is_final and names.split_stored_name(self.settings.source)[0] == "import":
             self._log_failed_import(step, log)
-        step = self._record(history, step)
+        step = history.add(step)
         if failure.is_final:
             summary = "The file is refused."
         elif failure.is_conflict:
@@ -292,7 +288,8 @@ class Processor:
             summary = f"Attempt {attempt} of {max_attempts} failed, and it was the last."
         else:
             summary = f"Attempt {attempt} of {max_attempts} failed."
-        log.write("ERROR" if step.is_final else "WARNING", f"{summary}\n{failure.details or failure.cause}")
+        severity = "ERROR" if step.is_final else "INFO" if failure.is_conflict else "WARNING"
+        log.write(severity, f"{summary}\n{failure.details or failure.cause}")
         return step
 
     def _log_failed_import(self, step: Step, log: Log) -> None:
@@ -304,7 +301,7 @@ class Processor:
             log.write("ERROR", str(error))
 
     def _record_superseded(self, history: History, step: Step, live: StoredObject | None, log: Log) -> Step:
-        step = self._record(history, step)
+        step = history.add(step)
         has_same_content = live and step.checksum and (live.checksum, live.size) == (step.checksum, step.size)
         # Only content that will never be processed is worth an alert.
         severity = "INFO" if has_same_content or step.size == 0 else "ERROR"
@@ -312,3 +309,12 @@ class Processor:
             severity, f"Superseded. {superseded_cause(live)}", unmasked=superseded_generation(step)
         )
         return step
+
+
+def _expired_error() -> FinalError:
+    return FinalError(
+        "The processor stopped while it wrote this file's outputs, and what was left to write is kept for "
+        f"only {limits.WORK_AREA_DAYS} days. Only some of the outputs may have been written.",
+        "If the script adds to a shared output, take this file's rows out of it. Then run "
+        "`generate trigger --failed`.",
+    )

@@ -21,12 +21,12 @@ from inndata.contract.settings import ProcessorSettings
 from inndata.gateway import misread_names
 from inndata.gateway.server import StorageServer, storage_variables
 from inndata.runtime.attempt import Attempt, Failure
-from inndata.runtime.declared import TableExchange
 from inndata.runtime.fork_client import ForkClient
 from inndata.runtime.libraries import LIBRARY_VARIABLES
 from inndata.runtime.lost_tables import refuse_lost_tables
 from inndata.runtime.memory_use import memory_mib, private_bytes
 from inndata.runtime.preloading import may_preload, modules_to_preload
+from inndata.runtime.table_exchange import TableExchange
 from inndata.state.logs import Log
 from inndata.state.releases import Bundle
 
@@ -147,10 +147,11 @@ class ScriptRunner:
             temporary_folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
             has_script, tables = attempt.bundle.has_script, None
             if attempt.transaction.behaviour.tables:
-                tables = TableExchange(attempt.transaction, Path(scratch), has_script)
+                tables = TableExchange(attempt, Path(scratch))
             task = {
                 "has_script": has_script,
-                "tables": tables.task(attempt) if tables else None,
+                "tables": tables.task() if tables else None,
+                "converts": attempt.converts,
                 "may_preload": self._may_preload,
                 "url": f"gs://{attempt.bucket}/{attempt.name}",
                 "folder": folder,
@@ -167,16 +168,15 @@ class ScriptRunner:
             }
             self._fork_server.start_task(task)
             ending = self._watch(self._fork_server, deadline, Path(scratch), log.about(origin="script"))
+            if has_script and not attempt.converts and not isinstance(ending, Failure):
+                refuse_lost_tables(attempt.transaction, attempt.bundle, Path(folder))
+            if not isinstance(ending, Failure):
+                attempt.transaction.record_rows(ending)
             if tables:
                 tables.collect()
-            if has_script and not isinstance(ending, Failure):
-                refuse_lost_tables(attempt.transaction, attempt.bundle, Path(folder))
         if not has_script:
             self._needs_fresh_process = self._may_harm_next_file(self._fork_server, ending)
-        if isinstance(ending, Failure):
-            return ending
-        attempt.transaction.record_rows(ending)
-        return None
+        return ending if isinstance(ending, Failure) else None
 
     def _may_harm_next_file(self, process: ForkClient, ending: Failure | list[int | None]) -> bool:
         """Whether a process that takes many files has failed unexpectedly, or still holds much memory."""

@@ -15,13 +15,13 @@ from inndata.contract.errors import InndataError
 from inndata.contract.identity import mask
 from inndata.runtime.processor import Verdict
 from inndata.runtime.waiting import Dispatcher
-from inndata.state.events import Event, Tick, pushed_event
+from inndata.state.events import Event, Message, pushed_event
 
 # Pub/Sub drops a message on 204, and delivers it again after any of the others.
 _STATUS = {Verdict.SETTLED: 204, Verdict.BUSY: 409, Verdict.RETRY: 503}
 
 
-def verdict_on(dispatcher: Dispatcher, event: Event | Tick) -> Verdict:
+def verdict_on(dispatcher: Dispatcher, event: Message) -> Verdict:
     """Handles an event, and never raises: an error is logged, and the event is delivered again."""
     log = dispatcher.processor.log.about(
         object=mask(event.name) if isinstance(event, Event) else "", attempt=0
@@ -48,7 +48,7 @@ async def serve(
     loop, worker = asyncio.get_running_loop(), ThreadPoolExecutor(1)
     stopping = asyncio.Event()
 
-    def work(event: Event | Tick) -> Verdict:
+    def work(event: Message) -> Verdict:
         if stopping.is_set():
             return Verdict.RETRY
         try:

@@ -1,28 +1,44 @@
 """Which file is the current one of each delivery of a declared source, as the ledger tells it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
+from inndata.publishing.current import Arrival, current_arrival
 from inndata.state.ledger import Step
 from inndata.state.status import FileStatus
 
 
-def _order(step: Step) -> tuple[float, str]:
-    return step.arrived or 0, step.object
+def _as_arrival(step: Step) -> Arrival:
+    return Arrival(step.object, step.arrived or 0, version=step.delivery, generation=step.generation)
 
 
 class CurrentArrivals:
     def __init__(self, files: Iterable[FileStatus]) -> None:
-        self._by_delivery: dict[str, Step] = {}
+        done_steps = defaultdict(list)
         for file in files:
-            if (step := file.last_done) and step.delivery:
-                current = self._by_delivery.setdefault(step.delivery, step)
-                if current is not step and _order(step) >= _order(current):
-                    self._by_delivery[step.delivery] = step
+            if (step := file.last_done) and step.delivery and file.state != "skipped":
+                done_steps[step.delivery].append(step)
+        self._by_delivery = {delivery: _current_of(steps) for delivery, steps in done_steps.items()}
 
     def of(self, file: FileStatus) -> Step | None:
-        """The `done` step of the latest good arrival of this file's delivery."""
+        """The `done` step of the current file of this file's delivery."""
         return self._by_delivery.get(file.last_step.delivery) if file.last_step else None
 
     def is_replaced(self, file: FileStatus) -> bool:
-        current = self.of(file)
-        return bool(current and file.last_step and _order(current) > _order(file.last_step))
+        current, step = self.of(file), file.last_step
+        if not (current and step) or current.generation == step.generation:
+            return False
+        if (current.arrived, current.checksum) == (step.arrived, step.checksum):
+            return False  # a copy of a file does not replace it
+        return _current_of([current, step]) is current
+
+
+def _current_of(steps: list[Step]) -> Step:
+    if len(steps) == 1:
+        return steps[0]
+    # A copy has its original's time, and the ledger has both. The one that ran last stands for the two.
+    distinct = {(step.arrived, step.checksum): step for step in sorted(steps, key=lambda step: step.time)}
+    by_arrival = {_as_arrival(step): step for step in distinct.values()}
+    current = current_arrival(by_arrival)
+    assert current
+    return by_arrival[current]

@@ -1,4 +1,4 @@
-"""The messages that a processor gets: a file is to be processed, or time has passed."""
+"""The messages that a processor gets: a file is to be processed, time has passed, or a deploy has come."""
 
 import base64
 import json
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 _NEW_FILE = "OBJECT_FINALIZE"
 _RUN_AGAIN = "DAPLA-REPUBLISH"
 _TICK = "INNDATA-TICK"
+_UPDATE = "INNDATA-UPDATE"
 
 
 class Event(NamedTuple):
@@ -17,6 +18,7 @@ class Event(NamedTuple):
     request: str = ""  # the id of a request to run the file again, even if it is done; granted once
     size: int | None = None
     checksum: str = ""
+    delivery: str = ""  # where a declared source's file is gone: the key of the delivery to convert
 
     def attributes(self) -> dict[str, str]:
         """The attributes of a Pub/Sub message for this event."""
@@ -26,6 +28,7 @@ class Event(NamedTuple):
             "objectId": self.name,
             "objectGeneration": str(self.generation or ""),
             "request": self.request,
+            "delivery": self.delivery,
         }
         return {key: value for key, value in values.items() if value}
 
@@ -39,7 +42,17 @@ class Tick(NamedTuple):
         return {"eventType": _TICK, "notBefore": str(round(self.not_before))}
 
 
-def pushed_event(push: Mapping[str, Any]) -> Event | Tick | None:
+class Update:
+    """Comes from a deploy, and asks a declared source to bring its tables up to its declaration."""
+
+    def attributes(self) -> dict[str, str]:
+        return {"eventType": _UPDATE}
+
+
+Message = Event | Tick | Update
+
+
+def pushed_event(push: Mapping[str, Any]) -> Message | None:
     """The event in a Pub/Sub push, or None if it is of a kind that starts nothing.
 
     Raises LookupError, TypeError or ValueError if the push is malformed.
@@ -49,6 +62,8 @@ def pushed_event(push: Mapping[str, Any]) -> Event | Tick | None:
     kind = attributes["eventType"]
     if kind == _TICK:
         return Tick(int(attributes.get("notBefore", 0)))
+    if kind == _UPDATE:
+        return Update()
     if kind not in (_NEW_FILE, _RUN_AGAIN):
         return None
     # The name is taken from the attributes: in a re-trigger's body it has the bucket in front.
@@ -60,4 +75,5 @@ def pushed_event(push: Mapping[str, Any]) -> Event | Tick | None:
         request=(attributes.get("request") or message["messageId"]) if kind == _RUN_AGAIN else "",
         size=int(resource["size"]) if "size" in resource else None,
         checksum=resource.get("crc32c", ""),
+        delivery=str(attributes.get("delivery", "")),
     )

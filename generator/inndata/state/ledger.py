@@ -13,20 +13,23 @@ also its object's metadata, so one listing gives a whole history.
 import hashlib
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from itertools import islice
+from itertools import groupby, islice
 from typing import Literal, NamedTuple
 
 from inndata.contract import limits, names
 from inndata.contract.errors import NewerFormatError
 from inndata.contract.identity import mask
+from inndata.publishing.results import Output as Output
+from inndata.storage.parallel import in_parallel
 from inndata.storage.store import Store
 
 FORMAT = 1
 SHARDS = "0123456789abcdef"
 _FIRST_NUMBER = 999_999_999
 _METADATA_KEY = "step"
+_INTENT_KEY = "journal"  # the stored name of `Step.intent`
 _DECODER = json.JSONDecoder()
 
 State = Literal["running", "waiting", "done", "failed", "skipped", "superseded"]
@@ -54,11 +57,6 @@ _REASONS_OF_OLDER_STEPS = {
 }
 
 
-class Output(NamedTuple):
-    url: str  # with identity numbers masked
-    rows: int | None = None  # if it is a table
-
-
 class Step(NamedTuple):
     object: str  # with identity numbers masked
     generation: int
@@ -79,11 +77,13 @@ class Step(NamedTuple):
     waiting_since: float | None = None  # where the wait began before this step
     alerted: bool | None = None  # True once this wait has raised its alert
     is_outage: bool | None = None  # True if the attempt failed by a fault of Google's
-    outputs: tuple[Output, ...] = ()  # of a step that is done
-    journal: str = ""  # of a claim whose script has succeeded: the id under which its outputs wait
+    outputs: tuple[Output, ...] = ()  # what a step has written, or what its intent is to write
+    intent: str = ""  # of a claim whose script has succeeded: the id under which its changes wait
+    replaces_all: bool | None = None  # of a step that is done: True if no earlier output of the file is left
     delivery: str = ""  # for a declared source: the key of the delivery that the file belongs to
-    arrived: float | None = None  # for a declared source: when this generation was created
-    remark: str = ""  # for people: why an attempt that succeeded made no new version
+    arrived: float | None = None  # for a declared source: when this generation, or its original, came
+    declaration: str = ""  # for a declared source: the digest of what its tables follow from
+    remark: str = ""  # for people: what is worth knowing about an attempt that succeeded
     faults: str = ""  # the URL of the report on its bad rows
 
     @property
@@ -119,52 +119,83 @@ class Ledger:
     def key(self, name: str) -> str:
         return hashlib.sha256(f"{self._source_bucket}/{name}".encode()).hexdigest()[:32]
 
-    def history(self, name: str) -> "History":
-        key = self.key(name)
+    def history(self, name: str, holder: str = "") -> "History":
+        """`holder` is the processor that will add to it."""
+        return self._history_at(self.key(name), holder)
+
+    def _history_at(self, key: str, holder: str) -> "History":
         stem = f"{self._folder}{key[:2]}/{key}."
         # One page is enough: a file that is overwritten every hour must not get slower and slower.
         listing = self._store.list_metadata(self._bucket, stem, _METADATA_KEY)
         newest = list(islice(listing, limits.LISTING_PAGE))
         number = int(newest[0][0].split(".")[-2]) - 1 if newest else _FIRST_NUMBER
-        return History(self, stem, number, [self._read_step(name, text) for name, text in newest])
+        return History(self, stem, number, newest, holder)
 
-    def summaries(self, digit: str) -> dict[str, Summary]:
-        """The summary of each file whose key starts with the digit, by key."""
-        summaries: dict[str, Summary] = {}
+    def summaries(self, digit: str) -> Iterator[tuple[str, Summary]]:
+        """Yields the key and the summary of each file whose key starts with the digit."""
+        for key, listed in self._listed_histories(digit):
+            latest: dict[int, Step] = {}
+            last_done, done_generation = None, ""
+            for name, text in listed:
+                if done_generation and text and done_generation in text:
+                    continue  # the steps that led up to a success add nothing, and are most of a ledger
+                step = self.read_step(name, text, is_whole=True)
+                latest.setdefault(step.generation, step)
+                if step.state == "done":
+                    last_done, done_generation = last_done or step, f'"generation":{step.generation},'
+            yield key, Summary(latest, last_done)
+
+    def _listed_histories(self, digit: str) -> Iterator[tuple[str, Iterator[tuple[str, str | None]]]]:
         key_in_name = slice(len(self._folder) + 3, len(self._folder) + 35)
-        file_key, done_generation = "", ""
-        for name, text in self._store.list_metadata(self._bucket, self._folder + digit, _METADATA_KEY):
-            if name[key_in_name] != file_key:
-                file_key, done_generation, last_done = name[key_in_name], "", None
-                latest: dict[int, Step] = {}
-            elif done_generation and text and done_generation in text:
-                continue  # the steps that led up to a success add nothing, and are half of a ledger
-            step = self._read_step(name, text)
-            latest.setdefault(step.generation, step)
-            if step.state == "done":
-                last_done, done_generation = last_done or step, f'"generation":{step.generation},'
-            summaries[file_key] = Summary(latest, last_done)
-        return summaries
+        listing = self._store.list_metadata(self._bucket, self._folder + digit, _METADATA_KEY)
+        return groupby(listing, lambda entry: entry[0][key_in_name])
+
+    def take_over(self, former: "Ledger") -> None:
+        """Adds the histories that a source had under its former name. It can be cut off and called again."""
+
+        def copy(key: str) -> None:
+            history, steps = self._history_at(key, ""), list(former._history_at(key, "").whole_steps())
+            known = {(step.time, step.holder, step.state) for step in history.steps}
+            for step, following in reversed(list(zip(steps, [None, *steps], strict=False))):
+                led_to_success = step.state == "running" and following and following.state == "done"
+                if not led_to_success and (step.time, step.holder, step.state) not in known:
+                    history.append(step)
+
+        for digit in SHARDS:
+            in_parallel(copy, [key for key, _ in former._listed_histories(digit)])
 
     def create(self, name: str, step: Step) -> None:
         values = {key: value for key, value in step._asdict().items() if value not in ("", None, ())}
-        text = json.dumps({"format": FORMAT, **values}, ensure_ascii=False, separators=(",", ":"))
-        content = text.encode()
-        metadata = {_METADATA_KEY: text} if len(content) <= limits.STEP_METADATA_BYTES else {}
-        if not self._store.write(self._bucket, name, content, 0, metadata):
+        if step.intent:
+            values[_INTENT_KEY] = values.pop("intent")
+        content = text = _as_json(values)
+        if len(text.encode()) > limits.STEP_METADATA_BYTES:
+            text = _as_json({**values, "outputs": [], "is_shortened": True})
+        metadata = {_METADATA_KEY: text} if len(text.encode()) <= limits.STEP_METADATA_BYTES else {}
+        if not self._store.write(self._bucket, name, content.encode(), 0, metadata):
             raise OvertakenError
 
-    def _read_step(self, name: str, text: str | None) -> Step:
-        # A step with many outputs has no metadata, and some ways of copying a bucket drop it.
+    def read_step(self, name: str, text: str | None, is_whole: bool) -> Step:
+        """`text` is the step in its object's metadata, which has no room for many outputs.
+
+        Some ways of copying a bucket drop the metadata.
+        """
         values, _ = _DECODER.raw_decode(text or (self._store.read(self._bucket, name) or b"").decode())
         if (version := values["format"]) != FORMAT:
             raise NewerFormatError(f"gs://{self._bucket}/{name}", version)
+        if is_whole and "is_shortened" in values:
+            return self.read_step(name, None, is_whole)
         if values["state"] == "waiting" and "reason" not in values:
             values["reason"] = _REASONS_OF_OLDER_STEPS.get(values.get("error", ""), WaitReason.RETRY)
         if "outputs" in values:
             values["outputs"] = tuple([Output(*output[:2]) for output in values["outputs"]])
+        values["intent"] = values.get(_INTENT_KEY, "")
         # This ignores other fields, which a later release may add without raising the format.
         return Step._make(map(values.get, Step._fields, _STEP_DEFAULTS))
+
+
+def _as_json(values: dict[str, object]) -> str:
+    return json.dumps({"format": FORMAT, **values}, ensure_ascii=False, separators=(",", ":"))
 
 
 def latest_steps(steps: Iterable[Step]) -> dict[int, Step]:
@@ -176,17 +207,27 @@ def latest_steps(steps: Iterable[Step]) -> dict[int, Step]:
 
 
 class History:
-    def __init__(self, ledger: Ledger, stem: str, number: int, steps: list[Step]) -> None:
+    def __init__(
+        self, ledger: Ledger, stem: str, number: int, listed: list[tuple[str, str | None]], holder: str
+    ) -> None:
         self._ledger = ledger
         self._stem = stem
         self._number = number
-        self.steps = steps  # newest first
+        self._listed = listed
+        self._holder = holder
+        self.steps = [ledger.read_step(*entry, is_whole=False) for entry in listed]  # newest first
 
     def latest(self) -> dict[int, Step]:
         return latest_steps(self.steps)
 
+    def whole_steps(self) -> Iterator[Step]:
+        """The steps as they were listed, each with all its outputs. One with many costs a call."""
+        return (self._ledger.read_step(*entry, is_whole=True) for entry in self._listed)
+
     def add(self, step: Step) -> Step:
-        step = step._replace(time=round(time.time(), 3))
+        return self.append(step._replace(time=round(time.time(), 3), holder=self._holder))
+
+    def append(self, step: Step) -> Step:
         self._ledger.create(f"{self._stem}{self._number}.json", step)
         self._number -= 1
         self.steps.insert(0, step)

@@ -1,18 +1,18 @@
 """Where each of a source's periods stands: delivered, late, or still open."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from typing import Literal, NamedTuple
 
 from inndata.config.behaviour import Behaviour
-from inndata.config.patterns import PERIOD, part_names
+from inndata.config.patterns import PERIOD
 from inndata.config.periods import Period, parse_period
-from inndata.publishing.deliveries import period_of_key
-from inndata.state.ledger import Step
+from inndata.publishing.adoption import records_with_versions
+from inndata.publishing.deliveries import delivery_with_key, table_path
+from inndata.publishing.records import StoredTable
 from inndata.state.status import FileStatus
-from inndata.state.stored_versions import StoredVersions
 from inndata.storage.store import Store
 
 PeriodState = Literal["delivered", "late", "open"]
@@ -26,40 +26,58 @@ class PeriodStatus(NamedTuple):
     is_withdrawn: bool  # it was delivered, but its versions have been deleted
 
 
+class FilePeriods(NamedTuple):
+    """The periods that have a file in each state, in their standard spelling."""
+
+    done: set[str]  # whatever has happened to that file since
+    failed: set[str]
+
+
 def today() -> date:
     return datetime.fromtimestamp(time.time(), UTC).date()
 
 
+def periods_of_files(files: Iterable[FileStatus], behaviour: Behaviour, folder_prefix: str) -> FilePeriods:
+    periods = FilePeriods(set(), set())
+    for file in files if PERIOD in behaviour.part_names else ():
+        if file.last_done and file.last_done.delivery:
+            if file.state != "skipped":
+                periods.done.add(delivery_with_key(file.last_done.delivery).period)
+        elif file.last_done:
+            periods.done.add(behaviour.parts_of(file.object, folder_prefix).get(PERIOD, ""))
+        if file.state == "failed":
+            periods.failed.add(behaviour.parts_of(file.object, folder_prefix).get(PERIOD, ""))
+    return periods
+
+
+def periods_in_tables(store: Store, bucket: str, behaviour: Behaviour, folder_prefix: str) -> set[str] | None:
+    """The periods of which a declared source's tables hold rows. Returns None for any other source."""
+    if not behaviour.tables or PERIOD not in behaviour.part_names:
+        return None
+    periods = set()
+    for declared in behaviour.tables:
+        table = StoredTable(store, bucket, table_path(declared, folder_prefix))
+        for record in table.records() if table.table_record() else records_with_versions(table):
+            if record.delivery.period not in periods and record.current and not record.current.is_unfit:
+                names = (record.named_as.version_name(table.path, n) for n in range(record.highest, 0, -1))
+                if any(store.stat(bucket, name) for name in (record.current.version, *names)):
+                    periods.add(record.delivery.period)
+    return periods
+
+
 def period_statuses(
-    files: Sequence[FileStatus], behaviour: Behaviour, folder_prefix: str, day: date, store: Store | None
+    files: FilePeriods, in_tables: set[str] | None, behaviour: Behaviour, day: date
 ) -> list[PeriodStatus]:
     """The expected periods that have begun. Without `expect`, those from the first file's to the last's.
 
-    A period is delivered once one of its files has been done, whatever has happened to that file since.
-    For a declared source, a version that such a file made must also still be in the product bucket.
-    That is not checked without a `store`.
+    A period is delivered if it is `in_tables`. Where that is None, it is enough that a file has been done.
     """
-    if not any(PERIOD in part_names(pattern) for pattern in behaviour.include):
-        files = []
-
-    def period_in_name(file: FileStatus) -> str:
-        return behaviour.parts_of(file.object, folder_prefix).get(PERIOD, "")
-
-    done_steps = defaultdict(list)
-    for file in files:
-        if step := file.last_done:
-            done_steps[period_of_key(step.delivery) or period_in_name(file)].append(step)
-    done = _parsed(done_steps)
-    failed = _parsed(period_in_name(file) for file in files if file.state == "failed")
-    versions, expect = StoredVersions(store) if store else None, behaviour.expect
-
-    def still_counts(step: Step) -> bool:
-        return versions is None or not step.delivery or versions.has_any_of(step)
-
+    done, failed = _parsed(files.done), _parsed(files.failed)
+    delivered, expect = done if in_tables is None else _parsed(in_tables), behaviour.expect
     statuses = []
-    for period in expect.periods(day) if expect else _span(done | failed):
+    for period in expect.periods(day) if expect else _span(delivered | done | failed):
         deadline = expect.deadline(period) if expect else None
-        if any(map(still_counts, done_steps.get(str(period), ()))):
+        if period in delivered:
             statuses.append(PeriodStatus(period, "delivered", deadline, period in failed, False))
         else:
             state: PeriodState = "late" if deadline and day > deadline else "open"

@@ -6,6 +6,7 @@
 
 import hashlib
 import io
+import posixpath
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,14 +16,14 @@ from typing import Any, NamedTuple
 from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
 from inndata.contract.errors import InndataError
-from inndata.contract.settings import Infrastructure
+from inndata.contract.settings import Infrastructure, ProcessorSettings
 from inndata.storage.records import Record
 from inndata.storage.store import Store
 
 FORMAT = 2
 BEHAVIOUR_FILE = ".inndata/behaviour.json"  # in a bundle whose behaviour differs from the defaults
 
-Entries = list[dict[str, Any]]  # a pointer's releases: the one that runs, then those before it
+Pointer = dict[str, Any]  # its `releases` are the one that runs, and then those before it
 
 
 class DamagedBundleError(InndataError):
@@ -67,6 +68,22 @@ class Bundle:
                 return Behaviour()
             return Behaviour.from_json(archive.read(BEHAVIOUR_FILE), f"The bundle {self.digest[:12]}")
 
+    @cached_property
+    def declared(self) -> bytes:
+        """All in the bundle that a declared source's tables follow from, apart from a script."""
+        behaviour = self.behaviour
+        keys = ("include", "exclude", "wait_for", "allow_identity_numbers", "tables")
+        declared = Behaviour(**{key: getattr(behaviour, key) for key in keys})
+        named = [table.read.get("layout") for table in behaviour.tables]
+        named += [column.codes for table in behaviour.tables for column in table.columns]
+        with self.open() as archive:
+            files = {posixpath.normpath(name) for name in named if isinstance(name, str)} & {
+                *archive.namelist()
+            }
+            return hashlib.sha256(
+                b"\0".join([declared.to_json(), *map(archive.read, sorted(files))])
+            ).digest()
+
 
 class Release(NamedTuple):
     script: str  # the bundle's hash
@@ -74,6 +91,8 @@ class Release(NamedTuple):
     folder_prefix: str  # the prefixes that the script was written for
     read_prefixes: tuple[str, ...]
     older_behaviour: Behaviour | None = None  # format 1 kept it in the pointer, and not in the bundle
+    places: tuple[str, ...] = ()  # the URL of each folder that the source has taken files from, newest first
+    former_sources: tuple[str, ...] = ()  # the slugs that it had before it was renamed
 
     @classmethod
     def from_entry(cls, entry: Mapping[str, Any]) -> "Release":
@@ -104,6 +123,11 @@ class Deployed(NamedTuple):
     def behaviour(self) -> Behaviour:
         return self.release.older_behaviour or self.bundle.behaviour
 
+    @property
+    def declaration(self) -> str:
+        """A digest that changes whenever a declared source's tables may have to."""
+        return hashlib.sha256(self.bundle.declared + self.release.folder_prefix.encode()).hexdigest()[:16]
+
     def may_see(self, name: str, infrastructure: Infrastructure) -> bool:
         """Whether this script was written for the file's folder, and can run on the service as it is."""
         return name.startswith(self.release.folder_prefix) and self.release.can_run_on(infrastructure)
@@ -132,8 +156,14 @@ class ReleaseStore:
         self._last_fetched: Bundle | None = None
 
     def current(self) -> Release | None:
-        entries = self._pointer.read().get("releases")
-        return Release.from_entry(entries[0]) if entries else None
+        pointer = self._pointer.read()
+        return _release_in(pointer, pointer["releases"][0]) if pointer.get("releases") else None
+
+    def last_release(self) -> Release | None:
+        """The release that runs, or that ran until the source was removed, unless another has taken over."""
+        pointer = self._pointer.read()
+        entries = pointer.get("releases") or pointer.get("retired")
+        return _release_in(pointer, entries[0]) if entries else None
 
     def deployed(self) -> Deployed | None:
         release = self.current()
@@ -153,9 +183,10 @@ class ReleaseStore:
         return bundle
 
     def release(
-        self, bundle: Bundle, commit: str, infrastructure: Infrastructure, deploy_number: int = 0
+        self, bundle: Bundle, commit: str, settings: ProcessorSettings, deploy_number: int = 0
     ) -> bool:
         """Uploads the bundle, and makes it the one that runs."""
+        infrastructure = settings.infrastructure
         self._store.write(self._bucket, self._archive_name(bundle.digest), bundle.archive, if_generation=0)
         entry = {
             "script": bundle.digest,
@@ -164,20 +195,35 @@ class ReleaseStore:
             "read_prefixes": infrastructure.read_prefixes,
         }
 
-        def push(entries: Entries) -> Entries:
-            earlier = entries[: limits.ROLLBACKS]
+        def push(pointer: Pointer) -> Pointer:
+            earlier = pointer.get("releases", [])[: limits.ROLLBACKS]
+            # A pointer from Inndata 0.2 has no places.
+            known = pointer.get("places") or [_place(settings, Release.from_entry(each)) for each in earlier]
+            places = list(dict.fromkeys([_place(settings, Release.from_entry(entry)), *known]))
             if earlier and _is_same_release(Release.from_entry(earlier[0]), Release.from_entry(entry)):
                 earlier = earlier[1:]  # or a rollback would change nothing
-            return [entry, *earlier]
+            return {"releases": [entry, *earlier], "places": places, "retired": []}
 
         return self._change_pointer(deploy_number, push)
 
     def retire(self, deploy_number: int) -> bool:
         """Empties the pointer, so that a source that is added again waits for its new script."""
-        return self._change_pointer(deploy_number, lambda entries: [])
+
+        def empty(pointer: Pointer) -> Pointer:
+            return {"releases": [], "retired": pointer.get("releases", [])[:1] or pointer.get("retired", [])}
+
+        return self._change_pointer(deploy_number, empty)
+
+    def succeed(self, former: "ReleaseStore", deploy_number: int) -> None:
+        """Notes that this source is `former` under a new name, so that no other can succeed it."""
+        if release := former.last_release():
+            slugs = sorted({names.slug(former._source), *release.former_sources})
+            self._change_pointer(deploy_number, lambda _: {"former_sources": slugs, "places": release.places})
+            former._change_pointer(deploy_number, lambda _: {"releases": [], "retired": []})
 
     def roll_back(self, deploy_number: int) -> bool:
-        def pop(entries: Entries) -> Entries:
+        def pop(pointer: Pointer) -> Pointer:
+            entries = pointer.get("releases", [])
             if len(entries) < 2:
                 raise InndataError(f"{self._source} has no earlier script.", "Deploy a corrected one.")
             now, earlier = map(Release.from_entry, entries[:2])
@@ -186,22 +232,29 @@ class ReleaseStore:
                     f"The earlier script of {self._source} belongs with another config: its prefixes differ.",
                     "Revert the pull request that changed them, so that both go back together.",
                 )
-            return entries[1:]
+            return {"releases": entries[1:]}
 
         return self._change_pointer(deploy_number, pop)
 
-    def _change_pointer(self, deploy_number: int, change: Callable[[Entries], Entries]) -> bool:
+    def _change_pointer(self, deploy_number: int, change: Callable[[Pointer], Pointer]) -> bool:
         while True:
             pointer = self._pointer.read_to_change()
             if pointer.get("turn", 0) > deploy_number:  # `turn` is the stored name of the deploy's number
                 return False
-            if self._pointer.replace(
-                {"turn": deploy_number, "releases": change(pointer.get("releases", []))}
-            ):
+            if self._pointer.replace({**pointer, "turn": deploy_number, **change(pointer)}):
                 return True
 
     def _archive_name(self, digest: str) -> str:
         return f"{self._folder}bundles/{digest}.zip"
+
+
+def _release_in(pointer: Pointer, entry: Mapping[str, Any]) -> Release:
+    places, former_sources = (tuple(pointer.get(key, ())) for key in ("places", "former_sources"))
+    return Release.from_entry(entry)._replace(places=places, former_sources=former_sources)
+
+
+def _place(settings: ProcessorSettings, release: Release) -> str:
+    return f"gs://{settings.source_bucket}/{release.folder_prefix}"
 
 
 def _is_same_release(old: Release, new: Release) -> bool:

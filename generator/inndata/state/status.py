@@ -50,6 +50,13 @@ def file_statuses(
     return survey.statuses(survey.list_files())
 
 
+def statuses_in_ledger(ledger: Ledger, digit: str) -> Iterator[FileStatus]:
+    """Yields the state of each file in one shard of the ledger, without holding them all."""
+    for _, (latest, last_done) in ledger.summaries(digit):
+        step = next(iter(latest.values()))
+        yield FileStatus(step.object, step.generation, step.state, last_done=last_done)
+
+
 class Survey:
     """Reads the ledger at once, and the source bucket after it.
 
@@ -71,7 +78,7 @@ class Survey:
         self._now = time.time()
         self._summaries: dict[str, Summary] = {}
         with ThreadPoolExecutor(threads) as pool:
-            for shard in pool.map(self._ledger.summaries, SHARDS):
+            for shard in pool.map(lambda digit: dict(self._ledger.summaries(digit)), SHARDS):
                 self._summaries |= shard
 
     def list_files(self) -> list[ListedObject]:
@@ -105,7 +112,9 @@ class Survey:
                 others = (other for other in reversed(latest.values()) if other is not step)
                 superseded = (other for other in others if other.state == "superseded")
                 rows += [self._status(other, name, None, False, last_done) for other in superseded]
-            if step and step.state != "skipped":
+            if step and step.state == "done" and (why := self._why_no_longer_taken(step, name)):
+                rows.append(FileStatus(name, generation, "skipped", 0, why, created, last_done=last_done))
+            elif step and step.state != "skipped":
                 rows.append(self._status(step, name, created, False, last_done))
             else:  # a file that was skipped once is missing if today's patterns take it
                 why = self._why_skipped(name) or ""
@@ -114,6 +123,12 @@ class Survey:
         for summary in unlisted.values():
             rows += self._unlisted_statuses(summary, gone=files is not None)
         return sorted(rows, key=attrgetter("object"))
+
+    def _why_no_longer_taken(self, done: Step, name: str) -> str | None:
+        """A declared source's file that `include` or `exclude` now leaves out is not in the tables."""
+        if not done.delivery or not (why := self._why_skipped(name)):
+            return None
+        return f"{why} So its rows no longer count, but its versions are kept."
 
     def _unlisted_statuses(self, summary: Summary, gone: bool) -> Iterator[FileStatus]:
         newest, *older = summary.latest.values()
@@ -139,7 +154,7 @@ class Survey:
             step.script,
             step.commit,
             reason,
-            step.outputs,
+            step.outputs if step.state == "done" else (),
             gone,
             step,
             last_done,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from inndata.contract import names
 from inndata.contract.errors import InndataError
-from inndata.state.events import Event
+from inndata.state.events import Event, Message
 from inndata.state.status import FileStatus
 
 
@@ -53,7 +53,7 @@ def events_for(bucket: str, files: Iterable[FileStatus]) -> list[Event]:
     ]
 
 
-def send(project: str, source: str, events: Iterable[Event]) -> None:
+def send(project: str, source: str, events: Iterable[Message]) -> None:
     from inndata.cloud.pubsub import publish
 
     topic = f"projects/{project}/topics/{names.source_names(source).replay_topic}"

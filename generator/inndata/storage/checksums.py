@@ -2,6 +2,7 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
+from functools import reduce
 
 from google_crc32c import extend, value
 
@@ -15,6 +16,10 @@ def _as_text(checksum: int) -> str:
 
 def checksum_of(content: bytes) -> str:
     return _as_text(value(content))
+
+
+def checksum_of_chunks(chunks: Iterable[bytes]) -> str:
+    return _as_text(reduce(extend, chunks, 0))
 
 
 def joined_checksum(parts: Iterable[StoredObject]) -> str:

@@ -7,13 +7,14 @@ of its name. Links are never followed. So any name works, and none leads out of 
 import errno
 import hashlib
 import heapq
+import json
 import os
 import re
 import stat
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -109,6 +110,10 @@ class FolderStore:
         self._index = Index(self.work_folder / "index.sqlite")
         self._buckets: dict[str, str] = {}
         self.passed_over: set[str] = set()  # the links and misnamed files that listings have met
+        self._placing = self.work_folder / "placing.json"
+        if self._placing.exists():
+            with self._exclusively():
+                pass
 
     def close(self) -> None:
         self._index.close()
@@ -218,8 +223,9 @@ class FolderStore:
         """The upload becomes the object in one step, unless the live one has another generation."""
         try:
             os.utime(upload, ns=(time.time_ns(),) * 2)  # the file system's own clock may tick too seldom
-            with self._index.exclusively():
+            with self._exclusively():
                 self._require_generation(bucket, name, if_generation)
+                self._placing.write_text(json.dumps([bucket, name, upload.stat().st_mtime_ns, properties]))
                 path = self._move_into_place(upload, self._path(bucket, name))
                 is_aside = path is None
                 if is_aside:
@@ -230,6 +236,28 @@ class FolderStore:
                 return placed._replace(properties=properties)
         finally:
             upload.unlink(missing_ok=True)
+
+    @contextmanager
+    def _exclusively(self) -> Iterator[None]:
+        """Keeps out every other writer, and first mends what one that was killed has left.
+
+        A file is placed before the index can say so. Until the next write, a note tells what it is to say.
+        """
+        with self._index.exclusively():
+            with suppress(FileNotFoundError, ValueError):
+                bucket, name, modified, properties = json.loads(self._placing.read_bytes())
+                for path, is_aside in (
+                    (self._path(bucket, name), False),
+                    (self._path_aside(bucket, name), True),
+                ):
+                    status, row = _file_status(path or ""), self._index.between(bucket, name, name).get(name)
+                    if (
+                        status
+                        and status.st_mtime_ns == modified
+                        and (not row or row.generation != generation_of(status))
+                    ):
+                        self._index.put(bucket, name, generation_of(status), is_aside, properties)
+            yield
 
     def _move_into_place(self, upload: Path, path: str | None) -> str | None:
         """Moves the upload to the path and returns that, or returns None if something is in the way."""
@@ -265,7 +293,7 @@ class FolderStore:
         return live._replace(properties=updated).stored()
 
     def delete(self, bucket: str, name: str, if_generation: int | None = None) -> None:
-        with self._index.exclusively():
+        with self._exclusively():
             if live := self.find(bucket, name):
                 self._require_generation(bucket, name, if_generation)
                 os.unlink(live.path)

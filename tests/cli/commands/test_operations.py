@@ -121,7 +121,7 @@ def test_after_an_outage_trigger_runs_just_the_unprocessed_files(cloud, repo, lo
         ("a/long ago", "missing"),
         ("a/lost", "done"),
     ]
-    assert len(cloud.steps("a/lost")) == 2
+    assert [step.state for step in cloud.steps("a/lost")].count("done") == 1
     cloud.deploy(PICKY + "# newer")
     assert "asked for 2 files" in generate("trigger", repo.root, "--stale").stdout
 
@@ -151,7 +151,7 @@ def test_a_developer_sees_the_ledger_but_cannot_trigger(cloud, repo, log_in):
 def test_a_withdrawn_period_is_late_for_those_who_may_read_the_product_bucket(cloud, repo, log_in):
     expect = {"every": "month", "from": "2026-01", "until": "2026-01"}
     config = {"folder_prefix": "a", "include": ["{period}"], "expect": expect}
-    repo.source(config=json.dumps(config))
+    repo.source(config=json.dumps(config | {"tables": {"t": {"columns": {"a": "text"}}}}), script=None)
     deleted = Output(f"gs://{PRODUCT}/a/t_p2026-01_v1.parquet", 1)
     step = Step("a/2026-01", 1, "done", outputs=(deleted,), delivery="p2026-01")
     Ledger(cloud.store, LEDGER, "a", SOURCE).history(step.object).add(step)

@@ -62,7 +62,7 @@ def test_a_reverted_change_is_gone(work):
 def test_a_rename_is_a_removal_and_an_addition(work):
     work.remove(f"{PROD}/a").source("c", "folder_prefix: a")
     assert work.changes() == [("remove", "source", "a"), ("add", "source", "c")]
-    assert "files that `a` has processed will show as missing" in generate("plan", work.root).output
+    assert "It has the prefix of `a`, so it takes over" in generate("plan", work.root).output
 
 
 @pytest.mark.parametrize("folder", [PROD, "automation"])

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import random
 from contextlib import closing
 from datetime import date
@@ -158,10 +159,10 @@ def test_any_order_gives_the_same_table(year, tmp_path, seed):
 
 def test_pandas_polars_duckdb_and_parquedit_read_the_outputs_together(year, tmp_path):
     repo, table = year
-    files = sorted((repo / f"buckets/{PRODUCT}/inntekt/inndata").iterdir())
-    current = [str(file) for file in {file.name.partition("_v")[0]: file for file in files}.values()]
-    expected = table.select(NAMES).to_pylist()
-    assert len(files) > len(current) == 10
+    files = sorted((repo / f"buckets/{PRODUCT}/inntekt/inndata").glob("*.parquet"))
+    current = str(files[0].with_name("loenn-current"))
+    expected = table.drop_columns("source_file").to_pylist()
+    assert len(files) > len(os.listdir(current)) == 10
     assert pd.read_parquet(current).to_dict("records") == expected
     assert pl.read_parquet(current).to_dicts() == expected
     assert duckdb.read_parquet(current).to_arrow_table().to_pylist() == expected
@@ -171,7 +172,8 @@ def test_pandas_polars_duckdb_and_parquedit_read_the_outputs_together(year, tmp_
             "versjoner", str(files[0].parent / "*_v1.parquet"), "inntekt", unique_key=["start"], fill=True
         )
         assert (
-            editor.view("alle", columns=NAMES, output_format="pyarrow").select(NAMES).to_pylist() == expected
+            editor.view("alle", columns=NAMES, output_format="pyarrow").select(NAMES).to_pylist()
+            == table.select(NAMES).to_pylist()
         )
         assert editor.count("versjoner") == sum(
             pq.read_metadata(file).num_rows for file in files if "_v1" in file.name

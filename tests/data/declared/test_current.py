@@ -14,8 +14,6 @@ from inndata import read_inndata, to_inndata
 from inndata.contract.errors import DataError
 from inndata.data.files.parquet import METADATA_KEY
 from inndata.data.keys import new_keyset
-from inndata.data.series import table_places
-from inndata.state.deliveries import DeliveryRecord, Version, record_name
 from tests.support.cloud import PRODUCT, SOURCE
 from tests.support.repos import PROJECT
 
@@ -33,20 +31,6 @@ def deliver(tmp_path):
         )
 
     return write_version
-
-
-def test_a_corrected_version_is_not_read_in_place_of_a_deleted_current_one(tmp_path, monkeypatch):
-    table = pa.table({"a": [1]}).replace_schema_metadata({METADATA_KEY: '{"source": "s", "table": "t"}'})
-    pq.write_table(table, tmp_path / "t_p2026_v1.parquet")
-    record = tmp_path / record_name("s", "p2026")
-    record.parent.mkdir(parents=True)
-    record.write_bytes(DeliveryRecord(versions={"t": Version(2, "")}).to_json())
-    with pytest.raises(DataError, match=r"t_p2026_v2.parquet is missing, and .*_v1.parquet is out of date"):
-        read_inndata(tmp_path / "t")
-
-    listings = iter([["t_p2026_v1.parquet"], ["t_p2026_v1.parquet", "t_p2026_v2.parquet"]])
-    monkeypatch.setattr(table_places._InFolder, "names", lambda place: next(listings))
-    assert read_inndata(tmp_path / "t")["a"].to_pylist() == [1]  # the correction came during the read
 
 
 def decimals(count):
@@ -92,7 +76,7 @@ def test_old_deliveries_read_after_a_column_is_widened_and_one_is_added(
 def test_deliveries_that_disagree_are_refused_until_one_part_is_chosen(deliver, tmp_path, old, new, words):
     deliver("p2026-01_v1", "a,b\n9007199254740993,x\n", a=old, b="text")
     deliver("p2026-02_v1", "a,b\n1,y\n", a=new, b="text")
-    with pytest.raises(DataError, match=f"The column a .*{words}.*trigger --stale") as refusal:
+    with pytest.raises(DataError, match=f"The column a .*{words}.*generate run") as refusal:
         read_inndata(tmp_path / "t")
     assert "9007199254740993" not in str(refusal.value)
     assert read_inndata(tmp_path / "t", periods="202601")["b"].to_pylist() == ["x"]
@@ -193,7 +177,7 @@ def test_what_format_1_stored_still_reads_and_is_built_on(repo):
     repo.local("run", repo / "in")
     assert read_inndata(table)["kr"].to_pylist() == [6, 8]
     assert (
-        sorted(file.name[-10:] for file in table.parent.rglob("*.parquet"))
+        sorted(file.name[-10:] for file in table.parent.rglob("*_v?.parquet"))
         == ["v1.parquet"] * 2 + ["v2.parquet"] * 2
     )
     repo.local("status", "--strict", code=1)  # February is late

@@ -54,7 +54,7 @@ class InBigQuery:
         (environment,) = load_repo(tree, "obr-iac").repo.environments
         settings = cloud.settings = environment.processor_settings(source := environment.sources[0])
         ReleaseStore(cloud.store, settings.scripts_bucket, source.stored_name).release(
-            source_bundle(tree, source), "", source.infrastructure
+            source_bundle(tree, source), "", settings
         )
         url, self.client = cloud.enter_context(
             local_bigquery(cloud.folder, cloud.store.root, source.stored_name)

@@ -187,4 +187,4 @@ def test_the_guards_search_finds_exactly_what_the_grammar_describes(seed):
     [("018190 00049", "a-b"), ("018190-000-49", "a-018190-000-49-b"), ("1,58883194e10", "a-1-58883194e10-b")],
 )
 def test_a_delivery_keeps_the_name_that_was_stored_for_it(part, description):
-    assert delivery_of(f"a {part} b", {}).description.rpartition("-")[0] == description
+    assert delivery_of(f"a {part} b", {}, seal=None).description.rpartition("-")[0] == description

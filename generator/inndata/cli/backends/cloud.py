@@ -15,7 +15,13 @@ from inndata.contract import names
 from inndata.contract.errors import InndataError, UsageError
 from inndata.contract.escape import counted
 from inndata.state.logs import Entry
-from inndata.state.period_states import PeriodStatus, period_statuses, today
+from inndata.state.period_states import (
+    PeriodStatus,
+    period_statuses,
+    periods_in_tables,
+    periods_of_files,
+    today,
+)
 from inndata.state.releases import ReleaseStore
 from inndata.state.status import FileStatus, Survey
 from inndata.state.trigger import send
@@ -55,13 +61,13 @@ class CloudBackend(Backend):
     def period_statuses(self, chosen: ChosenSource, files: Sequence[FileStatus]) -> list[PeriodStatus]:
         behaviour, prefix = chosen.source.behaviour, chosen.settings.infrastructure.folder_prefix
         try:
-            return period_statuses(files, behaviour, prefix, today(), self._store)
+            in_tables = periods_in_tables(self._store, chosen.settings.product_bucket, behaviour, prefix)
         except CloudError as error:
             if error.status != 403:
                 raise
-        note = f"Note: you may not read {self.product_bucket(chosen)}, so withdrawn periods are not shown."
-        click.echo(note, err=True)
-        return period_statuses(files, behaviour, prefix, today(), None)
+            in_tables, bucket = None, self.product_bucket(chosen)
+            click.echo(f"Note: you may not read {bucket}, so withdrawn periods are not shown.", err=True)
+        return period_statuses(periods_of_files(files, behaviour, prefix), in_tables, behaviour, today())
 
     def current_script(self, chosen: ChosenSource) -> str | None:
         settings = chosen.settings

@@ -17,12 +17,25 @@ from inndata.contract import names
 from inndata.contract.errors import UsageError
 from inndata.contract.escape import printable
 from inndata.local.log_files import LogFile
-from inndata.local.sources import LocalSource, deploy_locally, ensure_local_key, local_file_statuses
+from inndata.local.sources import (
+    LocalSource,
+    deploy_locally,
+    ensure_local_key,
+    local_file_statuses,
+    with_updates,
+)
 from inndata.repo.bundles import source_bundle, working_commits
 from inndata.repo.location import Location
 from inndata.state.events import Event
 from inndata.state.logs import Entry
-from inndata.state.period_states import PeriodStatus, period_statuses, today
+from inndata.state.period_states import (
+    PeriodStatus,
+    period_statuses,
+    periods_in_tables,
+    periods_of_files,
+    today,
+)
+from inndata.state.renaming import take_over_if_renamed
 from inndata.state.status import FileStatus
 from inndata.storage.folder_store import FolderStore
 
@@ -62,8 +75,9 @@ class LocalBackend(Backend):
         return local_file_statuses(self.store, chosen.settings, chosen.source.behaviour)
 
     def period_statuses(self, chosen: ChosenSource, files: Sequence[FileStatus]) -> list[PeriodStatus]:
-        prefix = chosen.settings.infrastructure.folder_prefix
-        return period_statuses(files, chosen.source.behaviour, prefix, today(), self.store)
+        behaviour, prefix = chosen.source.behaviour, chosen.settings.infrastructure.folder_prefix
+        in_tables = periods_in_tables(self.store, chosen.settings.product_bucket, behaviour, prefix)
+        return period_statuses(periods_of_files(files, behaviour, prefix), in_tables, behaviour, today())
 
     def current_script(self, chosen: ChosenSource) -> str | None:
         return source_bundle(self.location.tree, chosen.source).digest
@@ -85,8 +99,11 @@ class LocalBackend(Backend):
         """Anything may run here, since it costs nothing and touches no real data."""
 
     def trigger(self, work: Work) -> bool:
-        deployed = self.deploy([chosen for chosen, _ in work])
-        return self.process([(source, events) for source, (_, events) in zip(deployed, work, strict=True)])
+        deployed, updated = self.deploy([chosen for chosen, _ in work]), []
+        for source, (chosen, events) in zip(deployed, work, strict=True):
+            files = self.file_statuses(chosen) if chosen.source.behaviour.tables else []
+            updated.append((source, with_updates(self.store, source, files, events)))
+        return self.process(updated)
 
     def start_debugger(self) -> None:
         """Make the sources that are deployed from now on stop in pdb, one file at a time."""
@@ -111,6 +128,10 @@ class LocalBackend(Backend):
             deployed.append(
                 LocalSource(chosen.label, chosen.source, settings, bundle, key_file, self._debugger)
             )
+            environment = chosen.environment
+            slugs = [each.slug for each in (*environment.sources, *environment.unreadable_sources)]
+            if former := take_over_if_renamed(self.store, settings, slugs):
+                click.echo(f"{chosen.label}: goes on where {former} stopped, since it has the same prefix.")
             deploy_locally(self.store, deployed[-1], commit)
         return deployed
 

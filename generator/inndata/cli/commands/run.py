@@ -51,6 +51,7 @@ def run(
     """Run the sources on this machine, with folders for buckets.
 
     It copies each FILE under the source's prefix, then processes every file that is not yet done.
+    After a change to `tables` or `include`, it brings the earlier deliveries up to date too.
     Scripts get the access that they would have in the cloud, and none of your credentials.
 
     \b
@@ -60,7 +61,7 @@ def run(
     """
     from inndata.cli.backends.local import LocalBackend
     from inndata.cli.watch import watch_sources
-    from inndata.local.sources import copy_in, files_to_copy
+    from inndata.local.sources import copy_in, files_to_copy, with_updates
 
     if path.is_file() and path.name not in (names.SCRIPT_FILE, names.CONFIG_FILE):
         path, files = Path(), (path, *files)  # PATH was left out, so this is the first FILE
@@ -93,8 +94,11 @@ def run(
         for each, source in zip(chosen, sources, strict=True):
             in_bucket = [file for file in backend.file_statuses(each) if file.arrived is not None]
             due = [file for file in in_bucket if _is_due(file)]
-            _print_notes(backend.store, source, in_bucket, due, backend.option)
-            work.append((source, events_for(source.settings.source_bucket, due)))
+            events = with_updates(
+                backend.store, source, in_bucket, events_for(source.settings.source_bucket, due)
+            )
+            _print_notes(backend.store, source, in_bucket, {event.name for event in events}, backend.option)
+            work.append((source, events))
         succeeded = backend.process(work)
     ctx.exit(0 if succeeded else 1)
 
@@ -112,16 +116,18 @@ def _print_notes(
     store: "FolderStore",
     source: "LocalSource",
     files: list[FileStatus],
-    due: list[FileStatus],
+    due: set[str],
     local_option: str,
 ) -> None:
     """Say which files will not be processed, and why."""
-    stale = sum(Selection(stale=True).takes(file, source.bundle.digest) for file in files)
+    stale = sum(
+        Selection(stale=True).takes(file, source.bundle.digest) for file in files if file.object not in due
+    )
     skipped = [file for file in files if file.state == "skipped"]
     notes = [f"skipped {file.object}. {file.error}" for file in skipped[:3]]
     if len(skipped) > 3:
         notes.append(f"skipped {len(skipped) - 3:,} more. `generate status --local` lists them.")
-    if not files:
+    if not (files or due):
         notes.append(f"no files. Put some in {source.input_folder(store)}")
     elif not due:
         notes.append("nothing new to process.")

@@ -8,9 +8,10 @@ from inndata.cli.backends.choice import CommandWithBackend, choose_backend
 from inndata.cli.chosen_sources import choose_sources
 from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output import status as report
+from inndata.contract.names import UPDATE_REQUEST
 from inndata.repo.location import locate
 from inndata.state.arrivals import CurrentArrivals
-from inndata.state.status import STATES
+from inndata.state.status import STATES, FileStatus
 
 
 @click.command(cls=CommandWithBackend)
@@ -47,7 +48,7 @@ def status(
             periods = backend.period_statuses(chosen, files)
             arrivals = CurrentArrivals(files)
             failed = (file for file in files if file.state == "failed")
-            needs_attention |= any(not (file.gone or arrivals.is_replaced(file)) for file in failed)
+            needs_attention |= any(_matters(file) and not arrivals.is_replaced(file) for file in failed)
             needs_attention |= any(period.state == "late" for period in periods)
             statuses.append(
                 report.SourceStatus(
@@ -68,3 +69,10 @@ def status(
         click.echo(report.as_text(statuses, everything, target + backend.option))
     if strict and needs_attention:
         ctx.exit(1)
+
+
+def _matters(failed: FileStatus) -> bool:
+    """A file that is gone can be forgotten, unless it is its stored version that could not be converted."""
+    return not failed.gone or (
+        failed.last_step is not None and failed.last_step.request.startswith(UPDATE_REQUEST)
+    )

@@ -68,7 +68,7 @@ class Progress:
                 shows_traceback = traceback and self._states[state] <= _MOST_TRACEBACKS
                 lines += (traceback if shows_traceback else step.error).splitlines()
             elif step and step.remark:
-                lines.append(step.remark)
+                lines += step.remark.splitlines()
             elif not lines:
                 lines.append("It wrote nothing.")
             if step and step.faults:

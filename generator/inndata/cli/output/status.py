@@ -12,6 +12,7 @@ from click import style
 
 from inndata.cli.output.periods import period_lines
 from inndata.contract.escape import counted, printable
+from inndata.contract.names import UPDATE_REQUEST
 from inndata.state.arrivals import CurrentArrivals
 from inndata.state.ledger import Output, Step, WaitReason
 from inndata.state.logs import Entry
@@ -175,11 +176,11 @@ def _delivery_lines(file: FileStatus, arrivals: CurrentArrivals) -> Iterator[str
         yield faults_line(step)
     if current and arrivals.is_replaced(file):
         yield f"It is replaced by {printable(current.object)}, which arrived later."
-    elif current and file.state == "failed":
+    elif current and file.state == "failed" and not step.request.startswith(UPDATE_REQUEST):
         yield f"The earlier version stays current. It is from {printable(current.object)}:"
         yield from _output_lines(current.outputs)
     elif step.remark:
-        yield printable(step.remark)
+        yield from map(printable, step.remark.splitlines())
 
 
 def _output_lines(outputs: Sequence[Output]) -> Iterator[str]:

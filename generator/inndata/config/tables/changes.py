@@ -1,4 +1,4 @@
-"""Which changes to a declaration keep the deliveries that are already written from being read with it."""
+"""Which changes to a declaration change or lose something in the deliveries that are already written."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -29,7 +29,7 @@ def widens(old: DeclaredColumn, new: DeclaredColumn) -> bool:
 
 
 def breaking_changes(old: Sequence[DeclaredTable], new: Sequence[DeclaredTable]) -> Iterator[BreakingChange]:
-    """A column that is added or widened breaks nothing, and neither does a rule: it is for files to come."""
+    """A widened column changes no value. Nor does a rule, since a file that breaks it keeps its rows."""
     new_tables = {table.name: table for table in new}
     for before in old:
         name = before.name
@@ -44,21 +44,27 @@ def breaking_changes(old: Sequence[DeclaredTable], new: Sequence[DeclaredTable])
         for column in before.columns:
             if fault := _column_fault(column, new_columns.get(column.name)):
                 yield BreakingChange(name, column.name, f"The column `{column.name}` of `{name}` {fault}.")
+        old_names = {column.name for column in before.columns}
+        for column in after.columns:
+            if column.name not in old_names and old_names.isdisjoint(column.from_) and not column.optional:
+                fault = "is new and not `optional`, so it is null for the old files that lack it"
+                yield BreakingChange(name, column.name, f"The column `{column.name}` of `{name}` {fault}.")
 
 
 def _column_fault(old: DeclaredColumn, new: DeclaredColumn | None) -> str | None:
     if new is None:
-        return "is removed or renamed, but old deliveries still hold it under this name"
+        return "is removed or renamed, but earlier versions still hold it under this name"
     if old.pseudonymise and not new.pseudonymise:
-        return "is no longer pseudonymised, so it does not join with old deliveries"
+        return "is no longer pseudonymised, so the old deliveries get it in the clear too"
     if new.pseudonymise and not old.pseudonymise:
-        return "becomes pseudonymised, but old deliveries still hold it in the clear"
+        return "becomes pseudonymised, but earlier versions still hold it in the clear"
     if not widens(old, new):
-        return f"changes from {_type_in_words(old)} to {_type_in_words(new)}, which old deliveries do not fit"
+        change = f"changes from {_type_in_words(old)} to {_type_in_words(new)}"
+        return f"{change}, so an old delivery that does not fit is left out of the table"
     if new.pseudonymise and old.type != new.type:
         return f"changes from {old.type} to {new.type}, so a value may get another pseudonym than before"
     if _changes_codes(old, new):
-        return "gets other codes, but old deliveries still hold the earlier ones"
+        return "gets other codes, but a delivery whose file is gone may keep the earlier ones"
     return None
 
 

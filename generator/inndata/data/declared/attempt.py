@@ -2,16 +2,19 @@
 
 import json
 import os
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from inndata.config.behaviour import running_behaviour
+from inndata.config.patterns import PERIOD
+from inndata.config.tables.model import DeclaredTable
+from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
 from inndata.contract.settings import variable_name
-from inndata.data.declared.faults import BrokenRulesError, Faults
-from inndata.data.declared.tables import write_tables
+from inndata.data.declared.faults import BrokenRulesError, Faults, RefusedFileError
+from inndata.data.declared.tables import WrittenTable, described, write_tables
 from inndata.data.files.access import reading_from_copy
 
 
@@ -22,37 +25,71 @@ def write_declared_tables(
     input_copy: str | None,
     targets: Mapping[str, str],
     result_file: str,
-    parts: Mapping[str, str],
-    may_be_correction: bool,
     folder: str,
+    period: str,
+    parts: Mapping[str, str] | None,
+    may_be_correction: bool = False,
+    stored: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """`source` is the file's URL, or what its script has returned."""
+    """`source` is the file's URL, or what its script has returned.
+
+    With `stored`, it converts the versions at those URLs instead. With no `parts`, it keeps theirs.
+    """
     behaviour = running_behaviour()
-    needs_key = any(column.pseudonymise for table in behaviour.tables for column in table.columns)
-    metadata = {
-        "source": os.environ[variable_name("source")],
-        "input": mask(url),
-        "generation": os.environ.get(variable_name("generation"), ""),
-        "parts": {part: mask(value) for part, value in parts.items()},
-    }
-    try:
-        with reading_from_copy(url, input_copy):
-            written = write_tables(
-                source,
-                behaviour.tables,
-                targets,
-                folder=folder,
-                key=_key() if needs_key else None,
-                allow_identity_numbers=behaviour.allow_identity_numbers,
-                metadata=metadata,
-                returned_for=mask(url),
-                may_be_correction=may_be_correction,
-            )
-    except BrokenRulesError as error:
-        _save_result(result_file, {}, error.faults)
-        raise
-    tables = {name: (table.rows, table.digest) for name, table in written.items()}
-    _save_result(result_file, tables, {name: table.faults for name, table in written.items()})
+    write = partial(_write, targets=targets, folder=folder, period=period)
+    written: dict[str, WrittenTable] = {}
+    unfit: dict[str, str] = {}
+    if stored is None:
+        metadata = {"input": mask(url), "generation": os.environ.get(variable_name("generation"), "")}
+        try:
+            with reading_from_copy(url, input_copy):
+                written = write(source, behaviour.tables, metadata | {"parts": parts}, may_be_correction)
+        except BrokenRulesError as error:
+            _save_result(result_file, {}, error.faults, {})
+            raise
+    else:
+        from inndata.data.declared.conversion import stored_as_input
+
+        for table in (table for table in behaviour.tables if table.name in stored):
+            try:
+                with stored_as_input(stored[table.name], table, folder, _key) as version:
+                    kept = {key: version.metadata.get(key) for key in ("input", "generation")}
+                    known_parts = version.metadata.get("parts", {}) if parts is None else parts
+                    found = {
+                        "parts": known_parts,
+                        "converted_from": version.url,
+                        "declaration": described(table),
+                    }
+                    written |= write(version.url, [version.table], kept | found, False)
+            except (DataError, RefusedFileError) as error:
+                unfit[table.name] = error.problem
+    _save_result(result_file, written, {name: table.faults for name, table in written.items()}, unfit)
+
+
+def _write(
+    source: Any,
+    tables: Sequence[DeclaredTable],
+    metadata: Mapping[str, Any],
+    may_be_correction: bool,
+    *,
+    targets: Mapping[str, str],
+    folder: str,
+    period: str,
+) -> dict[str, WrittenTable]:
+    behaviour = running_behaviour()
+    needs_key = any(column.pseudonymise for table in tables for column in table.columns)
+    return write_tables(
+        source,
+        tables,
+        targets,
+        folder=folder,
+        key=_key() if needs_key else None,
+        allow_identity_numbers=behaviour.allow_identity_numbers,
+        metadata={"source": os.environ[variable_name("source")], **metadata},
+        parts={part: metadata["parts"].get(part) for part in behaviour.part_names} | {PERIOD: period or None},
+        returned_for=metadata["input"] or "",
+        may_be_correction=may_be_correction,
+    )
 
 
 @cache
@@ -63,10 +100,13 @@ def _key() -> Any:
     return load_key()
 
 
-def _save_result(file: str, tables: Mapping[str, Any], faults: Mapping[str, Faults]) -> None:
+def _save_result(
+    file: str, written: Mapping[str, WrittenTable], faults: Mapping[str, Faults], unfit: Mapping[str, str]
+) -> None:
+    tables = {name: (table.rows, table.digest) for name, table in written.items()}
     reports = {
         name: {"bad_rows": found.bad_rows, "faults": found.as_record()}
         for name, found in faults.items()
         if found
     }
-    Path(file).write_text(json.dumps({"tables": tables, "faults": reports}), "utf-8")
+    Path(file).write_text(json.dumps({"tables": tables, "faults": reports, "unfit": unfit}), "utf-8")

@@ -16,8 +16,10 @@ from inndata.data.declared.absences import refuse_absences
 from inndata.data.declared.digest import ContentDigest
 from inndata.data.declared.faults import Breach, BrokenRulesError, Faults, RefusedFileError
 from inndata.data.declared.new_columns import new_columns
+from inndata.data.declared.origins import stored_origins, with_origins
 from inndata.data.declared.rows import GoodRows
 from inndata.data.files.access import Place
+from inndata.data.files.parquet import Storage
 from inndata.data.pipeline import Output, Plan, Target, write_table
 from inndata.data.privacy.guard import Allowed, allowing
 from inndata.data.treatments import Pseudonyms
@@ -59,6 +61,7 @@ def write_tables(
     key: Any = None,
     allow_identity_numbers: Allowed = (),
     metadata: Mapping[str, Any] | None = None,
+    parts: Mapping[str, str | None] | None = None,
     returned_for: str = "",
     may_be_correction: bool = True,
 ) -> dict[str, WrittenTable]:
@@ -66,8 +69,9 @@ def write_tables(
 
     `source` is a file, or what a script has returned: a pandas, polars or Arrow table, or a dict of them by
     name. `folder` holds the layouts and code lists that the tables name. `key` is for pseudonyms, and a
-    processor knows its own. `metadata` is stored in each output. `returned_for` is the file that a script
-    was given, for the messages. A file that `may_be_correction` must have rows.
+    processor knows its own. `metadata` is stored in each output, and `parts` become its last columns.
+    `returned_for` is the file that a script was given, for the messages.
+    A file that `may_be_correction` must have rows.
 
     No path appears before all the tables are good. Otherwise it raises RefusedFileError, or its subclass
     BrokenRulesError, and what the streams hold must be thrown away.
@@ -78,7 +82,9 @@ def write_tables(
         written, breaches, tables_read = {}, [], []
         for table, protection in zip(tables, protections, strict=True):
             rows = GoodRows(sources[table.name], table, os.fspath(folder), returned_for)
-            writer = _TableWriter(rows, protection, tables, metadata or {})
+            writer = _TableWriter(
+                rows, protection, tables, metadata or {}, stored_origins(parts or {}, rows.schema.names)
+            )
             try:
                 written[table.name] = writer.write(targets[table.name], outputs)
             except _BreachError:
@@ -148,17 +154,21 @@ class _TableWriter:
         protection: _Protection,
         tables_of_file: Sequence[DeclaredTable],
         metadata: Mapping[str, Any],
+        origins: Mapping[str, str | None],
     ) -> None:
         self._rows, self._protection, self._metadata = rows, protection, metadata
-        self._tables_of_file = tables_of_file
+        self._tables_of_file, self._origins = tables_of_file, origins
         self._place = rows.source.raw.path
 
     def write(self, target: Target, outputs: ExitStack) -> WrittenTable:
         """A path is left open in `outputs`, so that it appears when all the tables are written."""
         pseudonyms, is_allowed = self._protection
         plan = Plan(self._rows.source.raw, self._within_rules, pseudonyms=pseudonyms)
+        storage = Storage(is_category=lambda name: name not in self._origins)
         write_table(
-            plan, Output(target, self._all_metadata, is_allowed, _GUARD_REMEDY, self._as_stored), outputs
+            plan,
+            Output(target, self._all_metadata, is_allowed, _GUARD_REMEDY, self._as_stored, storage),
+            outputs,
         )
         return self._result()
 
@@ -172,7 +182,7 @@ class _TableWriter:
         self._digest = ContentDigest(self._rows.schema)
         for batch in batches:
             self._digest.add(batch)
-            yield batch
+            yield with_origins(batch, self._origins)
 
     def _result(self) -> WrittenTable:
         faults, counts = self._rows.faults, self._rows.counts
@@ -187,11 +197,12 @@ class _TableWriter:
     def _all_metadata(self, columns: list[str]) -> dict[str, Any]:
         table, result = self._rows.table, self._result()
         return {
+            "declaration": described(table),
             **self._metadata,
             **self._rows.source.raw.file.metadata,
             "commit": os.environ.get(variable_name("commit"), ""),
             "table": table.name,
-            "declaration": _described(table),
+            "origins": list(self._origins),
             "digest": result.digest,
             "pseudonymised": [column.name for column in table.columns if column.pseudonymise],
             "rows": {
@@ -225,11 +236,12 @@ class _TableWriter:
             _log.warning("%s, table %s, %s", self._place, rows.table.name, line)
 
 
-def _described(table: DeclaredTable) -> dict[str, Any]:
+def described(table: DeclaredTable) -> dict[str, Any]:
     """What a reader of the output needs to know. Codes and marks are left out, since they may be values."""
-    kept = ("type", "decimals", "time_zone", "pseudonymise", "description")
+    kept = ("type", "decimals", "time_zone", "pseudonymise", "description", "from")
     columns = {
         column.name: {key: value for key, value in column.as_config().items() if key in kept}
+        | {"has_codes": column.codes is not None}
         for column in table.columns
     }
     return {"description": table.description, "key": table.key, "columns": columns}

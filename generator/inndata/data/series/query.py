@@ -4,7 +4,6 @@ import duckdb
 import pyarrow as pa
 
 from inndata.config.behaviour import Behaviour
-from inndata.config.patterns import part_names
 from inndata.contract.errors import InndataError
 from inndata.data.declared.schema import arrow_schema
 from inndata.data.series.reading import current_deliveries, no_deliveries
@@ -16,7 +15,6 @@ _SETTINGS = {"enable_external_access": False, "autoinstall_known_extensions": Fa
 
 def query_tables(bucket: str, folder_prefix: str, behaviour: Behaviour, sql: str) -> pa.Table:
     """`bucket` is the product bucket's URL or folder. In SQL, `_` may stand for the `-` in a table's name."""
-    parts = [part for pattern in behaviour.include for part in part_names(pattern)]
     with duckdb.connect(config=dict(_SETTINGS)) as connection:
         for table in behaviour.tables:
             spellings, schema = {table.name, table.name.replace("-", "_")}, arrow_schema(table)
@@ -25,7 +23,9 @@ def query_tables(bucket: str, folder_prefix: str, behaviour: Behaviour, sql: str
                 path = f"{bucket}/{table_path(table, folder_prefix)}"
                 rows = current_deliveries(path, declared=schema, keeps_dictionaries=True)
             for spelling in spellings:
-                connection.register(spelling, no_deliveries(schema, parts) if rows is None else rows)
+                connection.register(
+                    spelling, no_deliveries(schema, behaviour.part_names) if rows is None else rows
+                )
         try:
             return connection.execute(sql).to_arrow_table()
         except duckdb.Error as error:

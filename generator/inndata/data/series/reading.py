@@ -1,8 +1,11 @@
 """Reading a declared table back: the current version of each delivery, as one table."""
 
 import json
+import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -12,17 +15,21 @@ import pyarrow.parquet as pq
 
 from inndata.config.patterns import PERIOD
 from inndata.config.periods import parse_period
+from inndata.contract import names
 from inndata.contract.errors import DataError, NewerFormatError
 from inndata.data.core.columns import Names, listed
+from inndata.data.declared.origins import SOURCE_FILE, origin_names
 from inndata.data.files.access import Place
 from inndata.data.files.parquet import FORMAT, METADATA_KEY
-from inndata.data.series.table_places import TablePlace, table_place
+from inndata.data.series.places import is_local, table_at, url_of
 from inndata.data.series.widening import Shape, common_schema, widened
-from inndata.publishing.deliveries import Delivery, likely_table_path, parse_version
-from inndata.state.deliveries import DeliveryRecord
+from inndata.publishing.adoption import records_with_versions
+from inndata.publishing.current import REGROUPED, Arrival
+from inndata.publishing.deliveries import Delivery, likely_table_path
+from inndata.publishing.records import DeliveryRecord, StoredTable
 
-SOURCE_FILE = "source_file"
-
+_log = logging.getLogger("inndata")
+_READERS = {True: 2, False: 32}  # threads, by whether the table is local. In a bucket they mostly wait
 _LARGE_BYTES = 1_000_000  # a smaller file is decoded faster by one thread
 _MOST_NAMES_SEARCHED = 20_000  # for the tables in a folder, which a message lists
 _MOST_TABLES_LISTED = 20
@@ -30,7 +37,7 @@ _MOST_TABLES_LISTED = 20
 
 class _Version(NamedTuple):
     delivery: Delivery
-    number: int
+    arrival: Arrival
     url: str
     rows: pa.Table  # with the columns that are asked for
     column_names: list[str]  # all that it has
@@ -47,16 +54,21 @@ def read_inndata(table: Place, *, periods: Names | None = None, columns: Names |
     """
     path = os.fspath(table)
     found = current_deliveries(path, periods=periods, columns=columns)
+    if found is None and (bare := path.rstrip("/")).endswith(names.CURRENT_FOLDER_ENDING):
+        return read_inndata(bare.removesuffix(names.CURRENT_FOLDER_ENDING), periods=periods, columns=columns)
     if found is None:
         raise _no_delivery(path, has_periods=periods is not None)
     return found
 
 
 def _no_delivery(path: str, has_periods: bool) -> DataError:
-    place = table_place(path)
-    below = set(filter(None, map(likely_table_path, islice(place.names_below(), _MOST_NAMES_SEARCHED))))
-    known = _latest_versions(place, None)
-    is_table = place.path in below or any(not delivery.description for delivery, _ in known)
+    place = table_at(path)
+    listing = islice(place.store.list(place.bucket, names.as_folder(place.path)), _MOST_NAMES_SEARCHED)
+    below = set(filter(None, (likely_table_path(item.name) for item in listing)))
+    known = [record.delivery for record in _current_records(place, None)]
+    is_table = (
+        place.table_record() or place.path in below or any(not delivery.description for delivery in known)
+    )
     if below and not is_table:
         tables = sorted(table.removeprefix(f"{place.path}/") for table in below)
         shown = ", ".join(tables[:_MOST_TABLES_LISTED]) + (", ..." if tables[_MOST_TABLES_LISTED:] else "")
@@ -67,8 +79,8 @@ def _no_delivery(path: str, has_periods: bool) -> DataError:
     if has_periods and known:
         return DataError(
             f"{path} has no delivery for these periods.",
-            f"In `periods`, name each period as it was delivered. The latest is {known[-1][0].period}."
-            if known[-1][0].period
+            f"In `periods`, name each period as it was delivered. The latest is {known[-1].period}."
+            if known[-1].period
             else "Its deliveries have no period, so leave `periods` out.",
         )
     return DataError(
@@ -90,22 +102,24 @@ def current_deliveries(
 
     `keeps_dictionaries` saves the memory that a period and a file's name take in every row.
     """
-    place = table_place(path)
+    place = table_at(path)
     wanted = None if columns is None else listed(columns)
-    latest = _latest_versions(place, None if periods is None else set(map(_standard_period, _each(periods))))
-    by_name = {delivery.version_name(place.path, number): (delivery, number) for delivery, number in latest}
-    versions = place.read_each(
-        list(by_name), lambda name, content: _decode(place.url_of(name), content, *by_name[name], wanted)
-    )
-    # The versions of a table `b` in the folder `a` are named like deliveries of a table `a`.
-    versions = [each for each in versions if each.delivery.description != each.metadata.get("table")]
-    versions = list(_with_current_arrivals(place, versions))
+    table_record = place.table_record()
+    records = _current_records(place, None if periods is None else set(map(_standard_period, _each(periods))))
+    with ThreadPoolExecutor(_READERS[is_local(place)]) as pool:
+        found = pool.map(lambda record: _read(place, record, wanted), records)
+        # Where there are records, a version of ours that has none is being published, or never was.
+        versions = [
+            version
+            for record, version in zip(records, found, strict=True)
+            if version and not (table_record and record.is_adopted and version.metadata.get("origins"))
+        ]
     if not versions:
         return None
     _refuse_overlapping_periods(versions)
     table = _joined(versions, declared)
     taken = {*table.column_names, *(name for version in versions for name in version.column_names)}
-    for name, origin in _origins(versions, taken).items():
+    for name, origin in _origins(versions, table_record.parts if table_record else None, taken).items():
         if wanted is None or name in wanted:
             values = origin if keeps_dictionaries else origin.cast(pa.string())
             table = table.append_column(name, values) if table.num_columns else pa.table({name: values})
@@ -120,8 +134,8 @@ def current_deliveries(
 
 def no_deliveries(declared: pa.Schema, parts: Iterable[str]) -> pa.Table:
     """The table as it is before its first delivery."""
-    names = _origin_names(parts, declared.names)
-    return pa.schema([*declared, *(pa.field(name, pa.string()) for name in names.values())]).empty_table()
+    added = origin_names(parts, declared.names).values()
+    return pa.schema([*declared, *(pa.field(name, pa.string()) for name in added)]).empty_table()
 
 
 def _each(periods: Any) -> list[str]:
@@ -134,56 +148,57 @@ def _standard_period(text: str) -> str:
     return str(period)
 
 
-def _latest_versions(place: TablePlace, periods: set[str] | None) -> list[tuple[Delivery, int]]:
-    latest: dict[Delivery, int] = {}
-    for name in place.names():
-        if (version := parse_version(name, place.path)) and (periods is None or version[0].period in periods):
-            delivery, number = version
-            latest[delivery] = max(number, latest.get(delivery, 0))
-    return sorted(latest.items(), key=lambda entry: (entry[0].period, entry[0].description))
+def _current_records(place: StoredTable, periods: set[str] | None) -> list[DeliveryRecord]:
+    """The deliveries that have rows, in the order of their periods."""
+    # While the files are being regrouped, two records may name one version.
+    by_version = {
+        record.current.version: record
+        for record in records_with_versions(place)
+        if record.current and (periods is None or record.delivery.period in periods)
+    }
+    return sorted(
+        by_version.values(), key=lambda record: (record.delivery.period, record.named_as.description)
+    )
 
 
-def _decode(url: str, content: bytes, delivery: Delivery, number: int, columns: list[str] | None) -> _Version:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=False)
-        rows = file.read(columns, use_threads=len(content) > _LARGE_BYTES)
-        names = rows.column_names if columns is None else file.schema.names
-        metadata = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
-    except (pa.ArrowException, OSError) as error:
+def _read(place: StoredTable, record: DeliveryRecord, columns: list[str] | None) -> _Version | None:
+    """Reads the current version, or the current file if that is lost. Returns None to leave it out."""
+    arrival = record.current
+    assert arrival
+    url = url_of(place, arrival.version)
+    if arrival.is_unfit:
+        _log.warning(
+            "%s is left out, since it does not fit the declaration. `generate status` says why.", url
+        )
+        return None
+    is_damaged = False
+    for name in (arrival.version, record.delivery.current_name(place.path)):
+        if (content := place.store.read(place.bucket, name)) is not None:
+            with suppress(pa.ArrowException, OSError):
+                return _Version(record.delivery, arrival, url, *_decode(url, content, columns))
+            is_damaged = True
+    if is_damaged:
         raise DataError(
             f"{url} is damaged, or is not Parquet.",
             "Delete it, and run its source file again with `generate trigger`.",
-        ) from error
+        )
+    _log.warning(
+        "%s has been deleted, so its delivery is left out. Run its file again with `generate trigger`.", url
+    )
+    return None
+
+
+def _decode(
+    url: str, content: bytes, columns: list[str] | None
+) -> tuple[pa.Table, list[str], dict[str, Any]]:
+    """Leaves out the stored `period` and other parts, which an older `include` may have given."""
+    file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=False)
+    metadata = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
     if metadata.get("format", FORMAT) > FORMAT:
         raise NewerFormatError(url, metadata["format"])
-    return _Version(delivery, number, url, rows, names, metadata)
-
-
-def _with_current_arrivals(place: TablePlace, versions: Sequence[_Version]) -> Iterator[_Version]:
-    """A later file with the same content makes no version, so only the delivery's record knows of it."""
-    sources = {version.metadata.get("source", "") for version in versions}
-    records = {source: place.records(source) if source else {} for source in sources}
-    for version in versions:
-        record = records[version.metadata.get("source", "")].get(version.delivery.key, DeliveryRecord())
-        recorded = record.versions.get(place.path)
-        if recorded and recorded.number == version.number:
-            version.metadata["input"] = record.source_file
-        if record.is_withdrawn:
-            continue
-        if recorded and recorded.number > version.number:
-            _require_stored(place, version.delivery.version_name(place.path, recorded.number), version)
-        yield version
-
-
-def _require_stored(place: TablePlace, current_name: str, older: _Version) -> None:
-    """Refuse to give a corrected version as the current one, unless the correction came during this read."""
-    if current_name not in place.names():
-        raise DataError(
-            f"The current version {place.url_of(current_name)} is missing, and {older.url} is out of date.",
-            "If a file is being processed now, read again in a moment. If the version has been deleted, "
-            "run its file again with `generate trigger`, or upload the file that should count. "
-            "To withdraw the delivery, delete its other versions too.",
-        )
+    own = [name for name in file.schema_arrow.names if name not in metadata.get("origins", ())]
+    chosen = own if columns is None else [name for name in columns if name in own]
+    return file.read(chosen, use_threads=len(content) > _LARGE_BYTES), own, metadata
 
 
 def _refuse_overlapping_periods(versions: Sequence[_Version]) -> None:
@@ -206,9 +221,13 @@ def _refuse_overlapping_periods(versions: Sequence[_Version]) -> None:
 
 def _joined(versions: Sequence[_Version], declared: pa.Schema | None) -> pa.Table:
     """Deliveries in a row that have the same columns are cast together."""
+    declarations = {version.arrival.declaration for version in versions}
+    is_one_declaration = len(declarations) == 1 and declarations.isdisjoint({"", REGROUPED})
     runs: list[tuple[Shape, list[pa.Table]]] = []
     for version in versions:
-        schema, pseudonymised = version.rows.schema, version.metadata.get("pseudonymised", [])
+        schema = version.rows.schema
+        # A column of only nulls gets no new version when pseudonyms are turned on.
+        pseudonymised = [] if is_one_declaration else version.metadata.get("pseudonymised", [])
         if not (runs and runs[-1][0].schema.equals(schema) and runs[-1][0].pseudonymised == pseudonymised):
             runs.append((Shape(version.url, schema, pseudonymised), []))
         runs[-1][1].append(version.rows)
@@ -224,31 +243,26 @@ def _as_one(tables: Sequence[pa.Table]) -> pa.Table:
     return table.combine_chunks() if table.num_rows < 1000 * len(tables) else table
 
 
-def _origin_names(parts: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
-    """The name of each column that says where a row is from. It gives way to a column of the table."""
-    taken_names, names = {name.lower() for name in taken}, {}
-    for origin in (PERIOD, *sorted(set(parts) - {PERIOD, SOURCE_FILE}), SOURCE_FILE):
-        name = origin
-        while name in taken_names:
-            name = f"_{name}"
-        names[origin] = name
-        taken_names.add(name)
-    return names
-
-
-def _origins(versions: Sequence[_Version], taken: Iterable[str]) -> dict[str, pa.ChunkedArray]:
+def _origins(
+    versions: Sequence[_Version], parts: Iterable[str] | None, taken: Iterable[str]
+) -> dict[str, pa.ChunkedArray]:
+    """With no `parts`, it gives those that the versions have."""
     values = [
-        version.metadata.get("parts", {})
-        | {PERIOD: version.delivery.period or None, SOURCE_FILE: version.metadata.get("input")}
+        {
+            **(version.metadata.get("parts", {}) if version.arrival.parts is None else version.arrival.parts),
+            PERIOD: version.delivery.period or None,
+            SOURCE_FILE: version.arrival.source_file or version.metadata.get("input"),
+        }
         for version in versions
     ]
+    parts = {part for each in values for part in each} if parts is None else parts
     delivery_of_row = np.repeat(
         np.arange(len(versions), dtype=np.int32), [len(each.rows) for each in versions]
     )
     # In chunks, since one array holds 2 GiB of text at most.
     chunks = np.array_split(delivery_of_row, len(delivery_of_row) // 1_000_000 + 1)
     columns = {}
-    for origin, name in _origin_names({part for each in values for part in each}, taken).items():
+    for origin, name in origin_names(parts, taken).items():
         texts = pa.array([each.get(origin) for each in values], pa.string()).dictionary_encode()
         columns[name] = pa.chunked_array([texts.take(chunk) for chunk in chunks])
     return columns

@@ -11,8 +11,8 @@ import pyarrow as pa
 from inndata.contract.errors import DataError
 
 _REMEDY = (
-    "Write the old deliveries again as they are declared now, with `generate trigger --stale`. "
-    "Delete the versions of any delivery whose file is gone, is skipped or now fails. "
+    "The next deploy, or `generate run`, brings the old deliveries up to the declaration. If one is under "
+    "way, read again when `generate status` shows no file that runs, waits or has an older script. "
     "Until then, read one part at a time, with the option `periods` or `columns` of read_inndata."
 )
 

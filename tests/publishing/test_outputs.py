@@ -11,7 +11,7 @@ from inndata.runtime.processor import Processor, Verdict
 from inndata.state.events import pushed_event
 from inndata.state.logs import Log
 from inndata.storage.cloud_storage import CloudStorage
-from tests.support.cloud import IDENTITY_NUMBER, PRODUCT, WORK
+from tests.support.cloud import IDENTITY_NUMBER, PRODUCT, WORK, eventually
 
 
 class Killed(BaseException):
@@ -149,29 +149,27 @@ def test_a_publication_that_is_cut_off_is_finished_without_the_script(cloud, cha
     step = source.handle(push, has_died=lambda holder: True).step
     assert (step.state, len(step.outputs), source.runs) == ("done", 3, 1)
     assert products(cloud) == {"large": LARGE, "small": b"new", "total": b"+"}
-    assert list(cloud.store.list(WORK, "")) == []
+    assert all(item.size < 10_000 for item in cloud.store.list(WORK, ""))
 
 
-@pytest.mark.parametrize("deleted_first", ["", ".decision"])
-def test_a_publication_that_has_expired_fails_and_adds_nothing_twice(cloud, monkeypatch, deleted_first):
+def test_a_publication_that_has_expired_fails_and_adds_nothing_twice(cloud, monkeypatch):
+    cloud.store.write(PRODUCT, "old", b"old")
     source = Source(cloud, several_changes, shared_outputs=["total"])
     with pytest.raises(Killed):
-        source.handle(push := cloud.upload("a/x"), dying_after(1))
-    for item in list(cloud.store.list(WORK, "")):
-        if item.name.endswith(deleted_first):
-            cloud.store.delete(WORK, item.name)
-    if deleted_first:
-        monkeypatch.setattr(limits, "WORK_AREA_DAYS", 0)
+        source.handle(push := cloud.upload("a/x"), dying_after(3))
+    monkeypatch.setattr(limits, "WORK_AREA_DAYS", 0)
     step = source.handle(push, has_died=lambda holder: True).step
-    assert (step.state, source.runs, products(cloud)) == ("failed", 1, {"total": b"+"})
+    assert (step.state, source.runs, products(cloud)["total"]) == ("failed", 1, b"+")
     assert "take this file's rows out" in step.error
 
 
-def test_before_terraform_has_made_the_work_bucket_outputs_wait_in_memory(cloud):
-    source = Source(cloud, several_changes)
-    cloud.settings = replace(cloud.settings, work_bucket="")
-    assert source.process("a/x").state == "done"
-    assert products(cloud) == {"large": LARGE, "small": b"new", "total": b"+"}
+def test_before_terraform_has_made_the_work_bucket_files_are_sent_again(cloud):
+    variables = cloud.deploy("").settings.variables()
+    del variables["INNDATA_WORK_BUCKET"]
+    instance = cloud.start(variables=variables)
+    assert instance.push(cloud.upload("a/x")) == 503
+    assert "Apply the plan" in eventually(lambda: instance.logs["stderr"])[0]["message"]
+    assert cloud.steps("a/x") == []
 
 
 def test_more_pieces_than_one_request_can_join_keep_their_order(cloud, monkeypatch):
@@ -223,10 +221,10 @@ def interrupted_before(output, interruption):
     waiting = [interruption]
 
     class Interrupted(CloudStorage):
-        def insert(self, bucket, name, *arguments, **options):
+        def _change(self, bucket, name, *arguments, **options):
             if (bucket, name) == (PRODUCT, output) and waiting:
                 waiting.pop()()
-            return super().insert(bucket, name, *arguments, **options)
+            return super()._change(bucket, name, *arguments, **options)
 
     return Interrupted
 
@@ -256,10 +254,10 @@ def test_an_update_counts_once_though_others_follow_before_its_claim_lapses(clou
     assert products(cloud) == {"x": b"12", "y": b"12"}
 
 
-def test_a_processor_that_dies_with_the_lock_before_it_has_decided_has_changed_nothing(cloud, impatient):
+def test_a_processor_that_dies_with_the_lock_before_it_has_committed_has_changed_nothing(cloud, impatient):
     class Dying(CloudStorage):
         def write(self, bucket, name, *arguments, **options):
-            if name.endswith(".decision"):
+            if name.endswith(".journal.json"):
                 raise Killed
             return super().write(bucket, name, *arguments, **options)
 

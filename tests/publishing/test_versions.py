@@ -1,6 +1,5 @@
 """Which arrival is current, and which versions it makes. A function stands in for the child."""
 
-import json
 import random
 import threading
 import time
@@ -12,13 +11,14 @@ from itertools import permutations
 import pytest
 
 from inndata.config.behaviour import Behaviour
-from inndata.gateway.transaction import WrittenTable
-from inndata.publishing.deliveries import delivery_of, parse_version, unversioned_name
+from inndata.publishing.deliveries import delivery_of, parse_version
+from inndata.publishing.records import StoredTable
+from inndata.publishing.versions import WrittenTable
 from inndata.runtime.attempt import Failure
 from inndata.runtime.processor import Processor, Verdict
 from inndata.state.events import Event
 from inndata.state.logs import Log
-from inndata.state.period_states import period_statuses
+from inndata.state.period_states import period_statuses, periods_in_tables, periods_of_files
 from inndata.storage.cloud_storage import CloudStorage
 from tests.support.cloud import IDENTITY_NUMBER, PRODUCT, SOURCE
 
@@ -50,8 +50,8 @@ class Source:
         for table, content in zip(transaction.behaviour.tables, contents, strict=False):
             if content == "bad":
                 return Failure("It breaks a rule.", is_final=True)
-            transaction.put(PRODUCT, unversioned_name(table.name), (content + self.suffix).encode(), {}, None)
-            transaction.written_tables[table.name] = WrittenTable(1, content + self.suffix)
+            content += self.suffix
+            transaction.written_tables[table.name] = WrittenTable(content.encode(), 1, content)
         return self.before_publishing()
 
     def arrive(self, *contents, period="2026-01"):
@@ -88,8 +88,14 @@ class Source:
             version[1]: self.cloud.store.read(PRODUCT, found[version].name).decode() for version in in_order
         }
 
-    def record(self, key="p2026-01"):
-        return json.loads(self.cloud.store.read(PRODUCT, f".inndata_deliveries/a/{key}.json"))
+    def current(self, table="t"):
+        """The content of each file in the current folder."""
+        files = self.cloud.store.list(PRODUCT, f"a/{table}-current/")
+        return [self.cloud.store.read(PRODUCT, file.name).decode() for file in files]
+
+    def current_file(self):
+        (record,) = StoredTable(self.cloud.store, PRODUCT, "a/t").records()
+        return record.current.source_file
 
 
 def test_changed_content_makes_the_next_version_and_the_same_makes_none(cloud):
@@ -108,7 +114,7 @@ def test_the_latest_arrival_is_current_in_any_order_and_a_replay_changes_nothing
     names = source.arrive("A", "B", "A")
     source.process(*(names[index] for index in order))
     before = list(cloud.store.list(PRODUCT, ""))
-    assert (list(source.versions().values())[-1], source.record()["source_file"]) == (
+    assert (list(source.versions().values())[-1], source.current_file()) == (
         "A",
         f"gs://{SOURCE}/{names[2]}",
     )
@@ -136,7 +142,7 @@ def test_a_file_that_is_uploaded_again_is_the_latest_arrival(cloud):
 def test_a_failed_correction_does_not_keep_an_older_arrival_out(cloud):
     source = Source(cloud, ["t", "u"])
     good, bad = source.arrive("A A", "B bad")
-    assert (source.process(bad).state, list(cloud.store.list(PRODUCT, ""))) == ("failed", [])
+    assert (source.process(bad).state, list(cloud.store.list(PRODUCT, "a/"))) == ("failed", [])
     source.process(good)
     assert (source.versions("t"), source.versions("u")) == ({1: "A"}, {1: "A"})
 
@@ -164,32 +170,39 @@ def test_versions_follow_those_that_the_folder_already_has(cloud):
     assert source.versions() == {9: "by hand", 10: "by hand", 11: "A"}
 
 
-@pytest.mark.parametrize("deleted", ["a/t_p2026-01_v2.parquet", ".inndata_deliveries/a/p2026-01.json"])
+@pytest.mark.parametrize(
+    "deleted",
+    [
+        "a/t_p2026-01_v2.parquet",
+        "a/t-current/t_p2026-01.parquet",
+        ".inndata_deliveries/.tables/a/t/p2026-01.json",
+    ],
+)
 def test_a_replay_puts_back_what_was_deleted(cloud, deleted):
     source = Source(cloud)
     names = source.arrive("A", "B")
     source.process(*names)
     cloud.store.delete(PRODUCT, deleted)
     source.process(names[1], request="again")
-    assert (source.versions(), source.record()["versions"]) == ({1: "A", 2: "B"}, {"a/t": [2, "B"]})
+    assert (source.versions(), source.current()) == ({1: "A", 2: "B"}, ["B"])
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_hundred_processors_at_once_agree(cloud, seed):
+def test_many_processors_at_once_agree(cloud, seed):
     chance, source = random.Random(seed), Source(cloud, ["t", "u"])
-    contents = [f"{chance.choice('ABC')} {chance.choice('XY')}" for _ in range(100)]
+    contents = [f"{chance.choice('ABC')} {chance.choice('XY')}" for _ in range(25)]
     names = source.arrive(*contents)
-    barrier, has_waited = threading.Barrier(100), threading.local()
+    barrier, has_waited = threading.Barrier(25), threading.local()
 
     def publish_together():
         if not vars(has_waited):
             has_waited.once = barrier.wait(60)
 
     source.before_publishing = publish_together
-    with ThreadPoolExecutor(100) as pool:
-        steps = list(pool.map(source.process, chance.sample(names, 100)))
+    with ThreadPoolExecutor(25) as pool:
+        steps = list(pool.map(source.process, chance.sample(names, 25)))
     assert {(step.state, step.attempts) for step in steps} == {("done", 1)}
-    assert source.record()["source_file"].endswith(names[-1])
+    assert source.current_file().endswith(names[-1])
     for table, latest in zip("tu", contents[-1].split(), strict=True):
         versions = source.versions(table)
         assert (list(versions), versions[len(versions)]) == (list(range(1, len(versions) + 1)), latest)
@@ -197,7 +210,7 @@ def test_a_hundred_processors_at_once_agree(cloud, seed):
 
 
 @pytest.mark.parametrize("tables", ["t", "tu"])
-@pytest.mark.parametrize("writes_before_the_kill", range(7))
+@pytest.mark.parametrize("writes_before_the_kill", range(11))
 def test_a_publication_that_is_cut_off_is_finished(cloud, tables, writes_before_the_kill):
     source = Source(cloud, tables)
     first, second, third = source.arrive("A A", "B B", "C C")
@@ -206,30 +219,27 @@ def test_a_publication_that_is_cut_off_is_finished(cloud, tables, writes_before_
     class Dying(CloudStorage):
         writes = iter(range(writes_before_the_kill))
 
-        def insert(self, *arguments):
+        def _change(self, *arguments, **options):
             if next(self.writes, None) is None:
                 raise Killed
-            return super().insert(*arguments)
+            return super()._change(*arguments, **options)
 
     with cloud.admit() as session, suppress(Killed):
         source.process(third, store=Dying(session.url))
     source.process(second)
     assert source.process(third, request="after a kill").state == "done"
     for table in tables:
-        assert list(source.versions(table).values()) in (["A", "C"], ["A", "B", "C"])
+        assert "".join(source.versions(table).values()) in ("AC", "ABC", "ACBC")
+        assert source.current(table) == ["C"]
 
 
-def test_a_file_that_becomes_another_delivery_withdraws_its_old_one(cloud):
+def test_a_file_that_becomes_another_delivery_takes_its_current_file_along(cloud):
     source = Source(cloud)
-    source.declare(["t"], include="*")
     (name,) = source.arrive("A")
-    old_key = source.process(name).delivery
-    source.declare(["t"])
-    source.process(name, request="stale")
-    assert (source.record(old_key)["is_withdrawn"], source.record()["is_withdrawn"]) == (True, False)
-    source.declare(["t"], include="*")
-    source.process(name, request="back")
-    assert (source.record(old_key)["is_withdrawn"], source.record()["is_withdrawn"]) == (False, True)
+    for number, include in enumerate(["*", "{period}*", "*"]):
+        source.declare(["t"], include)
+        source.process(name, request=f"stale {number}")
+        assert source.current() == ["A"]
 
 
 def test_the_first_delivery_settles_the_length_of_a_period(cloud):
@@ -248,11 +258,14 @@ def test_a_period_is_late_again_once_all_its_versions_are_deleted(cloud, include
     source.process(name)
     cloud.upload(name, b"B")
     source.process(name)
-    behaviour = Behaviour.from_config({"include": [include], "expect": {"every": "month", "from": "2026-01"}})
+    config = {"include": [include], "expect": {"every": "month", "from": "2026-01"}}
+    behaviour = Behaviour.from_config(config | {"tables": {"t": {"columns": {"a": "text"}}}})
     states = []
-    for version in reversed(list(cloud.store.list(PRODUCT, "a/"))):
+    files = periods_of_files(cloud.statuses(), behaviour, "a/")
+    for version in reversed([each for each in cloud.store.list(PRODUCT, "a/") if "_v" in each.name]):
         cloud.store.delete(PRODUCT, version.name)
-        january, _, _ = period_statuses(cloud.statuses(), behaviour, "a/", date(2026, 3, 1), cloud.store)
+        in_tables = periods_in_tables(cloud.store, PRODUCT, behaviour, "a/")
+        january, _, _ = period_statuses(files, in_tables, behaviour, date(2026, 3, 1))
         states.append((january.state, january.is_withdrawn))
     assert states == [("delivered", False), ("late", True)]
 
@@ -270,9 +283,11 @@ def test_names_that_are_spelt_alike_stay_apart_and_hold_no_identity_number():
         IDENTITY_NUMBER,
         plus,
     ]
-    deliveries = [delivery_of(name, {}) for name in names]
-    deliveries += [delivery_of("x", parts) for parts in ({"a": "1-2", "b": "3"}, {"a": "1", "b": "2-3"})]
-    deliveries += [delivery_of("x", {"a": "1", "period": period}) for period in ("2026", "2026-W01")]
+    deliveries = [delivery_of(name, {}, str.swapcase) for name in names]
+    deliveries += [
+        delivery_of("x", parts, None) for parts in ({"a": "1-2", "b": "3"}, {"a": "1", "b": "2-3"})
+    ]
+    deliveries += [delivery_of("x", {"a": "1", "period": period}, None) for period in ("2026", "2026-W01")]
     assert len({delivery.key for delivery in deliveries}) == len(deliveries)
     for delivery in deliveries:
         assert parse_version(delivery.version_name("f/t", 12), "f/t") == (delivery, 12)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from inndata.contract import limits
-from inndata.gateway.transaction import Transaction, WrittenTable
 from inndata.publishing.deliveries import unversioned_name
+from inndata.publishing.versions import WrittenTable
 from inndata.runtime.attempt import Attempt
 
 
@@ -15,15 +15,16 @@ class TableExchange:
     gateway would take longer than all the rest. That folder is memory on Cloud Run, so large ones do not.
     """
 
-    def __init__(self, transaction: Transaction, scratch: Path, has_script: bool) -> None:
-        self._transaction = transaction
+    def __init__(self, attempt: Attempt, scratch: Path) -> None:
+        self._attempt, self._transaction = attempt, attempt.transaction
         self._result_file = scratch / ".tables.json"
-        self._input_copy = None if has_script else self._copy_small_input(scratch / ".input")
+        reads_file = not (attempt.bundle.has_script or attempt.converts)
+        self._input_copy = self._copy_small_input(scratch / ".input") if reads_file else None
         self._targets = {
             table.name: str(scratch / f".{number}.parquet")
             if self._input_copy
-            else transaction.url_of(unversioned_name(table.name))
-            for number, table in enumerate(transaction.behaviour.tables)
+            else self._transaction.url_of(unversioned_name(table.name))
+            for number, table in enumerate(self._transaction.behaviour.tables)
         }
 
     def _copy_small_input(self, copy: Path) -> str | None:
@@ -34,15 +35,14 @@ class TableExchange:
         copy.write_bytes(b"".join(transaction.chunks(bucket, found, 0, found.size)))
         return str(copy)
 
-    def task(self, attempt: Attempt) -> dict[str, Any]:
+    def task(self) -> dict[str, Any]:
         """The arguments of `write_declared_tables` in the child."""
-        return {
+        places = {
             "input_copy": self._input_copy,
             "targets": self._targets,
             "result_file": str(self._result_file),
-            "parts": attempt.parts,
-            "may_be_correction": bool(attempt.parts) or attempt.is_overwrite,
         }
+        return {**places, **self._attempt.tables}
 
     def collect(self) -> None:
         """Puts what the child has written, or the faults that stopped it, in the transaction."""
@@ -51,11 +51,12 @@ class TableExchange:
             result = json.loads(self._result_file.read_bytes())
         except (FileNotFoundError, ValueError):  # the child failed before it had written the result
             return
-        transaction.faults = result["faults"]
-        for name, fields in result["tables"].items():
-            transaction.written_tables[name] = WrittenTable(*fields)
+        transaction.faults, transaction.unfit_tables = result["faults"], result["unfit"]
+        for name, (rows, digest) in result["tables"].items():
             if self._input_copy:
                 content = transaction.work.keep(Path(self._targets[name]).read_bytes())
-                transaction.put(
-                    transaction.settings.product_bucket, unversioned_name(name), content, {}, None
-                )
+            else:
+                held = transaction.held.pop(unversioned_name(name))
+                assert held
+                content = held.content
+            transaction.written_tables[name] = WrittenTable(content, rows, digest)

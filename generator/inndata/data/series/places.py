@@ -1,0 +1,51 @@
+"""Where a declared table lies: in a bucket, or in a folder such as a mounted bucket."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from inndata.contract import names
+from inndata.data.files.access import is_url
+from inndata.publishing.records import StoredTable
+from inndata.storage.store import StoredObject
+
+
+def table_at(path: str) -> StoredTable:
+    """In a folder, the nearest one above that has records is the bucket. A copy of the files has none."""
+    if is_url(path):
+        from inndata.storage.cloud_storage import CloudStorage
+
+        bucket, _, name = path.removeprefix("gs://").rstrip("/").partition("/")
+        return StoredTable(CloudStorage(), bucket, name)
+    table = Path(os.path.abspath(path))
+    with_records = (folder for folder in table.parents if (folder / names.DELIVERIES_FOLDER).is_dir())
+    root = next(with_records, table.parent)
+    return StoredTable(_PlainFolder(), str(root), table.relative_to(root).as_posix())
+
+
+def url_of(table: StoredTable, name: str) -> str:
+    return os.path.join(table.bucket, name) if is_local(table) else f"gs://{table.bucket}/{name}"
+
+
+def is_local(table: StoredTable) -> bool:
+    return isinstance(table.store, _PlainFolder)
+
+
+class _PlainFolder:
+    """Reads a folder as a bucket that has names and content, and nothing else. It writes nothing there."""
+
+    def list(self, bucket: str, prefix: str) -> Iterator[StoredObject]:
+        folder, _, start = prefix.rpartition("/")
+        with (
+            suppress(FileNotFoundError, NotADirectoryError),
+            os.scandir(os.path.join(bucket, folder)) as entries,
+        ):
+            for entry in (entry for entry in entries if entry.name.startswith(start)):
+                name = f"{names.as_folder(folder)}{entry.name}"
+                yield from self.list(bucket, f"{name}/") if entry.is_dir() else [StoredObject(name, 0, 0, 0)]
+
+    def read(self, bucket: str, name: str) -> bytes | None:
+        with suppress(FileNotFoundError), open(os.path.join(bucket, name), "rb", buffering=0) as file:
+            return file.read()
+        return None

@@ -1,0 +1,124 @@
+"""Records for versions that have none: those that Inndata 0.2 wrote, a copy of the files, or a script's.
+
+The highest version of each is the current one. Inndata 0.2 kept a record of format 1 for each source, which
+knows of a later file with the same content, and of a delivery that `include` has since dissolved:
+
+    .inndata_deliveries/<source>/<the delivery's key>.json
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from string import ascii_lowercase, digits
+from typing import Any
+
+from inndata.contract import names
+from inndata.publishing.current import Arrival
+from inndata.publishing.deliveries import Delivery, parse_version
+from inndata.publishing.lineage import recorded
+from inndata.publishing.records import DeliveryRecord, StoredTable
+from inndata.storage.parallel import in_parallel
+from inndata.storage.store import StoredObject
+
+_UNKNOWN_GENERATION = 1
+
+
+def stored_versions(table: StoredTable) -> Iterator[tuple[Delivery, int, StoredObject]]:
+    """Yields each version with what it is named by, and its number."""
+    for prefix in (f"{table.path}_p", f"{table.path}/"):
+        for item in table.store.list(table.bucket, prefix):
+            if version := parse_version(item.name, table.path):
+                yield *version, item
+
+
+def records_with_versions(table: StoredTable) -> Iterator[DeliveryRecord]:
+    """The record of each delivery, adopted if need be. One that has no versions left is withdrawn."""
+    records = list(table.records())  # first, since a version is written before its record
+    versions = list(stored_versions(table))
+    stored, named = {named_as for named_as, _, _ in versions}, {record.named_as for record in records}
+    for record in records:
+        if (
+            record.current
+            and (version := parse_version(record.current.version, table.path))
+            and version[0] in stored
+        ):
+            yield record
+    yield from adopted_records(table, (version for version in versions if version[0] not in named))
+
+
+def adopted_records(
+    table: StoredTable, versions: Iterable[tuple[Delivery, int, StoredObject]]
+) -> Iterator[DeliveryRecord]:
+    """An arrival here has its whole name in the source bucket, since the prefix of that time is unknown."""
+    by_delivery: dict[Delivery, dict[int, StoredObject]] = defaultdict(dict)
+    for delivery, number, item in versions:
+        by_delivery[delivery][number] = item
+    older_records = _records_of_format_1(table) if by_delivery else {}
+    with_older_records = {path for path, _ in older_records}
+    for delivery, by_number in by_delivery.items():
+        # A table in the folder of this one's name may have a name that looks like a hash.
+        inner = table._replace(path=f"{table.path}/{delivery.description}")
+        may_be_table = delivery.description and "-" not in delivery.description
+        if not (may_be_table and (inner.path in with_older_records or inner.table_record())):
+            yield _adopted(table, delivery, by_number, older_records.get((table.path, delivery.key), ()))
+
+
+def _adopted(
+    table: StoredTable,
+    delivery: Delivery,
+    versions: Mapping[int, StoredObject],
+    older_records: Sequence[Mapping[str, Any]],
+) -> DeliveryRecord:
+    latest = max(versions)
+    highest = max([latest, *(older["versions"][table.path][0] for older in older_records)])
+    record = DeliveryRecord(delivery, delivery, highest)
+    fitting = [older for older in older_records if older["versions"][table.path][0] == latest]
+    if any(older["is_withdrawn"] for older in fitting):
+        return record
+    for number in sorted(versions)[:-1]:
+        if recorded(versions[number], "input"):
+            record = record.with_arrival(_arrival_in(versions[number]))
+    current = _arrival_in(versions[latest])
+    if older := max(fitting, key=lambda older: older["arrived"], default=None):
+        if current.place:
+            record = record.with_arrival(current)
+        if (current.source_file, current.arrived) != (older["source_file"], older["arrived"]):
+            current = _arrival_at(older["source_file"], older["arrived"], versions[latest])
+        current = current._replace(digest=older["versions"][table.path][1])
+    rivals = [each.arrived for each in record.arrivals if not each.has_name_of(current)]
+    if rivals and max(rivals) >= current.arrived:
+        current = current._replace(arrived=math.nextafter(max(rivals), math.inf))
+    return record.with_arrival(current)
+
+
+def _arrival_in(version: StoredObject) -> Arrival:
+    arrival = _arrival_at(recorded(version, "input"), float(recorded(version, "arrived") or 0), version)
+    return arrival._replace(generation=int(recorded(version, "generation") or _UNKNOWN_GENERATION))
+
+
+def _arrival_at(url: str, arrived: float, version: StoredObject) -> Arrival:
+    """A version whose file is unknown stands for that file itself."""
+    bucket, _, name = url.removeprefix("gs://").partition("/")
+    return Arrival(
+        name or version.name.rpartition("/")[2],
+        arrived,
+        version.name,
+        version.metadata.get(names.DIGEST_KEY, ""),
+        original=version.name,
+        place=bucket and f"gs://{bucket}/",
+        generation=_UNKNOWN_GENERATION,
+    )
+
+
+def _records_of_format_1(table: StoredTable) -> dict[tuple[str, str], list[dict[str, Any]]]:
+    """By table and key. It finds them under any source's name, since the source may have been renamed."""
+    by_key = defaultdict(list)
+    prefixes = [
+        f"{names.DELIVERIES_FOLDER}/{first}" for first in digits + ascii_lowercase
+    ]  # and not `.tables`
+    for listing in in_parallel(lambda prefix: list(table.store.list(table.bucket, prefix)), prefixes):
+        for item in (item for item in listing if item.name.endswith(".json")):
+            values, key = table.values_in(item), item.name.rpartition("/")[2].removesuffix(".json")
+            for path in (path for path in values["versions"] if path.startswith(table.path)):
+                by_key[path, key].append(values)
+    return by_key

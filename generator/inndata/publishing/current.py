@@ -1,0 +1,45 @@
+"""The one rule for which file of a delivery is current.
+
+The processor, `status` and the readers all ask `current_arrival`. It depends on when the files arrived, and
+not on the order in which they were processed, the source's name or its prefix.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+REGROUPED = "regrouped"  # in place of a declaration's digest, until the file has been run again
+
+
+class Arrival(NamedTuple):
+    """The latest good upload under one name, as one table knows it."""
+
+    name: str  # below `folder_prefix`, with identity numbers masked
+    arrived: float  # a copy in another bucket or under another prefix keeps the time of its original
+    version: str = ""  # the object that holds its rows. It has none if it was replaced before it ran
+    digest: str = ""  # of that version. Empty if Inndata did not write it
+    original: str = ""  # the version that was made from the file itself, from which later ones are converted
+    sealed_name: str = ""  # the name in encrypted form, if it holds an identity number
+    place: str = ""  # the URL of the folder that the name lies in
+    generation: int = 0
+    checksum: str = ""
+    parts: Mapping[str, str] | None = None  # masked. None where only the version's footer has them
+    declaration: str = ""  # the digest of the declaration that it was last brought up to
+    is_converted: bool = False  # the file is gone or no longer passes, so its rows come from `original`
+    is_unfit: bool = False  # `original` cannot be converted, so the delivery is left out of the table
+    is_skipped: bool = False  # `include` or `exclude` no longer takes the file
+    leftover: tuple[str, int] | None = None  # the current file that it had in another delivery
+
+    @property
+    def source_file(self) -> str:
+        return self.place and self.place + self.name
+
+    def has_name_of(self, other: "Arrival") -> bool:
+        """Two masked names may look alike. Inndata 0.2 stored only the masked one."""
+        is_known = bool(self.sealed_name and other.sealed_name)
+        return self.sealed_name == other.sealed_name if is_known else self.name == other.name
+
+
+def current_arrival(arrivals: Iterable[Arrival]) -> Arrival | None:
+    """The last to arrive of the files that are taken and have given rows. A name settles a tie."""
+    candidates = (arrival for arrival in arrivals if arrival.version and not arrival.is_skipped)
+    return max(candidates, key=lambda each: (each.arrived, each.name, each.sealed_name), default=None)

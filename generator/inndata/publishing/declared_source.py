@@ -1,0 +1,77 @@
+"""A declared source as it is deployed: its tables, and which delivery each of its files belongs to."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from inndata.config.behaviour import Behaviour
+from inndata.contract.identity import mask
+from inndata.contract.settings import ProcessorSettings
+from inndata.publishing.current import Arrival
+from inndata.publishing.deliveries import Delivery, delivery_of, table_path
+from inndata.publishing.records import DeliveryRecord, StoredTable
+from inndata.storage.store import Storage
+
+_PURPOSE = b"inndata file name"  # keeps a sealed name from being the same as any pseudonym
+
+
+@dataclass(frozen=True)
+class DeclaredSource:
+    storage: Storage
+    settings: ProcessorSettings
+    behaviour: Behaviour
+    prefix: str
+    declaration: str  # a digest of all that its tables follow from, apart from the files
+    load_cipher: Callable[[], Any]  # gives Tink's cipher with the key for pseudonyms
+    is_deployed: Callable[[], bool]  # whether this is still the declaration that runs
+
+    @cached_property
+    def tables(self) -> dict[str, StoredTable]:
+        bucket = self.settings.product_bucket
+        return {
+            table.name: StoredTable(self.storage, bucket, table_path(table, self.prefix))
+            for table in self.behaviour.tables
+        }
+
+    @property
+    def place(self) -> str:
+        return f"gs://{self.settings.source_bucket}/{self.prefix}"
+
+    def takes(self, path: str) -> bool:
+        """Each `path` here is a file's name below the prefix."""
+        return self.behaviour.reason_to_skip(self.prefix + path, self.prefix) is None
+
+    def new_record(self, path: str) -> DeliveryRecord:
+        """The record of a file's delivery, as it is before the first arrival."""
+        parts = self._parts_of(path)
+        return DeliveryRecord(
+            delivery_of(path, parts, self._seal), delivery_of(self.prefix + path, parts, self._seal)
+        )
+
+    def delivery_before_sealing(self, path: str) -> Delivery | None:
+        """The delivery that Inndata 0.2 made of a name with an identity number. It keeps its files."""
+        if mask(self.prefix + path) == self.prefix + path:
+            return None
+        return delivery_of(self.prefix + path, self._parts_of(path), seal=None)
+
+    def renamed(self, arrival: Arrival, path: str) -> Arrival:
+        name = mask(path)
+        return arrival._replace(name=name, sealed_name="" if name == path else self._seal(path))
+
+    def with_parts(self, arrival: Arrival, path: str) -> Arrival:
+        parts = self._parts_of(path)
+        return arrival._replace(parts={part: mask(value) for part, value in parts.items()})
+
+    def path_of(self, arrival: Arrival) -> str:
+        if not arrival.sealed_name:
+            return arrival.name
+        path: bytes = self.load_cipher().decrypt_deterministically(b64decode(arrival.sealed_name), _PURPOSE)
+        return path.decode()
+
+    def _parts_of(self, path: str) -> dict[str, str]:
+        return self.behaviour.parts_of(self.prefix + path, self.prefix)
+
+    def _seal(self, text: str) -> str:
+        return b64encode(self.load_cipher().encrypt_deterministically(text.encode(), _PURPOSE)).decode()

@@ -1,0 +1,137 @@
+"""What is stored about a declared table, beside its versions. It lies in the product bucket, for the readers.
+
+    .inndata_deliveries/.tables/<folder>/<table>/<the delivery's key>.json    the files of one delivery
+    .inndata_deliveries/.tables/<folder>/<table>/.table                       what holds for all deliveries
+
+The current files cannot take the records' place. A record also remembers the files that have been replaced
+and the numbers that have been used, and it can be read through a mounted bucket, which shows no metadata.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Protocol, Self
+
+from inndata.contract import limits, names
+from inndata.contract.errors import InndataError, NewerFormatError
+from inndata.publishing.current import Arrival, current_arrival
+from inndata.publishing.deliveries import Delivery
+from inndata.storage.store import Properties, StoredObject
+
+FORMAT = 2
+_METADATA_KEY = "record"
+
+
+class Readable(Protocol):
+    def list(self, bucket: str, prefix: str) -> Iterator[StoredObject]: ...
+
+    def read(self, bucket: str, name: str) -> bytes | None: ...
+
+
+class DeliveryRecord(NamedTuple):
+    delivery: Delivery
+    named_as: Delivery  # what its versions are named by. It stays when the prefix changes
+    highest: int = 0  # the highest number that a version has had
+    arrivals: tuple[Arrival, ...] = ()
+
+    @property
+    def current(self) -> Arrival | None:
+        return current_arrival(self.arrivals)
+
+    @property
+    def is_adopted(self) -> bool:
+        """Whether it rests on versions alone, and no file has been published or converted since."""
+        return not any(arrival.declaration for arrival in self.arrivals)
+
+    def find(self, file: Arrival) -> Arrival | None:
+        return next((arrival for arrival in self.arrivals if arrival.has_name_of(file)), None)
+
+    def with_arrival(self, file: Arrival) -> Self:
+        others = (arrival for arrival in self.arrivals if not arrival.has_name_of(file))
+        return self._replace(arrivals=tuple(sorted((*others, file), key=lambda each: each[:2])))
+
+    def to_json(self) -> bytes:
+        defaults = Arrival._field_defaults
+        arrivals = [
+            {key: value for key, value in each._asdict().items() if value != defaults.get(key, ...)}
+            for each in self.arrivals
+        ]
+        return json.dumps({"format": FORMAT, **self._asdict(), "arrivals": arrivals}).encode()
+
+    def properties(self, attempt_id: str = "") -> Properties:
+        """The record is also its object's metadata, so that one listing gives all of a table's records."""
+        content = self.to_json()
+        copy = {_METADATA_KEY: content.decode()} if len(content) <= limits.STEP_METADATA_BYTES else {}
+        return {"contentType": "application/json", "metadata": {names.LINEAGE["attempt"]: attempt_id, **copy}}
+
+
+class TableRecord(NamedTuple):
+    declaration: str = ""  # the digest of the declaration by which the files are grouped into deliveries
+    change: str = ""  # an id of the latest change of declaration. Empty until the first
+    unit: str = ""  # the length of the first delivery's period
+    parts: tuple[str, ...] = ()  # the names under `include`
+
+    def to_json(self) -> bytes:
+        return json.dumps({"format": FORMAT, **self._asdict()}).encode()
+
+
+class StoredTable(NamedTuple):
+    """One table's place in a product bucket."""
+
+    store: Readable
+    bucket: str
+    path: str  # its folder and name
+
+    @property
+    def records_folder(self) -> str:
+        return f"{names.DELIVERIES_FOLDER}/.tables/{self.path}/"
+
+    @property
+    def table_record_name(self) -> str:
+        return f"{self.records_folder}.table"
+
+    def record_name(self, delivery: Delivery) -> str:
+        return f"{self.records_folder}{delivery.key}.json"
+
+    def table_record(self) -> TableRecord | None:
+        """Returns None for a table that has no records: one from Inndata 0.2, or a copy of the files."""
+        content = self.store.read(self.bucket, self.table_record_name)
+        if content is None:
+            return None
+        values = self.parsed(content, self.table_record_name)
+        return TableRecord(values["declaration"], values["change"], values["unit"], tuple(values["parts"]))
+
+    def records(self) -> Iterator[DeliveryRecord]:
+        for item in self.store.list(self.bucket, self.records_folder):
+            # Deeper names belong to a table in the folder of this one's name.
+            if item.name.endswith(".json") and "/" not in item.name.removeprefix(self.records_folder):
+                yield self.record_in(item)
+
+    def record_in(self, found: StoredObject) -> DeliveryRecord:
+        values = self.values_in(found)
+        arrivals = tuple(map(_arrival_from, values["arrivals"]))
+        delivery, named_as = Delivery(*values["delivery"]), Delivery(*values["named_as"])
+        return DeliveryRecord(delivery, named_as, values["highest"], arrivals)
+
+    def values_in(self, found: StoredObject) -> dict[str, Any]:
+        content = found.metadata.get(_METADATA_KEY) or self.store.read(self.bucket, found.name)
+        return self.parsed(content or b"", found.name)
+
+    def parsed(self, content: str | bytes, name: str) -> dict[str, Any]:
+        place = f"gs://{self.bucket}/{name}"
+        try:
+            values: dict[str, Any] = json.loads(content)
+            if values["format"] > FORMAT:
+                raise NewerFormatError(place, values["format"])
+        except (ValueError, LookupError, TypeError) as error:
+            raise InndataError(
+                f"{place} is damaged. It says which files of a table are current.",
+                "Delete it, and run the table's files again with `generate trigger`.",
+            ) from error
+        return values
+
+
+def _arrival_from(values: Mapping[str, Any]) -> Arrival:
+    arrival = Arrival(**{key: value for key, value in values.items() if key in Arrival._fields})
+    return (
+        arrival._replace(leftover=(arrival.leftover[0], arrival.leftover[1])) if arrival.leftover else arrival
+    )

@@ -1,0 +1,259 @@
+"""Sorts a table's files into the deliveries that today's `include` and prefix make of them.
+
+Only records change here. Each file is then run again or converted, and that moves its rows. An arrival is put
+in its new record before it is taken out of the old one, so the work can be cut off and done again.
+"""
+
+import re
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from inndata.config.periods import parse_period
+from inndata.contract import limits, names
+from inndata.contract.errors import ConflictError
+from inndata.contract.identity import MASK, mask
+from inndata.publishing.adoption import adopted_records, stored_versions
+from inndata.publishing.current import REGROUPED, Arrival
+from inndata.publishing.declared_source import DeclaredSource
+from inndata.publishing.deliveries import Delivery, parse_version
+from inndata.publishing.records import DeliveryRecord, StoredTable, TableRecord
+from inndata.publishing.versions import read_record
+from inndata.storage.parallel import in_parallel
+
+
+class RedeployedError(ConflictError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The source was deployed again while its tables were regrouped.", "The file runs again."
+        )
+
+
+def regroup(source: DeclaredSource, table: StoredTable) -> TableRecord:
+    """Returns the table's record, which then names today's declaration.
+
+    After RedeployedError the tables must be updated again, since this may have undone a newer regrouping.
+    """
+    while source.is_deployed():
+        with suppress(ConflictError):  # a file has been published meanwhile, or another processor regroups
+            record = _Regrouping(source, table).run()
+            if source.is_deployed():
+                return record
+    raise RedeployedError
+
+
+def change_table_record(
+    source: DeclaredSource, table: StoredTable, change: Callable[[TableRecord | None], TableRecord]
+) -> TableRecord:
+    name = table.table_record_name
+    while True:
+        found = source.storage.stat(table.bucket, name)
+        stored = table.table_record()
+        record, generation = change(stored), found.generation if found else 0
+        if record == stored or source.storage.write(table.bucket, name, record.to_json(), generation):
+            return record
+
+
+class _Sorted(NamedTuple):
+    staying: DeliveryRecord
+    leaving: list[DeliveryRecord]  # each has one arrival, in the delivery that it goes to
+    outdated_files: Sequence[tuple[str, int]] = ()  # the current files that no publication will replace
+
+
+class _Regrouping:
+    def __init__(self, source: DeclaredSource, table: StoredTable) -> None:
+        self._source, self._table, self._storage = source, table, source.storage
+        self._has_records = table.table_record() is not None
+        self._with_versions = {named_as for named_as, _, _ in stored_versions(table)}
+
+    def run(self) -> TableRecord:
+        unrecorded = set(self._with_versions)
+        changing: list[tuple[DeliveryRecord, _Sorted]] = []
+        first_period: tuple[float, str] | None = None
+        for record, result in self._sorted_records():
+            unrecorded.discard(record.named_as)
+            if result.staying != record:
+                changing.append((record, result))
+            for each in (result.staying, *result.leaving):
+                if each.delivery.period and each.current:
+                    arrival = (each.arrivals[0].arrived, each.delivery.period)
+                    first_period = min(arrival, first_period or arrival)
+        if self._adopt(unrecorded):
+            raise ConflictError("The table has new records.", "They are read again.")
+        moving = defaultdict(list)
+        for _, result in changing:
+            for target in result.leaving:
+                moving[target.delivery].append(target)
+        in_parallel(self._add, moving.values())
+        in_parallel(lambda change: self._take_out(*change), changing)
+        period = first_period and parse_period(first_period[1])
+        unit = period.unit if period else ""
+        return change_table_record(self._source, self._table, lambda old: self._table_record(old, unit))
+
+    def _sorted_records(self) -> Iterator[tuple[DeliveryRecord, _Sorted]]:
+        records = self._table.records()
+        while page := list(islice(records, limits.LISTING_PAGE)):
+            yield from ((record, _Sorted(record, [])) for record in page if self._is_in_place(record))
+            others = [record for record in page if not self._is_in_place(record)]
+            yield from zip(others, in_parallel(self._sorted, others), strict=True)
+
+    def _is_in_place(self, record: DeliveryRecord) -> bool:
+        is_up_to_date = all(each.declaration == self._source.declaration for each in record.arrivals)
+        return is_up_to_date and (record.named_as in self._with_versions or record.current is None)
+
+    def _sorted(self, record: DeliveryRecord) -> _Sorted:
+        staying, leaving, current = record._replace(arrivals=()), [], record.current
+        name = record.delivery.current_name(self._table.path)
+        current_leaves, outdated = False, []
+        for old in record.arrivals:
+            arrival, target = self._placed(self._unless_withdrawn(old), record)
+            if arrival.leftover and (arrival.is_skipped or not arrival.version):
+                outdated.append(arrival.leftover)
+                arrival = arrival._replace(leftover=None)
+            if target.delivery == record.delivery:
+                staying = _merged(staying, arrival)
+                continue
+            if old == current and arrival.version and (found := self._storage.stat(self._table.bucket, name)):
+                arrival, current_leaves = arrival._replace(leftover=(name, found.generation)), True
+            highest = record.highest if target.named_as == record.named_as else 0
+            leaving.append(target._replace(highest=highest, arrivals=(arrival,)))
+        if current and not staying.current and not current_leaves:
+            found = self._storage.stat(self._table.bucket, name)
+            outdated += [(name, found.generation)] if found else []
+        return _Sorted(staying, leaving, outdated)
+
+    def _unless_withdrawn(self, arrival: Arrival) -> Arrival:
+        """To delete all of a delivery's versions withdraws it."""
+        version = parse_version(arrival.version, self._table.path)
+        if not version or version[0] in self._with_versions:
+            return arrival
+        if self._storage.stat(self._table.bucket, arrival.version):  # it came after the listing
+            return arrival
+        return arrival._replace(version="", digest="", original="")
+
+    def _placed(self, arrival: Arrival, record: DeliveryRecord) -> tuple[Arrival, DeliveryRecord]:
+        """Returns the arrival as today's config names it, and the delivery that it belongs to."""
+        source = self._source
+        if not arrival.place or (MASK in arrival.name and not arrival.sealed_name):
+            return arrival, record  # the file's name is unknown
+        path, placed = source.path_of(arrival), arrival
+        url = arrival.place + path
+        if arrival.place != source.place and url.startswith(source.place):
+            # The prefix has changed around the file, unless the file has moved along with it.
+            new_path = url.removeprefix(source.place)
+            if self._exists(new_path) or not source.takes(path):
+                path, placed = new_path, source.renamed(arrival._replace(place=source.place), new_path)
+        if not source.takes(path):
+            # A file that is gone keeps its result, as it does when nothing else changes.
+            if arrival.is_skipped or self._exists(path):
+                placed = placed._replace(is_skipped=True, declaration=source.declaration)
+            return placed, record
+        placed = source.with_parts(placed._replace(is_skipped=False), path)
+        target = (
+            record if source.delivery_before_sealing(path) == record.delivery else source.new_record(path)
+        )
+        if (placed, target.delivery) != (arrival, record.delivery) and arrival.declaration:
+            placed = placed._replace(declaration=REGROUPED)
+        return placed, target
+
+    def _exists(self, path: str) -> bool:
+        return self._storage.stat(self._source.settings.source_bucket, self._source.prefix + path) is not None
+
+    def _add(self, gains: list[DeliveryRecord]) -> bool:
+        """Adds the arrivals of these records of one delivery to its stored record. Says if that changed."""
+        stored, generation = read_record(self._storage, self._table, gains[0]._replace(arrivals=()))
+        record = stored
+        for gain in gains:
+            if gain.named_as == record.named_as:
+                record = record._replace(highest=max(record.highest, gain.highest))
+            for arrival in gain.arrivals:
+                record = _merged(record, arrival)
+        if is_changed := record != stored or not generation:
+            self._write(record, generation)
+        return is_changed
+
+    def _take_out(self, before: DeliveryRecord, result: _Sorted) -> None:
+        """Reads the record again, since it may have gained arrivals too."""
+        stored, generation = read_record(self._storage, self._table, before)
+        if any(arrival not in stored.arrivals for arrival in before.arrivals):
+            raise ConflictError("A record has changed.", "It is read again.")
+        record = result.staying._replace(highest=stored.highest)
+        for arrival in stored.arrivals:
+            if arrival not in before.arrivals:
+                record = _merged(record, arrival)
+        for name, outdated in result.outdated_files:
+            with suppress(ConflictError):  # a delivery has since published its own file there
+                self._storage.delete(self._table.bucket, name, outdated)
+        self._write(record, generation)
+
+    def _write(self, record: DeliveryRecord, generation: int) -> None:
+        name = self._table.record_name(record.delivery)
+        self._storage.insert(self._table.bucket, name, record.to_json(), record.properties(), generation)
+
+    def _adopt(self, unrecorded: set[Delivery]) -> bool:
+        """Gives records to the versions that have none. Returns whether there were any."""
+        versions = (
+            (named_as, number, item)
+            for named_as, number, item in (stored_versions(self._table) if unrecorded else ())
+            # Where there are records, a version of ours that has none is being published, or never was.
+            if named_as in unrecorded and not (self._has_records and names.DECLARATION_KEY in item.metadata)
+        )
+        records = [self._below_prefix(record) for record in adopted_records(self._table, versions)]
+        return any(in_parallel(lambda record: self._add([record]), records))
+
+    def _below_prefix(self, record: DeliveryRecord) -> DeliveryRecord:
+        """Names an adopted record's files below the prefix, and puts it where new files will look for it."""
+        arrivals = [self._with_path(arrival) for arrival in record.arrivals]
+        record = record._replace(arrivals=tuple(arrivals))
+        placed = [self._placed(arrival, record) for arrival in arrivals]
+        targets = {(target.delivery, target.named_as) for _, target in placed}
+        if len(targets) == 1 and (target := targets.pop())[1] == record.named_as:
+            return record._replace(delivery=target[0], arrivals=tuple(arrival for arrival, _ in placed))
+        return record
+
+    def _with_path(self, arrival: Arrival) -> Arrival:
+        if not arrival.place:
+            return arrival
+        prefix, name = self._source.prefix, arrival.name
+        if MASK in name:
+            pattern = re.compile(".+".join(map(re.escape, name.split(MASK))))
+            fitting = list(filter(pattern.fullmatch, self._masked_files.get(arrival.arrived, ())))
+            name = fitting[0] if len(fitting) == 1 else name
+        folder = prefix if name.startswith(prefix) else name[: name.rfind("/") + 1]
+        return self._source.renamed(arrival._replace(place=arrival.place + folder), name.removeprefix(folder))
+
+    @cached_property
+    def _masked_files(self) -> dict[float, list[str]]:
+        """The files with an identity number in their names, by when they arrived."""
+        files = defaultdict(list)
+        listing = self._storage.list_briefly(self._source.settings.source_bucket, self._source.prefix)
+        for name, _, created in listing:
+            if mask(name) != name:
+                files[created].append(name)
+        return files
+
+    def _table_record(self, old: TableRecord | None, unit: str) -> TableRecord:
+        source = self._source
+        if old and old.declaration == source.declaration:
+            return old
+        if old is None:
+            folder = f"{names.DELIVERIES_FOLDER}/{names.source_names(source.settings.source).folder}"
+            if content := self._storage.read(self._table.bucket, f"{folder}period-length"):  # of Inndata 0.2
+                unit = unit or self._table.parsed(content, f"{folder}period-length")["unit"]
+        return TableRecord(
+            source.declaration, uuid.uuid4().hex if old else "", unit, source.behaviour.part_names
+        )
+
+
+def _merged(record: DeliveryRecord, arrival: Arrival) -> DeliveryRecord:
+    """Of two arrivals with one name, the later upload counts."""
+    known = record.find(arrival)
+    if known is None or (arrival.arrived, bool(arrival.version)) > (known.arrived, bool(known.version)):
+        return record.with_arrival(arrival._replace(leftover=arrival.leftover or (known and known.leftover)))
+    if arrival.leftover not in (None, known.leftover):
+        return record.with_arrival(known._replace(leftover=arrival.leftover, declaration=REGROUPED))
+    return record

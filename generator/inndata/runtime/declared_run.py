@@ -1,0 +1,188 @@
+"""One claim on a declared source's file.
+
+If the file passes, its tables are published. If it is gone or no longer passes, its stored versions are
+converted. Either way, its delivery ends up as the declaration says.
+"""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from inndata.config.periods import parse_period
+from inndata.contract.errors import FinalError
+from inndata.contract.names import UPDATE_REQUEST
+from inndata.gateway.transaction import Transaction
+from inndata.publishing.declared_source import DeclaredSource
+from inndata.publishing.delivered_file import DeliveredFile
+from inndata.publishing.intent import Intent
+from inndata.publishing.period_length import refuse_another_length
+from inndata.publishing.records import StoredTable, TableRecord
+from inndata.publishing.regrouping import regroup
+from inndata.publishing.results import Result
+from inndata.runtime.attempt import Failure
+from inndata.runtime.run import Ending, Run
+from inndata.state.fault_reports import save_fault_report
+from inndata.storage.checksums import checksum_of_chunks
+from inndata.storage.parallel import in_parallel
+
+_IS_CONVERTED = "stored version is converted to today's declaration, with null in any column that it lacks."
+
+
+@dataclass
+class DeclaredRun(Run):
+    source: DeclaredSource
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._file = DeliveredFile(self.source, self._transaction.input, self.is_live, self.claim.delivery)
+        self.claim = self.claim._replace(
+            delivery=self._file.delivery.key,
+            declaration=self.source.declaration,
+            arrived=self._file.upload.arrived or None,
+        )
+
+    def _read_ahead(self) -> None:
+        with ThreadPoolExecutor(3) as pool:
+            calls = [pool.submit(super()._read_ahead), pool.submit(self._file.read_records)]
+            if self.is_live and not self.deployed.bundle.has_script:
+                calls.append(pool.submit(self._transaction.fetch_small_input))
+            self._table_records = in_parallel(StoredTable.table_record, self.source.tables.values())
+        for call in calls:
+            call.result()
+
+    def _run(self) -> Ending:
+        table_records = self._regroup()
+        self.claim = self.claim._replace(delivery=self._file.delivery.key)
+        if not self.is_live or self._would_run_script_unasked():
+            return self._convert_stored(None)
+        failure = self._read_file() or self._refuse_another_length(table_records)
+        if failure is None:
+            ending = self._publish(self._transaction, lambda: self._plan_with_tables(self._transaction))
+            return ending if self.is_live else self._convert_stored(None)
+        is_last = failure.uses_attempt and self.claim.attempts >= self.source.behaviour.max_attempts
+        return self._convert_stored(failure) if failure.is_final or is_last else failure
+
+    def _regroup(self) -> list[TableRecord]:
+        """No file is published until the table's other files are grouped by the same `include`."""
+        grouped = [
+            record
+            if record and record.declaration == self.source.declaration
+            else regroup(self.source, table)
+            for table, record in zip(self.source.tables.values(), self._table_records, strict=True)
+        ]
+        if grouped != self._table_records:
+            self._file.read_records()
+        return grouped
+
+    def _would_run_script_unasked(self) -> bool:
+        """An upgrade is no reason to run a script, since the stored versions give the same rows."""
+        known = self._file.known().values()
+        is_adopted = bool(known) and all(
+            self._file.is_same_upload(each) and not each.declaration for each in known
+        )
+        return (
+            is_adopted and self.deployed.bundle.has_script and self.event.request.startswith(UPDATE_REQUEST)
+        )
+
+    def _read_file(self) -> Failure | None:
+        """Lets the child make the file's tables."""
+        file, generation = self._file, self.claim.generation
+        earlier = [step.generation for step in self.history.steps if step.state == "done"]
+        earlier += [known.generation for known in file.known().values() if not file.is_same_upload(known)]
+        may_be_correction = bool(file.upload.parts) or any(each != generation for each in earlier)
+        with ThreadPoolExecutor(1) as pool:
+            checksum = pool.submit(self._checksum)
+            failure = self._run_child(
+                self._transaction,
+                parts=file.upload.parts,
+                period=file.delivery.period,
+                may_be_correction=may_be_correction,
+            )
+        file.upload = file.upload._replace(checksum=checksum.result())
+        self.claim = self.claim._replace(checksum=checksum.result())
+        self._save_faults(self._transaction)
+        return failure
+
+    def _checksum(self) -> str:
+        """A file that was put in a local bucket has none, and its copy must be recognised too."""
+        file, bucket = self._transaction.input, self.settings.source_bucket
+        return file.checksum or checksum_of_chunks(self.store.chunks(bucket, file, 0, file.size))
+
+    def _save_faults(self, transaction: Transaction) -> None:
+        if transaction.faults:
+            report = (self.claim, transaction.work.attempt_id, transaction.faults)
+            self.claim = self.claim._replace(faults=save_fault_report(self.store, self.settings, *report))
+
+    def _refuse_another_length(self, table_records: list[TableRecord]) -> Failure | None:
+        try:
+            if period := parse_period(self._file.delivery.period):
+                refuse_another_length(self.source, table_records, period, self._file.upload.source_file)
+        except FinalError as error:
+            return Failure.from_error(error)
+        return None
+
+    def _plan_with_tables(self, transaction: Transaction) -> Intent:
+        """A script may write other outputs beside the tables."""
+        with ThreadPoolExecutor(1) as pool:
+            other_outputs = pool.submit(self._plan, transaction)
+            tables = self._file.plan(transaction.written_tables, transaction.lineage, transaction.work)
+        others = other_outputs.result()
+        assert tables.result
+        assert others.result
+        result = others.result._replace(
+            outputs=tables.result.outputs + others.result.outputs,
+            remark=f"{tables.result.remark} {others.result.remark}".strip(),
+            arrived=tables.result.arrived,
+        )
+        return replace(others, turns=[*tables.turns, *others.turns], result=result)
+
+    def _convert_stored(self, failure: Failure | None) -> Ending:
+        """Brings the file's last good result up to the declaration. `failure` is why it gave no new one."""
+        file, transaction = self._file, self._new_transaction()
+        file.is_live = self.is_live
+        seen = file.look()
+        if versions := file.versions_to_convert(seen):
+            stored = {table: list(map(transaction.url_of, names)) for table, names in versions.items()}
+            parts = file.known()[min(stored)].parts
+            if crash := self._run_child(transaction, parts=parts, period=file.delivery.period, stored=stored):
+                return crash
+            self._save_faults(transaction)
+        is_own = any(map(file.is_same_upload, file.known().values()))
+        arrivals = file.converted(seen, transaction.unfit_tables, has_failed=failure is not None)
+        intent = file.intent(
+            seen, arrivals, transaction.written_tables, transaction.lineage, transaction.work
+        )
+        is_converted = any(arrival.is_converted for arrival in arrivals.values())
+        assert intent.result
+        if is_own:
+            self.claim = self.claim._replace(arrived=intent.result.arrived)
+        ending = _ending_of_conversion(intent.result, failure, is_own, is_converted, transaction.unfit_tables)
+        if any(intent.turns):
+            result = ending if isinstance(ending, Result) else None
+            self._publish(transaction, lambda: replace(intent, result=result), needs_file=False)
+        return ending
+
+
+def _ending_of_conversion(
+    result: Result, failure: Failure | None, is_own: bool, is_converted: bool, unfit: Mapping[str, str]
+) -> Ending:
+    """`is_own` tells whether the stored result came from this very upload."""
+    why = "The file is gone."
+    if failure:
+        why = f"The file no longer passes: {failure.cause}" if is_own else failure.cause
+    if unfit:
+        return Failure(
+            f"Its delivery is left out of {' and '.join(unfit)}, since the stored version does not fit the "
+            "declaration. Change the declaration so that it fits, or upload a file that passes. The stored "
+            "version is kept.\n" + "\n".join([*unfit.values(), why]),
+            is_final=True,
+        )
+    if failure and not (is_own and is_converted and failure.is_final):
+        is_told = is_converted and result.outputs
+        return failure._replace(cause=f"{failure.cause}\nThe earlier {_IS_CONVERTED}") if is_told else failure
+    if not is_own:
+        return None
+    if not is_converted:
+        return result
+    remark = f"Its {_IS_CONVERTED} {why}" if result.outputs else f"{result.remark} {why}".strip()
+    return result._replace(remark=remark, is_warning=failure is not None)

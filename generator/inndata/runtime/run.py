@@ -1,0 +1,212 @@
+"""One claim on a file: it runs the script, and publishes what that has written."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol
+
+from inndata.contract import limits, names
+from inndata.contract.errors import InndataError
+from inndata.contract.identity import MASK, mask, mask_as_stored
+from inndata.contract.settings import ProcessorSettings, variable_name
+from inndata.gateway.transaction import Transaction
+from inndata.publishing.deliveries import likely_table_path
+from inndata.publishing.earlier_outputs import EarlierOutputs
+from inndata.publishing.intent import Intent
+from inndata.publishing.lineage import Lineage
+from inndata.publishing.outputs import plan_outputs
+from inndata.publishing.protocol import is_temporary, publish, stopped_before_publishing
+from inndata.publishing.results import Output, Result
+from inndata.publishing.work_area import WorkArea
+from inndata.runtime.attempt import Attempt, Failure
+from inndata.state.events import Event
+from inndata.state.ledger import History, Ledger, Step
+from inndata.state.logs import Log
+from inndata.state.releases import Bundle, Deployed
+from inndata.storage.store import Storage, StoredObject
+
+Ending = Result | Failure | None  # None if the file was overwritten or deleted first
+
+_SECONDS_PER_CHANGE = 0.1
+
+
+class Runner(Protocol):
+    def prepare(self, bundle: Bundle) -> None:
+        """Get ready, which may take seconds that must not come off the lease."""
+
+    def run(self, attempt: Attempt, log: Log) -> Failure | None: ...
+
+
+def work_area(storage: Storage, settings: ProcessorSettings, attempt_id: str = "") -> WorkArea:
+    return WorkArea(storage, settings.work_bucket, names.source_names(settings.source).folder, attempt_id)
+
+
+@dataclass
+class Run:
+    settings: ProcessorSettings
+    store: Storage
+    runner: Runner
+    deployed: Deployed
+    event: Event
+    live: StoredObject | None  # the file as it was last seen
+    history: History
+    claim: Step
+    log: Log
+
+    def __post_init__(self) -> None:
+        self._earlier_steps = self.history.whole_steps()
+        self._last_intent = next((step.intent for step in self.history.steps if step.intent), "")
+        self._work_areas: list[WorkArea] = []
+        self._transaction = self._new_transaction()
+
+    @property
+    def is_live(self) -> bool:
+        return self.live is not None and self.live.generation == self.claim.generation
+
+    def attempt(self) -> Ending:
+        """Adds the claim to the history. The caller adds the step that ends it, and then calls `clean_up`."""
+        with ThreadPoolExecutor(1) as pool:
+            ahead = pool.submit(self._read_ahead)
+            self.claim = self.history.add(self.claim)
+        try:
+            ahead.result()
+            return self._run()
+        except UnfinishedError:
+            raise
+        except InndataError as error:
+            return Failure.from_error(error)
+
+    def clean_up(self) -> None:
+        for work in self._work_areas:
+            work.empty()
+
+    def _read_ahead(self) -> None:
+        """Makes the calls that need not wait for the claim."""
+        if self._last_intent:
+            # Its processor may only be frozen. With nothing to copy from, it can write nothing when it wakes.
+            work_area(self.store, self.settings, self._last_intent).delete_content()
+
+    def _run(self) -> Ending:
+        transaction = self._transaction
+        return self._run_child(transaction) or self._publish(transaction, lambda: self._plan(transaction))
+
+    def _new_transaction(self) -> Transaction:
+        settings, release, name = self.settings, self.deployed.release, self.event.name
+        file = self.live if self.live and self.is_live else StoredObject(name, self.claim.generation, 0, 0)
+        work = work_area(self.store, settings)
+        self._work_areas.append(work)
+        url, path = f"gs://{settings.source_bucket}/{name}", name.removeprefix(release.folder_prefix)
+        former_urls = tuple(place + path for place in release.places if place + path != url)
+        origin = (settings.source, url, file.generation, file.created, release.commit, work.attempt_id)
+        lineage = Lineage(*origin, release.former_sources, former_urls)
+        return Transaction(work, settings, self.deployed.behaviour, file, lineage)
+
+    def _run_child(self, transaction: Transaction, **tables: object) -> Failure | None:
+        variables = {
+            variable_name("generation"): str(self.claim.generation),
+            variable_name("commit"): self.claim.commit,
+        }
+        # However long the claim took to write, the script must be gone before the lease is.
+        deadline = self.claim.lease_until - limits.LEASE_MARGIN_SECONDS / 2
+        place = (self.settings.source_bucket, self.event.name)
+        attempt = Attempt(self.deployed.bundle, *place, variables, deadline, transaction, tables)
+        return self.runner.run(attempt, self.log)
+
+    def _plan(self, transaction: Transaction) -> Intent:
+        return plan_outputs(transaction, self._earlier_outputs(transaction))
+
+    def _publish(
+        self, transaction: Transaction, plan: Callable[[], Intent], needs_file: bool = True
+    ) -> Ending:
+        """Records the intent and carries it out. The calls that come before the commit are made at once."""
+        if time.time() >= self.claim.lease_until:
+            raise stopped_before_publishing()
+        work = transaction.work
+        seconds = limits.LEASE_MARGIN_SECONDS + _SECONDS_PER_CHANGE * len(transaction.held)
+        announcement = self.claim._replace(
+            intent=work.attempt_id,
+            outputs=tuple(Output(mask(transaction.url_of(each.name))) for each in transaction.outputs()),
+            lease_until=max(self.claim.lease_until, time.time() + seconds),
+        )
+        with ThreadPoolExecutor(3) as pool:
+            staged = pool.submit(work.stage, transaction.contents())
+            live = pool.submit(self.store.stat, self.settings.source_bucket, self.event.name)
+            planned = pool.submit(plan)
+            try:
+                announcement = self.history.add(announcement)
+            except InndataError as error:  # the step may have been added all the same
+                raise UnfinishedError(error) from error
+        self.live = live.result()
+        if needs_file and not self.is_live:
+            return None
+        intent = planned.result().with_staged(staged.result())
+        try:
+            publish(intent, work, announcement.lease_until)
+        except InndataError as error:
+            if not is_temporary(error):
+                raise
+            self.history.add(announcement._replace(lease_until=0))  # so that the next message finishes it
+            raise UnfinishedError(error) from error
+        return intent.result
+
+    def _earlier_outputs(self, transaction: Transaction) -> EarlierOutputs:
+        """What earlier runs have written, back to the last that replaced all before it."""
+        finished: dict[int, set[str]] = defaultdict(set)
+        intended: set[str] = set()
+        rewritten = Counter(mask(output.name) for output in transaction.outputs())
+        for step in self._steps_of_this_input(transaction.lineage):
+            written = Counter(output.url.removeprefix(transaction.url_of("")) for output in step.outputs)
+            # No run deletes a version of a table.
+            are_versions = step.delivery or transaction.behaviour.tables
+            left = [name for name in written - rewritten if not (are_versions and likely_table_path(name))]
+            (finished[step.generation] if step.state == "done" else intended).update(left)
+            if step.replaces_all:
+                break
+        cut_off = intended.difference(*finished.values())
+        of_this_upload = finished.pop(self.claim.generation, set()) | cut_off
+        uploads = [self._unmasked(each, transaction.lineage) for each in (of_this_upload, *finished.values())]
+        return EarlierOutputs(uploads[0], uploads[1:])
+
+    def _steps_of_this_input(self, lineage: Lineage) -> Iterator[Step]:
+        """Newest first, and then those from where the file lay before. A copy counts as its original."""
+        may_be_copy = True
+        for step in self._earlier_steps:
+            may_be_copy &= step.state != "done" or step.generation == self.claim.generation
+            yield step
+        for url in lineage.former_urls:
+            bucket, _, name = url.removeprefix("gs://").partition("/")
+            ledger = Ledger(self.store, self.settings.ledger_bucket, self.settings.source, bucket)
+            history = ledger.history(name)
+            if history.steps:
+                may_be_copy &= _has_same_content(history.steps[0], self.claim)
+            for step in history.whole_steps():
+                is_original = may_be_copy and step.generation == history.steps[0].generation
+                yield step._replace(generation=self.claim.generation) if is_original else step
+
+    def _unmasked(self, masked: set[str], lineage: Lineage) -> Sequence[str]:
+        """Finds the outputs whose names the ledger has masked, as it now and then does with a random name."""
+        found = [name for name in masked if MASK not in name]
+        for prefix in {name.partition(MASK)[0] for name in masked if MASK in name}:
+            similar = self.store.list(self.settings.product_bucket, prefix)
+            found += [
+                item.name
+                for item in similar
+                if {mask(item.name), mask_as_stored(item.name)} & masked
+                and not lineage.is_from_another_input(item)
+            ]
+        return found
+
+
+class UnfinishedError(InndataError):
+    """Storage failed in mid-publication. The attempt does not end, since the next message will finish it."""
+
+    def __init__(self, cause: InndataError) -> None:
+        super().__init__(cause.problem, cause.remedy)
+
+
+def _has_same_content(first: Step, second: Step) -> bool:
+    """A file that was put in a local bucket has no checksum."""
+    checksums = {first.checksum, second.checksum}
+    return first.size == second.size and (len(checksums) == 1 or "" in checksums)

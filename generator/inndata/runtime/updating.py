@@ -1,0 +1,52 @@
+"""Joins a deployed release with the key for pseudonyms, as the declared source that publishing works on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any
+
+from inndata.contract.settings import ProcessorSettings
+from inndata.publishing.declared_source import DeclaredSource
+from inndata.publishing.regrouping import RedeployedError
+from inndata.publishing.updates import files_to_update
+from inndata.state.events import Event
+from inndata.state.releases import Deployed, ReleaseStore
+from inndata.storage.store import Storage
+
+
+def declared_source(
+    store: Storage, settings: ProcessorSettings, deployed: Deployed, key: str | None
+) -> DeclaredSource:
+    def is_deployed() -> bool:
+        now = ReleaseStore(store, settings.scripts_bucket, settings.source).deployed()
+        return now is not None and now.declaration == deployed.declaration
+
+    declared = (deployed.behaviour, deployed.release.folder_prefix, deployed.declaration)
+    return DeclaredSource(store, settings, *declared, partial(_cipher, key), is_deployed)
+
+
+def events_for_update(
+    store: Storage,
+    settings: ProcessorSettings,
+    key: str | None,
+    is_wanted: Callable[[str], bool] = lambda name: True,
+) -> Iterator[Event]:
+    """Yields the events that bring the source's tables up to the deployed declaration, if it has one."""
+    releases = ReleaseStore(store, settings.scripts_bucket, settings.source)
+    while (deployed := releases.deployed()) and deployed.behaviour.tables:
+        if not deployed.release.can_run_on(settings.infrastructure):
+            return
+        with suppress(RedeployedError):
+            source = declared_source(store, settings, deployed, key)
+            for due in files_to_update(source, deployed.bundle.has_script, is_wanted):
+                yield Event(
+                    settings.source_bucket, due.name, due.generation, due.request, delivery=due.delivery
+                )
+            return
+
+
+@lru_cache(maxsize=1)
+def _cipher(key: str | None) -> Any:
+    from inndata.data.keys import load_key  # only for a file whose name holds an identity number
+
+    return load_key(key).cipher
