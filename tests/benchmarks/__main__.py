@@ -18,13 +18,15 @@ BENCHMARKS = [
     "file_import",
     "declared",
     "deliveries",
+    "latency",
+    "clock",
     "documents",
     "formats",
     "commands",
     "calls",
     "parquedit",
 ]
-ONLY_BY_NAME = ["declared_faults"]
+ONLY_BY_NAME = ["declared_faults", "histories"]
 
 known = BENCHMARKS + ONLY_BY_NAME
 if unknown := set(sys.argv[1:]) - set(known):

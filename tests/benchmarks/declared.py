@@ -49,11 +49,11 @@ def ours(path, options=""):
     return [sys.executable, "-c", OURS.replace("{}", options), path]
 
 
-def _install_peer(folder):
+def install_peer(folder, *more):
     python, uv = folder / "peer/bin/python", BIN / "uv"
     seconds(
         [uv, "venv", "--python", sys.executable, folder / "peer"],
-        [uv, "pip", "install", "--compile-bytecode", "--python", python, *PEER],
+        [uv, "pip", "install", "--compile-bytecode", "--python", python, *PEER, *more],
     )
     return python
 
@@ -89,7 +89,7 @@ def _made_up(folder, ending, rows):
 
 
 def run(folder):
-    python = _install_peer(folder)
+    python = install_peer(folder)
     for ending, rows in (("csv", 1_000_000), ("jsonl", 200_000)):
         _against_dlt(python, _made_up(folder, ending, rows), rows)
         _with_key(_made_up(folder, ending, 10 * rows), 10 * rows)
