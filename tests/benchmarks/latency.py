@@ -9,6 +9,7 @@ import time
 
 from inndata.contract.access import Grant
 from inndata.gateway.server import StorageServer
+from inndata.storage.checksums import checksum_of
 from tests.benchmarks import declared, deliveries
 from tests.benchmarks.file_import import made_up_csv
 from tests.benchmarks.measure import medians, report, seconds
@@ -36,6 +37,8 @@ class SlowServer(StorageServer):
     calls = ()
 
     async def answer(self, request):
+        if "/metadata/" in request.path:  # which lies on the instance itself
+            return await super().answer(request)
         start = time.perf_counter()
         await asyncio.sleep(ADDED_SECONDS)
         if isinstance(self.calls, list):
@@ -82,7 +85,8 @@ def large_file(folder):
         del environment["PYTHONPATH"]
 
         def ours():
-            push = cloud.upload("a/rows.csv", content + b"%d%s" % (random.randrange(10**9), last_row))
+            new = content + b"%d%s" % (random.randrange(10**9), last_row)
+            push = cloud.push_for(cloud.store.insert(SOURCE, "a/rows.csv", new, {"crc32c": checksum_of(new)}))
             start, service = time.perf_counter(), cloud.start(command=SERVICE)
             assert service.push(push) == 204
             elapsed = time.perf_counter() - start

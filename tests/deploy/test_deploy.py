@@ -1,10 +1,14 @@
+import json
+from dataclasses import replace
+
+import pyarrow.parquet as pq
 import pytest
 
 from inndata.deploy import shipping
 from inndata.repo.git import Git
 from inndata.state.releases import ReleaseStore
 from inndata.terraform.program import TerraformError
-from tests.support.cloud import SCRIPTS, bundle_of, settings_with
+from tests.support.cloud import PRODUCT, SCRIPTS, SOURCE, bundle_of, settings_with
 from tests.support.repos import IMPORTS, PROD, SCRIPT, generate
 from tests.support.stories import TEAM_SETTINGS
 
@@ -207,3 +211,32 @@ def test_a_manual_apply_after_the_deploy_sends_the_files_that_waited(story):
     assert "a gets 1 file that waited" in generate("apply", story.repo.root, input="y\n").stdout
     (push,) = story.pubsub.pushes["projects/obr-p-ab/topics/update-a"]
     assert push["message"]["attributes"]["objectId"] == "a/x"
+
+
+def declared(kr):
+    config = {"folder_prefix": "a", "tables": {"t": {"columns": {"kr": kr}}}}
+    return lambda repo: repo.remove(f"{PROD}/a").source("a", json.dumps(config), script=None)
+
+
+def test_a_merge_brings_a_table_up_to_date_also_where_a_file_is_gone(story):
+    story.merge(approved(story, declared("integer")))
+    cloud, pushes = story.cloud, story.pubsub.pushes["projects/obr-p-ab/topics/update-a"]
+    service = cloud.start(variables=cloud.settings.variables() | {"PUBSUB_EMULATOR_HOST": story.pubsub.host})
+    for number in "12":
+        assert service.push(cloud.upload(f"a/{number}.csv", f"kr\n{number}\n".encode())) == 204
+    cloud.store.delete(SOURCE, "a/1.csv")
+    pushes.clear()
+    assert "a brings its tables up to date" in story.merge(approved(story, declared("text"))).stdout
+    while pushes:
+        assert service.push(pushes.pop(0)) == 204
+    assert pq.read_table(cloud.store.root / PRODUCT / "a/t-current")["kr"].to_pylist() == ["1", "2"]
+
+
+def test_a_renamed_source_takes_over_its_ledger(story):
+    def rename(repo):
+        repo.remove(f"{PROD}/a").source("c", "folder_prefix: a")
+
+    assert story.cloud.start().push(story.cloud.upload("a/x")) == 204
+    assert "c goes on where a stopped" in story.merge(approved(story, rename)).stdout
+    story.cloud.settings = replace(story.cloud.settings, source="c")
+    assert [file.state for file in story.cloud.statuses()] == ["done"]

@@ -9,7 +9,10 @@ import psutil
 import pyarrow.parquet as pq
 
 from inndata.contract import limits
-from tests.support.cloud import IDENTITY_NUMBER, LEDGER, PRODUCT, SOURCE
+from inndata.runtime.processor import Processor
+from inndata.runtime.updating import events_for_update
+from inndata.state.logs import Log
+from tests.support.cloud import IDENTITY_NUMBER, LEDGER, PRODUCT, SOURCE, TOPIC
 
 INCLUDE = ["lonn_{period}*"]
 TABLES = {"loenn": {"folder": "inndata", "max_bad_rows": 1, "columns": {"id": "text", "kr": "integer"}}}
@@ -138,3 +141,21 @@ def test_a_file_with_no_rows_is_refused_where_it_could_hide_a_delivery(service):
     assert state("a/2.csv", "id;kr\n") == "failed"
     service.cloud.deploy(None, include=INCLUDE, tables=TABLES)
     assert state("a/lonn_2026-01.csv", "id;kr\n") == "failed"
+
+
+def test_a_job_converts_the_stored_version_of_a_file_that_is_gone(cloud):
+    def run_job(event):
+        assert cloud.start(["job", json.dumps(event).encode().hex(), TOPIC]).wait() == 0
+
+    cloud.deploy(None, tables={"t": {"columns": {"kr": "integer"}}}, timeout_seconds=3600)
+    cloud.upload("a/x.csv", b"kr\n1\n")
+    run_job([SOURCE, "a/x.csv"])
+    cloud.store.delete(SOURCE, "a/x.csv")
+    cloud.deploy(None, tables={"t": {"columns": {"kr": "text"}}}, timeout_seconds=3600)
+    started = []
+    service = Processor(cloud.settings, cloud.store, None, Log(print), "service", hand_off=started.append)
+    for event in events_for_update(cloud.store, cloud.settings, None):
+        service.handle(event)
+    (event,) = started
+    run_job(event)
+    assert pq.read_table(cloud.store.root / PRODUCT / "a/t-current")["kr"].to_pylist() == ["1"]

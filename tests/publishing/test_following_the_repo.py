@@ -200,7 +200,7 @@ def test_check_names_the_samples_of_a_renamed_source(repo):
 def test_check_refuses_a_table_in_a_current_folder(repo):
     tables = {name: {"columns": COLUMNS} for name in ("t", "t-current")}
     repo.source(config=json.dumps({"folder_prefix": "a", "tables": tables}), script=None)
-    assert "current folder" in repo.finding()["message"]
+    assert "current files" in repo.finding()["message"]
 
 
 @pytest.mark.parametrize(

@@ -113,10 +113,8 @@ def _deploy(
     bundles = {slug: source_bundle(version.tree, source) for slug, source in sources.items()}
     wanted: dict[str, Any] = {
         "image": context_tag(context),
-        "sources": {
-            slug: [bundles[slug].digest, _waiting_hash(environment, source)]
-            for slug, source in sources.items()
-        },
+        "source_bucket": environment.buckets["source"],
+        "sources": {slug: [bundles[slug].digest, _waiting_hash(source)] for slug, source in sources.items()},
     }
     while True:
         stored = record.read_to_change()
@@ -173,9 +171,16 @@ def _deploy(
         say(f"retired {slug}.")
     # Only a change to the prefixes or the companions can end a wait, so no other source's ledger is listed.
     old_hashes = {slug: entry[1] for slug, entry in deployed.items() if entry}
-    to_replay = [sources[slug] for slug in changed if old_hashes.get(slug) != wanted["sources"][slug][1]]
+    to_update = [sources[slug] for slug in changed]
+    to_replay = [source for source in to_update if old_hashes.get(source.slug) != _waiting_hash(source)]
+    # A record with no bucket is from Inndata 0.2, or from a deploy that did not end.
+    if stored.get("source_bucket") != wanted["source_bucket"]:
+        to_update = to_replay = [source for slug, source in sources.items() if slug not in without_service]
+        for source in (source for source in to_update if source.slug not in changed):
+            releases = ReleaseStore(store, environment.buckets["scripts"], source.slug)
+            releases.note_place(environment.processor_settings(source), deploy_number)
     replay_waiting(environment, to_replay, say)
-    update_tables(environment, [sources[slug] for slug in changed], say)
+    update_tables(environment, to_update, say)
     stop_if_overtaken()
     if not record.replace({"commit": version.commit, "turn": deploy_number, **wanted}):
         raise _OvertakenError
@@ -187,10 +192,9 @@ def _deploy(
     return "unchanged"
 
 
-def _waiting_hash(environment: Environment, source: Source) -> str:
-    """Returns a hash of the settings that say where files are, and that can make one wait."""
+def _waiting_hash(source: Source) -> str:
+    """Returns a hash of the settings that can make a file wait."""
     settings = [
-        environment.buckets_of(source)[0],
         source.infrastructure.folder_prefix,
         source.infrastructure.read_prefixes,
     ]

@@ -24,6 +24,7 @@ from inndata.gateway.seen_listing import SeenListing
 from inndata.publishing.lineage import Lineage
 from inndata.publishing.versions import WrittenTable
 from inndata.publishing.work_area import Content, Held, WorkArea, size_of
+from inndata.storage.checksums import checksum_of_chunks
 from inndata.storage.store import CHECKSUMS, Properties, StoredObject, changed_error
 
 # Parquedit commits to its catalogue at once, so the files that a commit names must exist at once too.
@@ -227,6 +228,11 @@ class Transaction(Buckets):
     def fetch_small_input(self) -> None:
         """Reads a small input now, so that nobody need wait for it later."""
         self._held_content(self.settings.source_bucket, self.input)
+
+    def input_checksum(self) -> str:
+        """A file that was put in a local bucket has none, so it is read for that."""
+        chunks = self._stored_chunks(self.settings.source_bucket, self.input, 0, self.input.size)
+        return self.input.checksum or checksum_of_chunks(chunks)
 
     def _small_input(self) -> bytes:
         """Reads the input whole and only once, since a library may ask for many ranges of it."""

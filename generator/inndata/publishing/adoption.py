@@ -9,8 +9,9 @@ knows of a later file with the same content, and of a delivery that `include` ha
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from string import ascii_lowercase, digits
-from typing import Any
+from typing import NamedTuple
 
 from inndata.contract import names
 from inndata.publishing.current import Arrival
@@ -21,6 +22,14 @@ from inndata.storage.parallel import in_parallel
 from inndata.storage.store import StoredObject
 
 _UNKNOWN_GENERATION = 1
+
+
+class _OlderRecord(NamedTuple):
+    source_file: str
+    arrived: float
+    is_withdrawn: bool
+    number: int
+    digest: str
 
 
 def stored_versions(table: StoredTable) -> Iterator[tuple[Delivery, int, StoredObject]]:
@@ -50,41 +59,40 @@ def adopted_records(
     table: StoredTable, versions: Iterable[tuple[Delivery, int, StoredObject]]
 ) -> Iterator[DeliveryRecord]:
     """An arrival here has its whole name in the source bucket, since the prefix of that time is unknown."""
-    by_delivery: dict[Delivery, dict[int, StoredObject]] = defaultdict(dict)
-    for delivery, number, item in versions:
-        by_delivery[delivery][number] = item
-    older_records = _records_of_format_1(table) if by_delivery else {}
-    with_older_records = {path for path, _ in older_records}
-    for delivery, by_number in by_delivery.items():
+    older_records: dict[tuple[str, str], list[_OlderRecord]] | None = None
+    for delivery, group in groupby(versions, lambda version: version[0]):
+        by_number = {number: item for _, number, item in group}
+        if older_records is None:
+            older_records = _records_of_format_1(table)
+            with_older_records = {path for path, _ in older_records}
         # A table in the folder of this one's name may have a name that looks like a hash.
         inner = table._replace(path=f"{table.path}/{delivery.description}")
         may_be_table = delivery.description and "-" not in delivery.description
         if not (may_be_table and (inner.path in with_older_records or inner.table_record())):
-            yield _adopted(table, delivery, by_number, older_records.get((table.path, delivery.key), ()))
+            yield _adopted(delivery, by_number, older_records.get((table.path, delivery.key), ()))
 
 
 def _adopted(
-    table: StoredTable,
     delivery: Delivery,
     versions: Mapping[int, StoredObject],
-    older_records: Sequence[Mapping[str, Any]],
+    older_records: Sequence[_OlderRecord],
 ) -> DeliveryRecord:
     latest = max(versions)
-    highest = max([latest, *(older["versions"][table.path][0] for older in older_records)])
+    highest = max([latest, *(older.number for older in older_records)])
     record = DeliveryRecord(delivery, delivery, highest)
-    fitting = [older for older in older_records if older["versions"][table.path][0] == latest]
-    if any(older["is_withdrawn"] for older in fitting):
+    fitting = [older for older in older_records if older.number == latest]
+    if any(older.is_withdrawn for older in fitting):
         return record
     for number in sorted(versions)[:-1]:
         if recorded(versions[number], "input"):
             record = record.with_arrival(_arrival_in(versions[number]))
     current = _arrival_in(versions[latest])
-    if older := max(fitting, key=lambda older: older["arrived"], default=None):
+    if older := max(fitting, key=lambda older: older.arrived, default=None):
         if current.place:
             record = record.with_arrival(current)
-        if (current.source_file, current.arrived) != (older["source_file"], older["arrived"]):
-            current = _arrival_at(older["source_file"], older["arrived"], versions[latest])
-        current = current._replace(digest=older["versions"][table.path][1])
+        if (current.source_file, current.arrived) != (older.source_file, older.arrived):
+            current = _arrival_at(older.source_file, older.arrived, versions[latest])
+        current = current._replace(digest=older.digest)
     rivals = [each.arrived for each in record.arrivals if not each.has_name_of(current)]
     if rivals and max(rivals) >= current.arrived:
         current = current._replace(arrived=math.nextafter(max(rivals), math.inf))
@@ -110,15 +118,19 @@ def _arrival_at(url: str, arrived: float, version: StoredObject) -> Arrival:
     )
 
 
-def _records_of_format_1(table: StoredTable) -> dict[tuple[str, str], list[dict[str, Any]]]:
+def _records_of_format_1(table: StoredTable) -> dict[tuple[str, str], list[_OlderRecord]]:
     """By table and key. It finds them under any source's name, since the source may have been renamed."""
-    by_key = defaultdict(list)
+    by_key: dict[tuple[str, str], list[_OlderRecord]] = defaultdict(list)
     prefixes = [
         f"{names.DELIVERIES_FOLDER}/{first}" for first in digits + ascii_lowercase
     ]  # and not `.tables`
-    for listing in in_parallel(lambda prefix: list(table.store.list(table.bucket, prefix)), prefixes):
-        for item in (item for item in listing if item.name.endswith(".json")):
+
+    def read_below(prefix: str) -> None:
+        for item in (item for item in table.store.list(table.bucket, prefix) if item.name.endswith(".json")):
             values, key = table.values_in(item), item.name.rpartition("/")[2].removesuffix(".json")
+            file = (values["source_file"], values["arrived"], values["is_withdrawn"])
             for path in (path for path in values["versions"] if path.startswith(table.path)):
-                by_key[path, key].append(values)
+                by_key[path, key].append(_OlderRecord(*file, *values["versions"][path]))
+
+    in_parallel(read_below, prefixes)
     return by_key

@@ -72,34 +72,33 @@ class _Regrouping:
 
     def run(self) -> TableRecord:
         unrecorded = set(self._with_versions)
-        changing: list[tuple[DeliveryRecord, _Sorted]] = []
         first_period: tuple[float, str] | None = None
-        for record, result in self._sorted_records():
-            unrecorded.discard(record.named_as)
-            if result.staying != record:
-                changing.append((record, result))
-            for each in (result.staying, *result.leaving):
-                if each.delivery.period and each.current:
-                    arrival = (each.arrivals[0].arrived, each.delivery.period)
+        for page in _pages(self._table.records()):
+            unrecorded.difference_update(record.named_as for record in page)
+            for record in self._regroup(page):
+                if record.delivery.period and record.current:
+                    arrival = (record.arrivals[0].arrived, record.delivery.period)
                     first_period = min(arrival, first_period or arrival)
         if self._adopt(unrecorded):
             raise ConflictError("The table has new records.", "They are read again.")
-        moving = defaultdict(list)
-        for _, result in changing:
-            for target in result.leaving:
-                moving[target.delivery].append(target)
-        in_parallel(self._add, moving.values())
-        in_parallel(lambda change: self._take_out(*change), changing)
         period = first_period and parse_period(first_period[1])
         unit = period.unit if period else ""
         return change_table_record(self._source, self._table, lambda old: self._table_record(old, unit))
 
-    def _sorted_records(self) -> Iterator[tuple[DeliveryRecord, _Sorted]]:
-        records = self._table.records()
-        while page := list(islice(records, limits.LISTING_PAGE)):
-            yield from ((record, _Sorted(record, [])) for record in page if self._is_in_place(record))
-            others = [record for record in page if not self._is_in_place(record)]
-            yield from zip(others, in_parallel(self._sorted, others), strict=True)
+    def _regroup(self, page: list[DeliveryRecord]) -> list[DeliveryRecord]:
+        """Returns the records that these have become."""
+        doubtful = [record for record in page if not self._is_in_place(record)]
+        results = list(zip(doubtful, in_parallel(self._sorted, doubtful), strict=True))
+        moving = defaultdict(list)
+        for _, result in results:
+            for target in result.leaving:
+                moving[target.delivery].append(target)
+        in_parallel(self._add, moving.values())
+        in_parallel(
+            lambda pair: self._take_out(*pair), [pair for pair in results if pair[0] != pair[1].staying]
+        )
+        changed = [record for _, result in results for record in (result.staying, *result.leaving)]
+        return [*filter(self._is_in_place, page), *changed]
 
     def _is_in_place(self, record: DeliveryRecord) -> bool:
         is_up_to_date = all(each.declaration == self._source.declaration for each in record.arrivals)
@@ -202,8 +201,8 @@ class _Regrouping:
             # Where there are records, a version of ours that has none is being published, or never was.
             if named_as in unrecorded and not (self._has_records and names.DECLARATION_KEY in item.metadata)
         )
-        records = [self._below_prefix(record) for record in adopted_records(self._table, versions)]
-        return any(in_parallel(lambda record: self._add([record]), records))
+        pages = _pages(map(self._below_prefix, adopted_records(self._table, versions)))
+        return sum(any(in_parallel(lambda record: self._add([record]), page)) for page in pages) > 0
 
     def _below_prefix(self, record: DeliveryRecord) -> DeliveryRecord:
         """Names an adopted record's files below the prefix, and puts it where new files will look for it."""
@@ -247,6 +246,12 @@ class _Regrouping:
         return TableRecord(
             source.declaration, uuid.uuid4().hex if old else "", unit, source.behaviour.part_names
         )
+
+
+def _pages(records: Iterator[DeliveryRecord]) -> Iterator[list[DeliveryRecord]]:
+    """A table may have more records than the processor has memory for."""
+    while page := list(islice(records, limits.LISTING_PAGE)):
+        yield page
 
 
 def _merged(record: DeliveryRecord, arrival: Arrival) -> DeliveryRecord:

@@ -10,7 +10,6 @@ from inndata.contract import names
 from inndata.publishing.current import Arrival
 from inndata.publishing.declared_source import DeclaredSource
 from inndata.publishing.deliveries import current_folder
-from inndata.publishing.records import DeliveryRecord, StoredTable
 from inndata.publishing.regrouping import regroup
 
 
@@ -30,19 +29,14 @@ def files_to_update(
     """
     changes = [regroup(source, table).change for table in source.tables.values()]
     request = names.UPDATE_REQUEST + uuid.uuid4().hex
-    up_to_date: Counter[int] = Counter()  # for each upload, by its hash: in how many tables
-    outdated: dict[str, set[Due]] = {}
-    for table in source.tables.values():
-        for record, arrival, is_outdated in _arrivals(source, table):
-            name = source.prefix + source.path_of(arrival)
-            if is_outdated:
-                due = Due(name, arrival.generation, request, record.delivery.key)
-                outdated.setdefault(name, set()).add(due)
-            else:
-                # A file that no longer passes has nothing to give to a table that is new.
-                up_to_date[hash((name, arrival.generation))] += (
-                    len(source.tables) if arrival.is_converted else 1
-                )
+    # These hold hashes, since a source may have more names than the processor has memory for.
+    up_to_date: Counter[int] = Counter()  # for each upload: in how many tables
+    outdated: set[int] = set()
+    for name, _, arrival, is_outdated in _arrivals(source):
+        if is_outdated:
+            outdated.add(hash(name))
+        else:  # a file that no longer passes has nothing to give to a table that is new
+            up_to_date[hash((name, arrival.generation))] += len(source.tables) if arrival.is_converted else 1
     # A file that has given no rows is tried once for each declaration. Nobody has asked for a script yet.
     once = (
         names.UPDATE_REQUEST + hashlib.sha256(repr((source.declaration, changes)).encode()).hexdigest()[:32]
@@ -50,29 +44,32 @@ def files_to_update(
     if has_script and not any(changes):
         once = ""
     for name, generation, _ in source.storage.list_briefly(source.settings.source_bucket, source.prefix):
-        if not source.takes(name.removeprefix(source.prefix)):
+        if not source.takes(path := name.removeprefix(source.prefix)):
             continue
-        if known := outdated.pop(name, None):
-            yield min(known)._replace(generation=generation)
+        if hash(name) in outdated:
+            outdated.remove(hash(name))
+            yield Due(name, generation, request, source.new_record(path).delivery.key)
         elif up_to_date[hash((name, generation))] < len(source.tables) and is_wanted(name):
             yield Due(name, generation, once)
-    for gone in outdated.values():
-        # Names that were masked may look alike, and so share a history.
-        yield from (
-            due._replace(request=f"{due.request}-{number}") for number, due in enumerate(sorted(gone))
-        )
+    asked: set[int] = set()
+    for name, key, arrival, is_outdated in _arrivals(source) if outdated else ():
+        # Names that were masked may look alike, and then share a history. So each has a request of its own.
+        if is_outdated and hash(name) in outdated and hash((name, key)) not in asked:
+            asked.add(hash((name, key)))
+            yield Due(name, arrival.generation, f"{request}-{len(asked)}", key)
 
 
-def _arrivals(source: DeclaredSource, table: StoredTable) -> Iterator[tuple[DeliveryRecord, Arrival, bool]]:
-    """Yields each arrival that the source takes, and whether it or its current file is out of date."""
-    stamps = {
-        hash((item.name, item.metadata.get(names.DIGEST_KEY), item.metadata.get(names.DECLARATION_KEY)))
-        for item in source.storage.list(table.bucket, current_folder(table.path))
-    }
-    for record in table.records():
-        current, name = record.current, record.delivery.current_name(table.path)
-        for arrival in record.arrivals:
-            needs_file = arrival is current and not arrival.is_unfit
-            lacks_file = needs_file and hash((name, arrival.digest, arrival.declaration)) not in stamps
-            if not arrival.is_skipped:
-                yield record, arrival, lacks_file or arrival.declaration != source.declaration
+def _arrivals(source: DeclaredSource) -> Iterator[tuple[str, str, Arrival, bool]]:
+    """Yields each table's arrivals, with the file's name and its delivery's key, and if it is outdated."""
+    for table in source.tables.values():
+        stamps = {
+            hash((item.name, item.metadata.get(names.DIGEST_KEY), item.metadata.get(names.DECLARATION_KEY)))
+            for item in source.storage.list(table.bucket, current_folder(table.path))
+        }
+        for record in table.records():
+            current, file = record.current, record.delivery.current_name(table.path)
+            for arrival in (arrival for arrival in record.arrivals if not arrival.is_skipped):
+                needs_file = arrival is current and not arrival.is_unfit
+                lacks_file = needs_file and hash((file, arrival.digest, arrival.declaration)) not in stamps
+                is_outdated = lacks_file or arrival.declaration != source.declaration
+                yield source.prefix + source.path_of(arrival), record.delivery.key, arrival, is_outdated

@@ -22,7 +22,6 @@ from inndata.publishing.results import Result
 from inndata.runtime.attempt import Failure
 from inndata.runtime.run import Ending, Run
 from inndata.state.fault_reports import save_fault_report
-from inndata.storage.checksums import checksum_of_chunks
 from inndata.storage.parallel import in_parallel
 
 _IS_CONVERTED = "stored version is converted to today's declaration, with null in any column that it lacks."
@@ -91,7 +90,7 @@ class DeclaredRun(Run):
         earlier += [known.generation for known in file.known().values() if not file.is_same_upload(known)]
         may_be_correction = bool(file.upload.parts) or any(each != generation for each in earlier)
         with ThreadPoolExecutor(1) as pool:
-            checksum = pool.submit(self._checksum)
+            checksum = pool.submit(self._transaction.input_checksum)
             failure = self._run_child(
                 self._transaction,
                 parts=file.upload.parts,
@@ -102,11 +101,6 @@ class DeclaredRun(Run):
         self.claim = self.claim._replace(checksum=checksum.result())
         self._save_faults(self._transaction)
         return failure
-
-    def _checksum(self) -> str:
-        """A file that was put in a local bucket has none, and its copy must be recognised too."""
-        file, bucket = self._transaction.input, self.settings.source_bucket
-        return file.checksum or checksum_of_chunks(self.store.chunks(bucket, file, 0, file.size))
 
     def _save_faults(self, transaction: Transaction) -> None:
         if transaction.faults:

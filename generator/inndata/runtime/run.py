@@ -73,8 +73,8 @@ class Run:
         try:
             ahead.result()
             return self._run()
-        except UnfinishedError:
-            raise
+        except _UnfinishedError as unfinished:
+            raise unfinished.error from None
         except InndataError as error:
             return Failure.from_error(error)
 
@@ -137,7 +137,7 @@ class Run:
             try:
                 announcement = self.history.add(announcement)
             except InndataError as error:  # the step may have been added all the same
-                raise UnfinishedError(error) from error
+                raise _UnfinishedError(error) from error
         self.live = live.result()
         if needs_file and not self.is_live:
             return None
@@ -148,7 +148,7 @@ class Run:
             if not is_temporary(error):
                 raise
             self.history.add(announcement._replace(lease_until=0))  # so that the next message finishes it
-            raise UnfinishedError(error) from error
+            raise _UnfinishedError(error) from error
         return intent.result
 
     def _earlier_outputs(self, transaction: Transaction) -> EarlierOutputs:
@@ -199,11 +199,11 @@ class Run:
         return found
 
 
-class UnfinishedError(InndataError):
+@dataclass
+class _UnfinishedError(Exception):
     """Storage failed in mid-publication. The attempt does not end, since the next message will finish it."""
 
-    def __init__(self, cause: InndataError) -> None:
-        super().__init__(cause.problem, cause.remedy)
+    error: InndataError
 
 
 def _has_same_content(first: Step, second: Step) -> bool:

@@ -197,14 +197,18 @@ class ReleaseStore:
 
         def push(pointer: Pointer) -> Pointer:
             earlier = pointer.get("releases", [])[: limits.ROLLBACKS]
-            # A pointer from Inndata 0.2 has no places.
-            known = pointer.get("places") or [_place(settings, Release.from_entry(each)) for each in earlier]
-            places = list(dict.fromkeys([_place(settings, Release.from_entry(entry)), *known]))
+            places = _places(pointer, settings, [entry, *earlier])
             if earlier and _is_same_release(Release.from_entry(earlier[0]), Release.from_entry(entry)):
                 earlier = earlier[1:]  # or a rollback would change nothing
             return {"releases": [entry, *earlier], "places": places, "retired": []}
 
         return self._change_pointer(deploy_number, push)
+
+    def note_place(self, settings: ProcessorSettings, deploy_number: int) -> None:
+        """Remembers the source's bucket, so that its files are recognised when they are copied to another."""
+        self._change_pointer(
+            deploy_number, lambda pointer: {"places": _places(pointer, settings, pointer.get("releases", []))}
+        )
 
     def retire(self, deploy_number: int) -> bool:
         """Empties the pointer, so that a source that is added again waits for its new script."""
@@ -253,8 +257,10 @@ def _release_in(pointer: Pointer, entry: Mapping[str, Any]) -> Release:
     return Release.from_entry(entry)._replace(places=places, former_sources=former_sources)
 
 
-def _place(settings: ProcessorSettings, release: Release) -> str:
-    return f"gs://{settings.source_bucket}/{release.folder_prefix}"
+def _places(pointer: Pointer, settings: ProcessorSettings, entries: list[Mapping[str, Any]]) -> list[str]:
+    """A pointer from Inndata 0.2 has no places, but its earlier releases have their prefixes."""
+    urls = [f"gs://{settings.source_bucket}/{Release.from_entry(entry).folder_prefix}" for entry in entries]
+    return list(dict.fromkeys([*urls[:1], *pointer.get("places", urls)]))
 
 
 def _is_same_release(old: Release, new: Release) -> bool:

@@ -41,7 +41,9 @@ class _PlainFolder:
             suppress(FileNotFoundError, NotADirectoryError),
             os.scandir(os.path.join(bucket, folder)) as entries,
         ):
-            for entry in (entry for entry in entries if entry.name.startswith(start)):
+            for entry in sorted(
+                (each for each in entries if each.name.startswith(start)), key=lambda each: each.name
+            ):
                 name = f"{names.as_folder(folder)}{entry.name}"
                 yield from self.list(bucket, f"{name}/") if entry.is_dir() else [StoredObject(name, 0, 0, 0)]
 
