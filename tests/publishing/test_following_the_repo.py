@@ -213,3 +213,12 @@ def test_check_refuses_a_table_in_a_current_folder(repo):
 def test_the_plan_says_what_becomes_of_the_old_files(team, change, words):
     team.declare().repo.commit().branch()
     assert words in generate("plan", team.declare(**change).repo.root).stdout.replace("\n    ", " ")
+
+
+def test_a_table_that_a_script_returns_is_made_anew_in_another_folder(team):
+    script = "import pandas as pd\n\ndef main(source_file):\n    return pd.read_csv(source_file)\n"
+    tables = {"t": {"folder": "foer", "columns": COLUMNS}}
+    team.declare(script=script, tables=tables).send("lonn_202601.csv", 1).run()
+    team.declare(script=script).run()
+    assert team.column() == [1]
+    assert "nothing new" in team.declare(script=f"{script}# a change to the script alone").run()

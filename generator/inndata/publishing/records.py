@@ -40,7 +40,7 @@ class DeliveryRecord(NamedTuple):
     @property
     def is_adopted(self) -> bool:
         """Whether it rests on versions alone, and no file has been published or converted since."""
-        return not any(arrival.declaration for arrival in self.arrivals)
+        return bool(self.arrivals) and not any(arrival.declaration for arrival in self.arrivals)
 
     def find(self, file: Arrival) -> Arrival | None:
         return next((arrival for arrival in self.arrivals if arrival.has_name_of(file)), None)
@@ -66,7 +66,7 @@ class DeliveryRecord(NamedTuple):
 
 class TableRecord(NamedTuple):
     declaration: str = ""  # the digest of the declaration by which the files are grouped into deliveries
-    change: str = ""  # an id of the latest change of declaration. Empty until the first
+    change: str = ""  # an id of the latest change of declaration. Empty if the table was only adopted
     unit: str = ""  # the length of the first delivery's period
     parts: tuple[str, ...] = ()  # the names under `include`
 

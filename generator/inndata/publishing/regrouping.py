@@ -73,9 +73,11 @@ class _Regrouping:
     def run(self) -> TableRecord:
         unrecorded = set(self._with_versions)
         first_period: tuple[float, str] | None = None
+        is_adopted = False
         for page in _pages(self._table.records()):
             unrecorded.difference_update(record.named_as for record in page)
             for record in self._regroup(page):
+                is_adopted |= record.is_adopted
                 if record.delivery.period and record.current:
                     arrival = (record.arrivals[0].arrived, record.delivery.period)
                     first_period = min(arrival, first_period or arrival)
@@ -83,7 +85,10 @@ class _Regrouping:
             raise ConflictError("The table has new records.", "They are read again.")
         period = first_period and parse_period(first_period[1])
         unit = period.unit if period else ""
-        return change_table_record(self._source, self._table, lambda old: self._table_record(old, unit))
+        change = "" if is_adopted and not self._has_records else uuid.uuid4().hex
+        return change_table_record(
+            self._source, self._table, lambda old: self._table_record(old, change, unit)
+        )
 
     def _regroup(self, page: list[DeliveryRecord]) -> list[DeliveryRecord]:
         """Returns the records that these have become."""
@@ -235,7 +240,7 @@ class _Regrouping:
                 files[created].append(name)
         return files
 
-    def _table_record(self, old: TableRecord | None, unit: str) -> TableRecord:
+    def _table_record(self, old: TableRecord | None, change: str, unit: str) -> TableRecord:
         source = self._source
         if old and old.declaration == source.declaration:
             return old
@@ -243,9 +248,7 @@ class _Regrouping:
             folder = f"{names.DELIVERIES_FOLDER}/{names.source_names(source.settings.source).folder}"
             if content := self._storage.read(self._table.bucket, f"{folder}period-length"):  # of Inndata 0.2
                 unit = unit or self._table.parsed(content, f"{folder}period-length")["unit"]
-        return TableRecord(
-            source.declaration, uuid.uuid4().hex if old else "", unit, source.behaviour.part_names
-        )
+        return TableRecord(source.declaration, change, unit, source.behaviour.part_names)
 
 
 def _pages(records: Iterator[DeliveryRecord]) -> Iterator[list[DeliveryRecord]]:

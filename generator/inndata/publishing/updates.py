@@ -37,19 +37,18 @@ def files_to_update(
             outdated.add(hash(name))
         else:  # a file that no longer passes has nothing to give to a table that is new
             up_to_date[hash((name, arrival.generation))] += len(source.tables) if arrival.is_converted else 1
-    # A file that has given no rows is tried once for each declaration. Nobody has asked for a script yet.
+    # A file that has given no rows is tried once for each declaration.
     once = (
         names.UPDATE_REQUEST + hashlib.sha256(repr((source.declaration, changes)).encode()).hexdigest()[:32]
     )
-    if has_script and not any(changes):
-        once = ""
+    may_run = any(changes) or not has_script  # an upgrade of Inndata is no reason to run a script
     for name, generation, _ in source.storage.list_briefly(source.settings.source_bucket, source.prefix):
         if not source.takes(path := name.removeprefix(source.prefix)):
             continue
         if hash(name) in outdated:
             outdated.remove(hash(name))
             yield Due(name, generation, request, source.new_record(path).delivery.key)
-        elif up_to_date[hash((name, generation))] < len(source.tables) and is_wanted(name):
+        elif may_run and up_to_date[hash((name, generation))] < len(source.tables) and is_wanted(name):
             yield Due(name, generation, once)
     asked: set[int] = set()
     for name, key, arrival, is_outdated in _arrivals(source) if outdated else ():
