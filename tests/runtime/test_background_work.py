@@ -1,4 +1,4 @@
-"""Work that a script leaves to processes and pools. If some of it fails unseen, the attempt fails."""
+"""Work that a script leaves to processes and pools. It is waited for, and a process must not fail."""
 
 import pytest
 
@@ -8,10 +8,11 @@ from tests.support.cloud import Cloud, bundle_of, settings_with
 
 # Each case is the value of a variable, so that all of them share one fork server.
 SCRIPT = """
-import multiprocessing, os, resource, sys, threading, time
+import multiprocessing, os, resource, sys, threading, time, weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing import Pool, Process
+from multiprocessing.pool import ThreadPool
 
 def invert(number):
     return 1 / number
@@ -20,6 +21,10 @@ def start(target, *arguments, kind=Process, **options):
     process = kind(target=target, args=arguments, **options)
     process.start()
     return process
+
+def write_late(path):
+    time.sleep(0.2)
+    open(path, "w").close()
 
 def in_thread(number):
     start(invert, number, kind=threading.Thread).join()
@@ -51,14 +56,8 @@ def run(tmp_path_factory):
         ("start(invert, 0, kind=multiprocessing.get_context('spawn').Process).join()", "exit code 1"),
         ("start(sys.exit, 3).join()", "exit code 3"),
         ("p = start(time.sleep, 60); os.kill(p.pid, 9); p.join()", "killed by signal 9"),
-        ("start(lambda: start(invert, 0).join()).join()", "Process-1:1 ended with exit code 1"),
-        ("start(in_thread, 0).join()", "ZeroDivisionError"),
-        ("with ThreadPoolExecutor() as pool: pool.submit(invert, 0)", "ZeroDivisionError"),
-        ("ThreadPoolExecutor().map(invert, [1, 0])", "ZeroDivisionError"),
-        ("with ProcessPoolExecutor(1) as pool: pool.map(invert, [1, 0])", "ZeroDivisionError"),
-        ("with ProcessPoolExecutor(1) as pool: pool.submit(os._exit, 1)", "BrokenProcessPool"),
-        ("pool = Pool(1); pool.apply_async(invert, [0]); pool.close(); pool.join()", "ZeroDivisionError"),
-        ("with Pool(1) as pool: pool.map_async(time.sleep, [60])", "had not finished"),
+        ("p = start(lambda: time.sleep(0.2) or invert(0)); p.exitcode", "exit code 1"),
+        ("in_thread(0)", "ZeroDivisionError"),
     ],
 )
 def test_a_failure_that_main_never_saw_fails_the_attempt(run, case, cause):
@@ -70,6 +69,12 @@ def test_a_failure_that_main_never_saw_fails_the_attempt(run, case, cause):
     [
         "for p in [start(invert, 1), start(invert, 2)]: p.join()",
         "start(time.sleep, 60).terminate()",
+        "p = start(time.sleep, 60); p.kill(); p.join()",
+        "p = start(invert, 0); p.join(); assert p.exitcode == 1",
+        "p = start(invert, 1); p.join(); p.close()",
+        "with suppress(ZeroDivisionError): list(ThreadPoolExecutor(3).map(invert, [0, 0, 0]))",
+        "with ThreadPoolExecutor() as pool: task = weakref.ref(pool.submit(int))\nassert task() is None",
+        "with Pool(1) as pool: next(pool.imap(time.sleep, [0, 60]))",
         "start(time.sleep, 60, daemon=True)",
         "with suppress(ZeroDivisionError): ThreadPoolExecutor().submit(invert, 0).result()",
         "ThreadPoolExecutor().submit(invert, 0).exception()",
@@ -82,3 +87,18 @@ def test_a_failure_that_main_never_saw_fails_the_attempt(run, case, cause):
 )
 def test_work_that_went_well_or_whose_error_the_script_handled_is_done(run, case):
     assert run(case) is None
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "start(write_late, {path!r})",
+        "Pool(1).apply_async(write_late, [{path!r}])",
+        "ThreadPool(1).imap_unordered(write_late, [{path!r}])",
+        "ThreadPoolExecutor().submit(write_late, {path!r})",
+        "ProcessPoolExecutor(1).submit(write_late, {path!r})",
+    ],
+)
+def test_work_that_still_runs_when_main_returns_is_waited_for(run, tmp_path, case):
+    assert run(case.format(path=str(tmp_path / "late"))) is None
+    assert (tmp_path / "late").exists()

@@ -8,7 +8,6 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -75,14 +74,9 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
     result: dict[str, Any] = {"cause": "", "details": ""}
     child = os.getpid()
     failure: BaseException | None = None
-
-    def report_failure(error: BaseException) -> None:
-        cause, place, details = explainer.explain(error)
-        reporter.send("result", cause=cause, place=place, details=details)
-
     try:
         if task["has_script"] and not task["converts"]:
-            result["rows"] = _call_main(task, child, report_failure)
+            result["rows"] = _call_main(task, child)
         else:
             _write_tables(task["url"], task)
     except FinalError as error:
@@ -103,13 +97,11 @@ def run_script(task: dict[str, Any], reporter: Reporter) -> None:
         os._exit(1)
 
 
-def _call_main(
-    task: dict[str, Any], child: int, report_failure: Callable[[BaseException], None]
-) -> list[int | None]:
+def _call_main(task: dict[str, Any], child: int) -> list[int | None]:
     """Returns the rows of each output."""
     sys.path.insert(0, task["folder"])
     libraries.adapt_for_this_child()
-    background_work = BackgroundWork(task["folder"], report_failure)
+    background_work = BackgroundWork(task["folder"])
     exit_handlers = finishing.collect_exit_handlers(task["folder"])
     module = import_module(_MODULE)
     returned = module.main(task["url"])
