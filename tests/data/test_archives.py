@@ -273,3 +273,12 @@ def test_ctrl_c_leaves_nothing_half_written_or_running_and_the_next_run_goes_on(
     files = json.loads(subprocess.check_output([*command, "--format=json"]))["files"]
     assert sum(file["rows"] for file in files) == 20 * 20_000 + 3
     assert {file["columns"]["poeng"] for file in files} == {"float"}
+
+
+def test_a_remedy_names_the_commands_flag_or_pythons_option(archive):
+    archive.write("dat/kurs_g2015.dat", "0301 1xa\n")
+    assert "with `--bad-cells`" in convert(archive, code=1).stdout
+    file, out = archive / "dat/kurs_g2015.dat", archive / "one.parquet"
+    assert "option `--pad`" in generate("convert", file, "--widths", "a=20", "--out", out, code=1).stderr
+    with pytest.raises(DataError, match="option `pad`"):
+        convert_fixed_width(file, {"a": 20}, out)

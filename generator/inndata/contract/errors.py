@@ -65,8 +65,8 @@ class InndataError(Exception):
     exit_code = 1
     is_outage = False  # whether it is a fault of Google's that minutes may mend
 
-    def __init__(self, problem: str, remedy: Remedy) -> None:
-        self.problem, self.place, self.cause = problem, "", problem
+    def __init__(self, problem: str, remedy: Remedy, *, place: str = "") -> None:
+        self.problem, self.place, self.cause = problem, place, problem
         self._advice = remedy if isinstance(remedy, list) else [remedy]
         self.remedy, self.options = self._remedy_for(FrontEnd())  # the options that may settle it
         super().__init__(problem, self.remedy)
@@ -80,6 +80,11 @@ class InndataError(Exception):
     def about(cls, place: str, cause: str, remedy: Remedy) -> Self:
         """Reads as in "f.csv is empty"."""
         return cls(f"{place} {cause}", remedy)._with(place, cause)
+
+    @classmethod
+    def within(cls, place: str, cause: str, remedy: Remedy) -> Self:
+        """Reads as in "In f.csv, the separator could be..."."""
+        return cls(f"In {place}, {cause}", remedy)._with(place, cause)
 
     def _with(self, place: str, cause: str) -> Self:
         self.place, self.cause = place, cause

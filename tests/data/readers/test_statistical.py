@@ -196,7 +196,7 @@ def test_each_version_of_stata_is_read_in_any_number_of_parts(tmp_path, monkeypa
     # Stata itself leaves old bytes after the end of a text.
     path.write_bytes(path.read_bytes().replace(b"ja\0\0", b"ja\0x"))
     monkeypatch.setattr(limits, "BATCH_BYTES", 1)
-    allow(monkeypatch, 1)
+    allow(monkeypatch, 100)
     assert read_columns(path) == columns
 
 
@@ -263,3 +263,33 @@ def test_a_file_of_too_many_parts_is_refused_and_keep_is_a_remedy(saved, monkeyp
     with pytest.raises(DataError, match=r"about 200 rows of 5 columns.*memory_size.*`keep`"):
         read_columns(path)
     assert read_columns(path, keep=["B"]) == {"b": [1.5] * 200}
+
+
+@pytest.mark.parametrize(("version", "order"), [(114, "<"), (114, ">"), (117, "<"), (118, ">"), (119, "<")])
+def test_a_stata_file_that_is_cut_anywhere_in_its_value_labels_is_refused(tmp_path, version, order):
+    path, frame = (
+        tmp_path / "a.dta",
+        pd.DataFrame({"kunde": pd.Categorical(["A17", "B22"]), "by": ["Ski", "Mo"]}),
+    )
+    frame.to_stata(path, version=version, byteorder=order, write_index=False)
+    assert read_columns(path)["kunde"] == [0, 1]
+    whole = path.read_bytes()
+    for cut in [*range(1, 72), 200, len(whole) - 20]:
+        path.write_bytes(whole[:-cut])
+        with pytest.raises(DataError, match="dta is cut short"):
+            read_columns(path)
+
+
+def test_statas_long_texts_must_fit_in_memory_and_make_the_parts_smaller(tmp_path, monkeypatch):
+    path, texts = tmp_path / "a.dta", [str(row) * 10_000 for row in range(10)]
+    pd.DataFrame({"t": texts}).to_stata(path, version=118, write_index=False, convert_strl=["t"])
+    monkeypatch.setattr(limits, "BATCH_BYTES", 2000)
+    sizes, read = [], pyreadstat.read_dta
+    monkeypatch.setattr(
+        pyreadstat, "read_dta", lambda *a, **k: sizes.append(k.get("row_limit", 0)) or read(*a, **k)
+    )
+    assert read_columns(path) == {"t": texts}
+    assert max(sizes) <= 3
+    allow(monkeypatch, 90_000)
+    with pytest.raises(DataError, match=r"long texts \(strL\).*memory_size"):
+        read_columns(path)

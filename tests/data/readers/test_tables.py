@@ -132,7 +132,7 @@ def test_only_what_every_cell_allows_is_typed(read, content, expected):
         ("a.csv", "Ola;Nordmann;Lia 1;syk;42\nKari;Li;Lia 2;frisk;7\n", "figures where"),
         ("a.csv", "a,b\nx,1\ny,2\nI alt,3\n,\n", "ends in a total.*`totals`"),
         ("a.csv", "a,b\nkr,%\n1,2\n3,4\n", "second row of headings, or of units"),
-        ("a.csv", SAVED["a.xlsx"], "not (a )?text"),
+        ("a.csv", SAVED["a.xlsx"], "it is an Office document"),
         ("a.csv.gz", SAVED["packed.csv.gz"][:-9], "cannot be unpacked"),
         ("a.xlsx", workbook([["a"], [1]], sheets=2), "several sheets"),
         ("a.xlsx", "a,b", "cannot be read as a spreadsheet"),

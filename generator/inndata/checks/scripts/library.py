@@ -18,7 +18,8 @@ _KEYWORDS = {
     "to_inndata": "source_file keep pseudonymise columns codes text dates addresses postcodes "
     "allow_identity_numbers layout key out",
     "read_fixed_width": f"data layout {_FIXED_WIDTH}",
-    "convert_fixed_width": f"data layout out allow_identity_numbers jobs processes progress {_FIXED_WIDTH}",
+    "convert_fixed_width": "data layout out allow_identity_numbers jobs processes progress front_end "
+    + _FIXED_WIDTH,
     "pseudonymise": "table columns key",
     "depseudonymise": "table columns key",
     "product_path": "source_file suffix",

@@ -8,7 +8,7 @@ import click
 
 from inndata.cli.options import format_option
 from inndata.cli.signals import sigterm_as_interrupt
-from inndata.contract.errors import UsageError
+from inndata.contract.errors import FrontEnd, UsageError
 from inndata.contract.escape import printable
 
 
@@ -106,6 +106,7 @@ def convert(
     options["missing"] = _marks(options["missing"])
     if options["allow_identity_numbers"] == ["true"]:
         options["allow_identity_numbers"] = True
+    flags = FrontEnd(renamed={name: f"--{name.replace('_', '-')}" for name in options})
     with (
         sigterm_as_interrupt(),
         click.progressbar(length=1, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar,
@@ -115,7 +116,9 @@ def convert(
             bar.length, bar.finished = total, False
             bar.update(done - bar.pos)
 
-        results = convert_fixed_width(data, given, out, processes=True, progress=progress, **options)
+        results = convert_fixed_width(
+            data, given, out, processes=True, progress=progress, front_end=flags, **options
+        )
     if form == "json":
         summary = {
             "files": [vars(result) for result in results],

@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import DataError, FrontEnd
 from inndata.data.archives.conversion import Conversion, Task, convert
 from inndata.data.archives.script_choice import dated, script_for, stem_of
 from inndata.data.archives.workers import Progress, convert_all
@@ -41,6 +41,7 @@ def convert_fixed_width(
     jobs: int | None = None,
     processes: bool = False,
     progress: Progress = lambda done, total: None,
+    front_end: FrontEnd | None = None,
     **options: Any,
 ) -> list[Conversion]:
     """Convert a fixed-width file, or a folder of them, to Parquet. Returns how each file went.
@@ -48,7 +49,7 @@ def convert_fixed_width(
     `layout` may be a folder of SAS scripts, and the options are those of `read_fixed_width`. One file that is
     bad raises its error. In a folder it is reported as failed, and the others go on. Files that are already
     converted are left as they are. `processes` is quicker for many small files, but a script must then
-    have a `__main__` guard.
+    have a `__main__` guard. `front_end` is for a command, whose messages name the options in its own way.
     """
     data, out, chosen = os.fspath(data), os.fspath(out), options_of(FixedWidthOptions, options)
     if chosen.pseudonymise:
@@ -66,6 +67,7 @@ def convert_fixed_width(
         task.allowed = allow_identity_numbers is True or sorted(
             map(folded, allowed_names(allow_identity_numbers))
         )
+        task.front_end = front_end
         task.is_pseudonymising = bool(chosen.pseudonymise)
         task.recipe = recipes[task.result.layout] = recipes.get(task.result.layout) or _recipe(task)
     outputs = [task.result.out for task in tasks if task.result.out and chosen.pseudonymise]
@@ -83,9 +85,10 @@ def _convert_single(task: Task, was_output_removed: bool) -> Conversion:
     try:
         return convert(task).result
     except DataError as error:
+        worded = error.recast(DataError, task.front_end)
         if was_output_removed:
-            raise DataError(error.problem, f"{error.remedy} {_REMOVED}") from None
-        raise
+            raise DataError(worded.problem, f"{worded.remedy} {_REMOVED}", place=worded.place) from None
+        raise worded from None
 
 
 def _recipe(task: Task) -> str:
@@ -100,7 +103,9 @@ def _single_task(data: str, out: str) -> Task:
     if out.endswith(("/", os.sep)) or is_folder(out):
         out = posixpath.join(out, f"{stem_of(name)}.parquet")
     if not out.lower().endswith(".parquet") or os.path.abspath(out) == os.path.abspath(data):
-        raise DataError(f"{out} cannot take the result.", "Give a name that ends in .parquet, or a folder.")
+        raise DataError.about(
+            out, "cannot take the result.", "Give a name that ends in .parquet, or a folder."
+        )
     return Task(ListedFile(name, data, version_of(data)), Conversion(name, out))
 
 
@@ -112,7 +117,7 @@ def _archive_tasks(data: str, out: str) -> list[Task]:
             task.result.state, task.result.out = "skipped", ""
     targets = Counter(task.result.out.lower() for task in tasks if task.result.out)
     if not targets:
-        raise DataError(f"{data} has no data files.", "Are the data and the layout swapped?")
+        raise DataError.about(data, "has no data files.", "Are the data and the layout swapped?")
     for result in (task.result for task in tasks):
         if targets[result.out.lower()] > 1:
             result.error = f"Another file would become {result.out} too. Rename or remove one of them."
@@ -127,7 +132,7 @@ def _give_layouts(tasks: Sequence[Task], given: AnyLayout, is_archive: bool) -> 
         return
     paths = {f.name: f.path for f in files_below(os.fspath(given)) if f.name.lower().endswith(".sas")}
     if not paths:
-        raise DataError(f"{given} has no .sas files.", "Are the data and the layout swapped?")
+        raise DataError.about(str(given), "has no .sas files.", "Are the data and the layout swapped?")
     scripts, files = [dated(name) for name in paths], [dated(task.file.name) for task in tasks]
     series = {file.series for file in files}
     if not is_archive and len({script.series for script in scripts}) > 1:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from inndata.contract.errors import DataError
+from inndata.contract.errors import Advice, DataError, FrontEnd
 from inndata.contract.identity import FEWEST_DIGITS
 from inndata.data.archives.reading import metadata_of, plan_for
 from inndata.data.core.batches import Batches
@@ -21,9 +21,9 @@ from inndata.data.readers.fixedwidth.fields import Layout
 from inndata.data.readers.fixedwidth.options import FixedWidthOptions, Widened
 from inndata.data.readers.fixedwidth.reader import FixedWidth
 
-_GUARD_REMEDY = (
-    "Name it in `--pseudonymise`, or leave it out of `--keep`. If all who read the result may see them, name "
-    "it in `--allow-identity-numbers`. In Python, that option is `allow_identity_numbers`."
+_GUARD_REMEDY = Advice(
+    "Name it in {pseudonymise}, or leave it out of {keep}. If all who read the result may see them, name it "
+    "in {allow_identity_numbers}."
 )
 
 
@@ -54,6 +54,7 @@ class Task:
     allowed: list[str] | bool = False  # the columns that may hold identity numbers in the clear
     is_pseudonymising: bool = False  # whether the run is, even if this file has none of those columns
     recipe: str = ""  # a hash of all that the result depends on, beside the data
+    front_end: FrontEnd | None = None
 
 
 def convert(task: Task, must_stop: Callable[[], bool] = lambda: False) -> Task:

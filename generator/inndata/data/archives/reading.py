@@ -40,8 +40,9 @@ def plan_for(raw: FixedWidth, options: FixedWidthOptions) -> Plan:
     for field in raw.fields:
         labels = raw.layout.labels_of(field) if field.name in raw.to_pseudonymise else {}
         if labels and holds_identity_numbers(list(labels.values()), field.name):
-            raise DataError(
-                f"In {raw.layout.origin}, the format of {field.name} has identity numbers for labels, "
+            raise DataError.within(
+                raw.layout.origin,
+                f"the format of {field.name} has identity numbers for labels, "
                 "so the field holds only their codes.",
                 "Convert the file with `to_inndata`, which makes the pseudonyms from the labels.",
             )

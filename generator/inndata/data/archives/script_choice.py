@@ -63,16 +63,18 @@ def script_for(file: Dated, scripts: Sequence[Dated], every_series: set[str]) ->
     ]:
         return _only(file, [script for script in namesakes if script.folder == file.folder] or namesakes)
     if not candidates:
-        raise DataError(f"No script is named like {file.name}.", _NAME_IT)
+        raise DataError(f"No script is named like {file.name}.", _NAME_IT, place=file.name)
     if len({script.series for script in candidates}) > 1 or file.first is None or file.last is None:
         return _only(file, candidates)
     valid = [script for script in candidates if (script.first or date.min) <= file.last]
     if not valid:
-        raise DataError(f"{file.name} is older than all its scripts.", _NAME_IT)
+        raise DataError.about(file.name, "is older than all its scripts.", _NAME_IT)
     start = max((s.first or date.min for s in valid if (s.first or date.min) <= file.first), default=date.min)
     chosen = [script for script in valid if (script.first or date.min) >= start]
     if len(chosen) == 1 and (chosen[0].first or date.min) > file.first:
-        raise DataError(f"{chosen[0].name} is valid for only a part of the period of {file.name}.", _NAME_IT)
+        raise DataError.about(
+            chosen[0].name, f"is valid for only a part of the period of {file.name}.", _NAME_IT
+        )
     return _only(file, chosen)
 
 
@@ -83,5 +85,9 @@ def _topic(file: Dated) -> list[str]:
 def _only(file: Dated, scripts: Sequence[Dated]) -> str:
     if len(scripts) > 1:
         first, second, *_ = (script.name for script in scripts)
-        raise DataError(f"It is ambiguous whether {first} or {second} belongs with {file.name}.", _NAME_IT)
+        raise DataError(
+            f"It is ambiguous whether {first} or {second} belongs with {file.name}.",
+            _NAME_IT,
+            place=file.name,
+        )
     return scripts[0].name

@@ -95,6 +95,8 @@ def _convert_in_worker(index: int, result: Conversion, widened: Widened) -> Outc
     task = replace(_worker.tasks[index], result=result, widened=widened)
     try:
         convert(task, _worker.stopping.is_set)
-    except (InndataError, OSError) as error:
+    except InndataError as error:
+        task.result.state, task.result.error = "failed", str(error.recast(InndataError, task.front_end))
+    except OSError as error:
         task.result.state, task.result.error = "failed", str(error)
     return task.result, task.widened

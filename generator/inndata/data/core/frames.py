@@ -96,8 +96,9 @@ def series_as_arrow(name: str, values: Any) -> pa.Array:
 
 
 def _mixed_column(name: str, kinds: str) -> DataError:
-    return DataError(
-        f"The table's column {name} holds {kinds}, which cannot be stored as one type.",
+    return DataError.about(
+        f"The table's column {name}",
+        f"holds {kinds}, which cannot be stored as one type.",
         'Convert it to one type first, as with .astype("string") in pandas.',
     )
 

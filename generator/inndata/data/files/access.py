@@ -53,7 +53,7 @@ def version_of(path: str) -> str:
 
 
 def _absent(path: str) -> DataError:
-    return DataError(f"There is no file {path}.", "Check the path.")
+    return DataError(f"There is no file {path}.", "Check the path.", place=path)
 
 
 def is_folder(path: str) -> bool:

@@ -12,16 +12,17 @@ class Allowance(NamedTuple):
     size: int  # in bytes
     can_be_raised: bool
 
-    def refusal(self, problem: str, other_remedy: str) -> DataError:
+    def refusal(self, place: str, need: str, other_remedy: str) -> DataError:
         """Builds the error for a file that needs more. `other_remedy` starts with a small letter."""
-        return DataError(self._problem(problem), self._remedy(other_remedy))
+        return DataError.about(place, self._cause(need), self._remedy(other_remedy))
 
-    def refusal_of_columns(self, problem: str) -> DataError:
+    def refusal_of_columns(self, place: str, need: str) -> DataError:
         """Builds the error for a file that would need less if it had fewer columns."""
         chosen, asked = "choose fewer columns with the option {keep}", "ask the supplier for fewer columns"
-        return DataError(self._problem(problem), Advice(self._remedy(chosen), otherwise=self._remedy(asked)))
+        remedy = Advice(self._remedy(chosen), otherwise=self._remedy(asked))
+        return DataError.about(place, self._cause(need), remedy)
 
-    def _problem(self, need: str) -> str:
+    def _cause(self, need: str) -> str:
         return f"{need} That takes more than the {self.size // limits.MIB:,} MiB allowed."
 
     def _remedy(self, other: str) -> str:

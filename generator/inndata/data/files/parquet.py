@@ -140,7 +140,7 @@ def _require_room_for_footer(path: str, columns: int, groups: int) -> None:
     footer_bytes = columns * (groups + _BATCHES_UNDER_WAY) * _COLUMN_BYTES
     if footer_bytes > limits.LEAST_ALLOWANCE_BYTES and footer_bytes > (allowance := memory_allowance()).size:
         raise allowance.refusal_of_columns(
-            f"{path} has {columns:,} columns, and so many rows that the result's index grows very large."
+            path, f"has {columns:,} columns, and so many rows that the result's index grows very large."
         )
 
 

@@ -58,18 +58,21 @@ def _check(content: Content) -> int | None:
     except EOFError:
         raise content.unfinished_error() from None
     except NotImplementedError:
-        cause = "it is packed by an unknown method"
-    except (UnsearchableError, CannotUnpackError) as error:
+        cause = "it is packed by an unknown method."
+    except CannotUnpackError as error:
+        cause = f"{error}."
+    except UnsearchableError as error:
         cause = str(error)
     except Exception as error:
         if not (is_damage(error) or _is_damage_to_arrow(error)):
             raise  # it is not the content's fault
-        cause = "it is cut short or damaged"
+        cause = "it is cut short or damaged."
     names = (_object_name(content.url), content.name)
     if content.allowed is True or any(map(running_behaviour().is_unsearched_output, names)):
         return None
-    raise DataError(
-        f"{content.place} cannot be searched for national identity numbers, so nothing was written: {cause}.",
+    raise DataError.about(
+        content.place,
+        f"cannot be searched for national identity numbers, so nothing was written: {cause}",
         "Write it as Parquet or CSV. If it can hold no such numbers, list it in config.yaml, as in "
         f'`unsearched_outputs: ["*{mask(content.suffix)}"]`.',
     )
@@ -124,7 +127,7 @@ def _search_other_format(content: Content, format_name: str | None) -> None:
         case "sas7bdat" | "xpt" | "sav" | "dta":
             through_readers.check_statistical(content, _for_random_access(content), format_name)
         case _:
-            raise UnsearchableError("Inndata cannot read its format")
+            raise UnsearchableError("Inndata cannot read its format.")
 
 
 def _check_members(members: Iterable[Content], archive: Content) -> None:
@@ -140,7 +143,7 @@ def _for_random_access(content: Content) -> IO[bytes]:
     if not content.layers:
         return content.stream
     if not (whole := in_memory(content.stream, memory_allowance().size)):
-        raise UnsearchableError("it must be unpacked whole, and `memory_size` leaves no room for that")
+        raise UnsearchableError("it must be unpacked whole, and `memory_size` leaves no room for that.")
     return whole
 
 

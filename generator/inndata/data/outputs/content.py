@@ -27,7 +27,7 @@ _LONGEST_SUFFIX = 9  # .sas7bdat. Anything longer is a part of the name
 
 
 class UnsearchableError(Exception):
-    """The guard cannot see what the content holds. The message says why, and begins with a small letter."""
+    """The guard cannot see what the content holds. The message is a sentence with a small first letter."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,8 @@ class Content(Unpackable):
         return sum(batch.num_rows for batch in checked)
 
     def unfinished_error(self) -> DataError:
-        return DataError(
-            f"{self.place} is empty or cut short, so nothing was written.",
+        return DataError.about(
+            self.place,
+            "is empty or cut short, so nothing was written.",
             "Close its writer before main returns, for example by opening it in a `with` statement.",
         )

@@ -67,4 +67,5 @@ def _check_metadata(metadata: dict[bytes, bytes] | None, content: Content) -> No
         raise DataError(
             f"The metadata of {content.place} holds national identity numbers, so nothing was written.",
             "Leave them out of the table's metadata, which in pandas is `attrs`.",
+            place=content.place,
         )

@@ -106,8 +106,8 @@ def check_lines(blocks: Iterable[str], content: Content) -> int:
         for _ in refuse_identity_numbers(batches(), lambda name: content.allowed is True, content.place):
             pass
     except DataError as error:
-        raise DataError(
-            f"{content.place} holds national identity numbers, so nothing was written.", TEXT_REMEDY
+        raise DataError.about(
+            content.place, "holds national identity numbers, so nothing was written.", TEXT_REMEDY
         ) from error
     return line_count + is_line_open
 

@@ -38,7 +38,7 @@ def as_unsearchable() -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise UnsearchableError(error.problem.rstrip(".")) from None
+        raise UnsearchableError(error.problem) from None
 
 
 def check_statistical(content: Content, stream: IO[bytes], format_name: str) -> None:

@@ -51,7 +51,8 @@ def _decrypt_all(key: Key, name: str, pseudonyms: pa.Array) -> pa.Array:
     try:
         return pa.array(map(decrypt_one, pseudonyms.to_pylist()), pa.string())
     except (TinkError, ValueError):
-        raise DataError(
-            f"The column {name} holds a value that is not a pseudonym made with this key.",
+        raise DataError.about(
+            f"The column {name}",
+            "holds a value that is not a pseudonym made with this key.",
             "Use the key of the team and environment that made the file.",
         ) from None

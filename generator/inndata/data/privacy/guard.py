@@ -91,8 +91,9 @@ def refuse_identity_numbers(
         yield batch
     exposed = [path[0] for path, column in columns.items() if column.holds_identity_numbers()]
     if exposed:
-        raise DataError(
-            f"In {place}, the column {_in_words(exposed, show_column)} holds national identity numbers, "
+        raise DataError.within(
+            place,
+            f"the column {_in_words(exposed, show_column)} holds national identity numbers, "
             "so nothing was written.",
             remedy,
         )
@@ -140,8 +141,9 @@ def _refuse_in_labels(
     if holds_identity_numbers([text for _, text in descriptions]):
         exposed += [name for name, text in descriptions if mask(text) != text]
     if exposed:
-        raise DataError(
-            f"In {place}, the labels of the column {_in_words(exposed, show_column)} hold national identity "
+        raise DataError.within(
+            place,
+            f"the labels of the column {_in_words(exposed, show_column)} hold national identity "
             "numbers, so nothing was written.",
             [
                 "Ask the supplier for the file without those labels, or treat the column as one that holds "

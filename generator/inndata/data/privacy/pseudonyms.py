@@ -87,8 +87,9 @@ class Pseudonymiser:
         """Refuses a value to which `to_inndata` would give another pseudonym."""
         kind = standard_by_name(name)
         if kind and pc.not_equal(STANDARDS[Kind(kind)](texts), texts).true_count:
-            raise DataError(
-                f"In {self._place}, the column {name} has values that `to_inndata` writes in a standard way "
+            raise DataError.within(
+                self._place,
+                f"the column {name} has values that `to_inndata` writes in a standard way "
                 "before it makes their pseudonyms.",
                 f'To get the same pseudonyms, give `pseudonymise` as {{"{name}": "{kind}"}}. To take the '
                 f'values as they are written, give {{"{name}": "text"}}. In a command, write '
@@ -99,8 +100,9 @@ class Pseudonymiser:
         """Refuses a column whose kind is in doubt. Call it after the last batch, before storing anything."""
         for name, column in self._columns.items():
             if doubt := column.doubt():
-                raise DataError(
-                    f"In {self._place}, the column {name} {doubt}.",
+                raise DataError.within(
+                    self._place,
+                    f"the column {name} {doubt}.",
                     f'Say what it holds: give `pseudonymise` as {{"{name}": "identity_number"}} or '
                     f'{{"{name}": "text"}}. In a command, write {name}=identity_number or {name}=text.',
                 )
@@ -171,7 +173,9 @@ def _change_columns(original: Table, columns: Names, change: Callable[[str, pa.A
         raise DataError(f"A {type(table).__name__} is not a table.", "Give a pandas, polars or Arrow one.")
     chosen = set(matching(columns, map(str, names), "The table").values())
     if in_index := chosen & set(getattr(getattr(table, "index", None), "names", ())):
-        raise DataError(f"{in_index.pop()} is the table's index too.", "Call .reset_index(drop=True) first.")
+        raise DataError.about(
+            in_index.pop(), "is the table's index too.", "Call .reset_index(drop=True) first."
+        )
     table = table.copy(deep=False) if library not in ("pyarrow", "polars") else table
     for index, name in enumerate(names):
         if str(name) not in chosen:

@@ -86,8 +86,9 @@ def _without_float_spellings(texts: pa.Array, name: str, place: str) -> pa.Array
         return texts
     written_out = map_distinct(texts.filter(has_exponent), _written_out)
     if written_out.null_count:
-        raise DataError(
-            f"In {place}, a spreadsheet has rounded the column {name} to numbers such as 1,01E+10.",
+        raise DataError.within(
+            place,
+            f"a spreadsheet has rounded the column {name} to numbers such as 1,01E+10.",
             "Ask for the file again, with that column as text.",
         )
     return pc.replace_with_mask(texts, has_exponent, written_out)

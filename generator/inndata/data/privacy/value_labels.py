@@ -33,8 +33,9 @@ class Labeller:
     def apply(self, codes: pa.Array) -> pa.Array:
         positions = pc.index_in(identifier_text(codes, self._name), self._codes)
         if positions.null_count > codes.null_count:
-            raise DataError(
-                f"In {self._place}, the values of the column {self._name} are in its value labels, but some "
+            raise DataError.within(
+                self._place,
+                f"the values of the column {self._name} are in its value labels, but some "
                 "of its codes have no label.",
                 Advice(
                     "If such a code stands for no value, list it in the option {missing}. Otherwise ask the "

@@ -95,7 +95,7 @@ class Columnar(RawTable):
             held = sum(min(stored, _PAGE_BYTES) + decoder_bytes for stored in sizes)
             if held > limits.LEAST_ALLOWANCE_BYTES and held > (allowance := memory_allowance()).size:
                 raise allowance.refusal_of_columns(
-                    f"{self.path} has {len(leaves):,} columns, and a page of each must be held at once."
+                    self.path, f"has {len(leaves):,} columns, and a page of each must be held at once."
                 )
             most = _batch_rows(sum(sizes) / max(group.num_rows, 1), len(leaves))
             for batch in file.reader.iter_batches(min(size, most), [number], leaves):

@@ -136,9 +136,9 @@ def _best_attempt(text: bytes, delimiter: str | None, table: RawTable) -> _Attem
     best = max(attempts, key=lambda it: (it.agreement[0], not looks_like_data(it.headings), len(it.headings)))
     for rival in attempts:
         if rival is not best and rival.agreement == best.agreement:
-            raise DataError(
-                f"In {table.path}, the separator could be {best.dialect.delimiter!r} or "
-                f"{rival.dialect.delimiter!r}.",
+            raise DataError.within(
+                table.path,
+                f"the separator could be {best.dialect.delimiter!r} or {rival.dialect.delimiter!r}.",
                 Advice("Say which with the option {delimiter}."),
             )
     return best
@@ -181,8 +181,9 @@ def _is_one_column(attempt: _Attempt, table: RawTable) -> bool:
         return has_digits
     if len(headings) == 2 and " " not in first[0].strip():
         return True
-    raise DataError(
-        f"In {table.path}, line 1 could be a title above a table, or the name of the only column.",
+    raise DataError.within(
+        table.path,
+        "line 1 could be a title above a table, or the name of the only column.",
         Advice("Say which line names the columns with the option {header_row}."),
     )
 

@@ -11,6 +11,7 @@ from pyarrow import csv as arrow_csv
 
 from inndata.contract import limits
 from inndata.contract.errors import Advice, DataError
+from inndata.contract.signatures import format_of
 from inndata.data.core.arrays import texts_of
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import distinct
@@ -20,6 +21,7 @@ from inndata.data.readers.csv_syntax import count_lines
 from inndata.data.readers.grid import EMPTY_ROWS, MOST_NOTES, NOTE_START, NOTES
 from inndata.data.readers.header_guess import count_filled, is_figure
 from inndata.data.readers.raw import RawTable
+from inndata.data.readers.wrong_format import START_BYTES, wrong_content
 from inndata.data.values.text import trimmed
 
 _TOP_BYTES = 2 * limits.RECORD_BYTES  # in which the header is looked for
@@ -46,6 +48,10 @@ class Delimited(RawTable):
 
     def batches(self) -> Batches:
         with self.file.open() as stream:
+            start = stream.read(START_BYTES)
+            if format_of(start) and b"\0" in start:  # a header may happen to begin like another format
+                raise wrong_content(self.path, start, "CSV")
+            stream.seek(0)
             self.encoding = encoding_of(stream, self.path, self.options.encoding)
             self._chunk_bytes = limits.BATCH_BYTES
             self._lacks_last_line_end = False

@@ -64,8 +64,8 @@ class Excel(RawTable):
                     raise
                 if start.startswith(OFFICE_SIGNATURE) and _is_encrypted(stream):
                     raise locked(self.path) from None
-                raise DataError(  # with no cause attached, since a parser's message may quote a cell
-                    f"{self.path} cannot be read as a spreadsheet: it is cut short or damaged.", SEND_AGAIN
+                raise DataError.about(  # with no cause attached, since a parser's message may quote a cell
+                    self.path, "cannot be read as a spreadsheet: it is cut short or damaged.", SEND_AGAIN
                 ) from None
 
     def _xml_workbook(self, archive: zipfile.ZipFile) -> Workbook | None:
@@ -101,21 +101,17 @@ class Excel(RawTable):
             if len(matching) == 1:
                 return matching[0]
             if matching:
-                raise _choose_sheet(
-                    f"{self.path} has {len(matching)} sheets that match {wanted!r}.", matching
-                )
-            raise _choose_sheet(
-                f"{self.path} has no sheet {wanted!r}.", [sheet.name for sheet in book.sheets]
-            )
+                raise _choose_sheet(self.path, f"has {len(matching)} sheets that match {wanted!r}.", matching)
+            raise _choose_sheet(self.path, f"has no sheet {wanted!r}.", [sheet.name for sheet in book.sheets])
         filled = _filled_sheets(book)
         if len(filled) > 1:
-            raise _choose_sheet(f"{self.path} has several sheets with content.", filled)
+            raise _choose_sheet(self.path, "has several sheets with content.", filled)
         if filled:
             return filled[0]
         if hidden := [
             sheet.name for sheet in book.sheets if not sheet.is_visible and book.has_content(sheet.name)
         ]:
-            raise _choose_sheet(f"{self.path} has content only in hidden sheets.", hidden)
+            raise _choose_sheet(self.path, "has content only in hidden sheets.", hidden)
         raise DataError.about(
             self.path, "is empty: no sheet has a filled cell.", "Ask the supplier for the data."
         )
@@ -135,13 +131,13 @@ def _filled_sheets(book: Workbook) -> list[str]:
     return [sheet.name for sheet in book.sheets if sheet.is_visible and book.has_content(sheet.name)]
 
 
-def _choose_sheet(problem: str, names: list[str]) -> DataError:
+def _choose_sheet(path: str, cause: str, names: list[str]) -> DataError:
     if is_in_processor():  # a sheet may be named for a person
-        return DataError(
-            problem, Advice("Name one with the option {sheet}. The supplier can tell you their names.")
+        return DataError.about(
+            path, cause, Advice("Name one with the option {sheet}. The supplier can tell you their names.")
         )
-    return DataError(
-        problem, Advice("Choose one with the option {sheet}: {found}.", found=mask(", ".join(names)))
+    return DataError.about(
+        path, cause, Advice("Choose one with the option {sheet}: {found}.", found=mask(", ".join(names)))
     )
 
 

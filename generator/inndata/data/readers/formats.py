@@ -44,6 +44,7 @@ def raw_table(path: str, options: ReadingOptions, wanted: Wanted = ALL_COLUMNS) 
                 "instead.",
                 known=", ".join(_FORMATS),
             ),
+            place=file.path,
         )
     return reader_of(_NAMES[file.ending])(file, options, wanted)
 

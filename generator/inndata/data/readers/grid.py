@@ -52,7 +52,7 @@ def data_rows(table: RawTable) -> Batches:
             may_have_totals = next(rows_named_as_totals(batch), None) is not None
         yield batch
     if may_have_totals and (totals := _total_rows(table)):
-        raise _total(f"{table.place(totals[0])} is a total")
+        raise _total(table.place(totals[0]), "is a total")
 
 
 def _rows_with_totals(table: RawTable) -> Batches:
@@ -82,9 +82,10 @@ def _without_totals(table: RawTable) -> Batches:
         yield batch.filter(mask_of(~is_total)) if is_total.any() else batch
 
 
-def _total(problem: str) -> DataError:
-    return DataError(
-        f"{problem}, which would be counted with the rest.",
+def _total(place: str, cause: str) -> DataError:
+    return DataError.about(
+        place,
+        f"{cause}, which would be counted with the rest.",
         Advice('Set the option {totals} to "drop" or "keep".'),
     )
 
@@ -251,7 +252,7 @@ def _count_ending(held: deque[_Rows], rows: int, table: RawTable) -> int:
             notes = rows_below + 1
     if below_total is not None:
         if options.totals is None:
-            raise _total(f"{table.path} ends in a total")
+            raise _total(table.path, "ends in a total")
         # A row such as `Moss;` right below the total may be data, so only the option `notes` can drop it.
         may_drop_notes = options.notes == "drop" or (options.notes is None and notes == below_total)
         notes = below_total

@@ -62,7 +62,8 @@ class InputFile:
         stated_size = self.entry.info.file_size if self.entry else 0
         if stated_size > allowance.size or not (whole := in_memory(stream, allowance.size)):
             raise allowance.refusal(
-                f"{self.path} must be unpacked whole before it can be read.",
+                self.path,
+                "must be unpacked whole before it can be read.",
                 "ask the supplier to send it unpacked",
             )
         return whole

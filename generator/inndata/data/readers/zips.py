@@ -59,11 +59,11 @@ def choose_member(path: str, pattern: str | None) -> Member:
     if not files:
         raise DataError.about(path, "is a zip with no files in it.", _SEND_AGAIN)
     if pattern:
-        problem = f"{path} holds {len(chosen) or 'no'} files that match {pattern!r}."
+        cause = f"holds {len(chosen) or 'no'} files that match {pattern!r}."
     else:
-        problem = f"{path} holds {len(chosen) or 'no'} data files."
+        cause = f"holds {len(chosen) or 'no'} data files."
     remedy = Advice('Choose one with the option {member}, by its name or by a pattern such as "*.csv".')
-    raise DataError(problem, [remedy, _contents(chosen or files)])
+    raise DataError.about(path, cause, [remedy, _contents(chosen or files)])
 
 
 def member_names(path: str, pattern: str | None = None) -> list[str]:

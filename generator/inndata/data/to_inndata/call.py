@@ -79,7 +79,9 @@ def to_inndata(
     )
     if chosen.wanted.keep == []:
         raise DataError(
-            f"`keep` names no column of {path or 'the table'}.", "List those that the team needs."
+            f"`keep` names no column of {path or 'the table'}.",
+            "List those that the team needs.",
+            place=path or "the table",
         )
     if pseudonymise:
         from inndata.data.keys import load_key

@@ -36,12 +36,15 @@ def choose_target(path: str | None, out: Place | None, reading: Mapping[str, Any
     else:
         target = f"{path}.parquet"
     if os.path.isdir(target) or (path and os.path.abspath(target) == os.path.abspath(path)):
-        raise DataError(f"The result cannot take the place of {target}.", "Give `out` a new file's name.")
+        raise DataError(
+            f"The result cannot take the place of {target}.", "Give `out` a new file's name.", place=target
+        )
     if _would_replace_another_table(target, bool(out), reading):
         raise DataError(
             f"An earlier call of to_inndata wrote {target}, and this one would replace that table.",
             "Give each call a path of its own with `out`, such as "
             'out=product_path(source_file, f"_{sheet}.parquet").',
+            place=target,
         )
     return target
 

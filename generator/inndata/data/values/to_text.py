@@ -68,8 +68,9 @@ def identifier_text(values: pa.Array, name: str, allows_fractions: bool = False)
         texts = column_text(values)
         if texts.null_count == values.null_count and (allows_fractions or not _has_fraction(values)):
             return texts
-    raise DataError(
-        f"The column {name} must be text, but its {values.type} values have no exact text.",
+    raise DataError.about(
+        f"The column {name}",
+        f"must be text, but its {values.type} values have no exact text.",
         "Read it as text, or ask the supplier to send it as text.",
     )
 

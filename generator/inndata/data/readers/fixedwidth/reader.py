@@ -73,7 +73,11 @@ class FixedWidth(RawTable):
             list(by_name) if options.keep is None else listed([*named(options.keep), *self.to_pseudonymise])
         )
         if not kept:
-            raise DataError(f"`keep` names no column of {layout.origin}.", "List those that you need.")
+            raise DataError(
+                f"`keep` names no column of {layout.origin}.",
+                "List those that you need.",
+                place=layout.origin,
+            )
         self._categories = set() if isinstance(options.categorical, bool) else set(named(options.categorical))
         self._texts |= self._categories
         self._implied: dict[str, int] = {}  # the decimals of numbers that are read as text

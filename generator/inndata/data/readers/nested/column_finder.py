@@ -68,8 +68,9 @@ class ColumnFinder:
             if meanings:
                 path = self._one_meaning(name, meanings)
                 if folded(chosen.setdefault(path, name.text)) != folded(name.text):
-                    raise DataError(
-                        f"In {self._file}, {chosen[path]!r} and {name.text!r} are the same field.",
+                    raise DataError.within(
+                        self._file,
+                        f"{chosen[path]!r} and {name.text!r} are the same field.",
                         "Write it in the same way in all the options.",
                     )
             elif name in self._required:
@@ -90,7 +91,7 @@ class ColumnFinder:
         if len(set(map(key_of, meanings))) == 1:
             remedy = "Name each of them as the file spells it, or ask the supplier for one spelling."
         fields = " or ".join(f"/{self._show(path)}" for path in meanings[:5])
-        raise DataError(f"In {self._file}, {name.text!r} can mean {fields}.", remedy)
+        raise DataError.within(self._file, f"{name.text!r} can mean {fields}.", remedy)
 
     def _exact_spellings(self, path: Path) -> set[str]:
         full_name = self._names.full_name(path)
@@ -130,16 +131,18 @@ class ColumnFinder:
         self, name: WrittenPath, paths: Collection[Path], root: str, has_rows: bool
     ) -> None:
         """An absent field is null if `keep` gives its path. Anything else is taken for a mistake."""
-        problem = f"{self._file} has no column {name.text!r}."
+        cause = f"has no column {name.text!r}."
         inside = [path for path in paths if (name.starts_at_root, name.key) in self._names.keys(path[:-1])]
         if inside:
-            raise DataError(f"{problem} It is a group.", f"Name its fields, such as {self._listed(inside)}.")
+            raise DataError.about(
+                self._file, f"{cause} It is a group.", f"Name its fields, such as {self._listed(inside)}."
+            )
         if not name.is_path and not has_rows:
             return  # it may well be a field of the rows
         if meant := meant_paths(name, paths, root, self._names.rows):
-            raise DataError(problem, f"Write its full path: {self._listed(meant)}.")
+            raise DataError.about(self._file, cause, f"Write its full path: {self._listed(meant)}.")
         if has_rows and not (name.is_path and name.text in self._optional):
-            raise DataError(problem, self._remedy_for_unknown(name, paths))
+            raise DataError.about(self._file, cause, self._remedy_for_unknown(name, paths))
 
     def _remedy_for_unknown(self, name: WrittenPath, paths: Iterable[Path]) -> Remedy:
         known = {key_of(self._names.from_row(path)): self._names.from_row(path) for path in paths}

@@ -131,6 +131,7 @@ class Document(RawTable):
                 "In {rows}, write each step below the root, with `/` between them: {paths}.",
                 paths=" or ".join(repr(self.show(path) or "/") for path in meant[:5]),
             ),
+            place=self.path,
         )
 
     @contextmanager
@@ -278,8 +279,9 @@ class Document(RawTable):
         paths = [path for path in self._finder.columns().values() if path]
         for group in filter(self._groups_without_text.__contains__, paths):
             if not any(path != group and is_below(path, group) for path in paths):
-                raise DataError(
-                    f"In {self.path}, {self.show(group)} is a value in some rows, and a group in others.",
+                raise DataError.within(
+                    self.path,
+                    f"{self.show(group)} is a value in some rows, and a group in others.",
                     "Ask the supplier to write it in one way, or name the group's field as well: "
                     f"'/{self.show(self._groups_without_text[group])}'.",
                 )
@@ -323,6 +325,7 @@ class Document(RawTable):
             raise DataError(
                 f"{name.text!r} is the root of {self.path}, and `rows` is a path below the root.",
                 Advice("To read the whole file as one row, say {one_row}.", one_row=ONE_ROW),
+                place=self.path,
             )
         if meant := meant_paths(name, paths, self.root_name):
             raise DataError.about(

@@ -93,13 +93,12 @@ class Objects(Document):
             raise self.several_lists([self.rows, path])
 
     def several_lists(self, lists: list[Path]) -> DataError:
+        shown = ", ".join(map(self.show, lists[:10]))
+        remedy = "Name the one to use with the option {rows}: {lists}."
+        if "*" in shown:  # a processor hides keys, since they may be data
+            remedy = "Name the one to use with the option {rows}. The supplier can tell you their names."
         return DataError.about(
-            self.path,
-            "has several lists that could be its rows.",
-            Advice(
-                "Name the one to use with the option {rows}: {lists}.",
-                lists=", ".join(map(self.show, lists[:10])),
-            ),
+            self.path, "has several lists that could be its rows.", Advice(remedy, lists=shown)
         )
 
     def _cells(self, values: list[Any], kinds: set[type], owners: Owners) -> FieldValues:

@@ -318,8 +318,9 @@ class Xml(Document):
 
     def _as_lists(self, group: list[Element], parents: Owners, owners: Owners, path: Path) -> FieldValues:
         if any(map(len, group)):
-            raise DataError(
-                f"In {self.path}, {self.show(path)} is a group, and {AS_LIST} is for single values.",
+            raise DataError.within(
+                self.path,
+                f"{self.show(path)} is a group, and {AS_LIST} is for single values.",
                 Advice("Give each one a row with {repeats}.", repeats=Setting("rows", self.show(path))),
             )
         numbers = range(len(group)) if parents is None else parents.tolist()

@@ -17,7 +17,8 @@ from inndata.data.readers.wrong_format import locked
 
 def _too_large(path: str) -> DataError:
     return memory_allowance().refusal(
-        f"{path} must be held whole, with every empty cell up to its last row and column.",
+        path,
+        "must be held whole, with every empty cell up to its last row and column.",
         "ask the supplier for it as .xlsx or CSV, which are read in pieces",
     )
 

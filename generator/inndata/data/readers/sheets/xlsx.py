@@ -162,7 +162,8 @@ class Xlsx:
             piece_offsets, piece = parts_of(texts)
             if len(content) + len(piece) + 4 * len(offsets) > min(allowance.size, 2**31 - 1):
                 raise allowance.refusal(
-                    f"{self._path} has very many different texts, which must all be held at once.",
+                    self._path,
+                    "has very many different texts, which must all be held at once.",
                     "ask the supplier for it as CSV",
                 )
             offsets.frombytes((piece_offsets[1:] + len(content)).tobytes())
@@ -178,7 +179,7 @@ class Xlsx:
         tree_bytes = 12 * self._entries[part].file_size  # measured
         if tree_bytes > allowance.size:
             raise allowance.refusal(
-                f"{self._path} has a very long list of styles or names.", "ask the supplier for it as CSV"
+                self._path, "has a very long list of styles or names.", "ask the supplier for it as CSV"
             )
         with self._open(part) as stream:
             return sheet_xml.parse_part(stream.read())

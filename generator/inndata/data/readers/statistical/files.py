@@ -13,6 +13,7 @@ import pyreadstat
 
 from inndata.contract import limits
 from inndata.contract.errors import Advice, DataError
+from inndata.contract.signatures import format_of
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import distinct
 from inndata.data.files.access import raising_read_errors
@@ -21,6 +22,7 @@ from inndata.data.files.memory import memory_allowance
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.statistical import variables
 from inndata.data.readers.statistical.spss_records import UnusualFileError, spss_columns
+from inndata.data.readers.statistical.stata_sections import is_cut_short, long_text_bytes
 from inndata.data.readers.statistical.variables import StoredColumn, Variable, count_rows
 from inndata.data.readers.typed_columns import rows_per_batch
 from inndata.data.readers.wrong_format import SEND_AGAIN, START_BYTES, locked, wrong_content
@@ -39,7 +41,7 @@ class _Statistical(RawTable):
     is_typed = True
     numbers_its_texts = True
     program: ClassVar[str]
-    signatures: ClassVar[tuple[bytes, ...]]  # how its files begin
+    formats: ClassVar[tuple[str, ...]]  # as `format_of` names them
 
     _variables: dict[str, Variable] = field(default_factory=dict)  # the wanted ones, by column name
 
@@ -109,7 +111,7 @@ class _Statistical(RawTable):
                     yield columns
                 return
         # pyreadstat cannot stream. It reads a range of rows, and mostly starts at the top for each.
-        size = self._rows_per_part(read, metadata, file_bytes)
+        size = self._rows_per_part(metadata, file_bytes)
         while True:
             values, _ = self._call(read, stream, usecols=stored_names, row_offset=done, row_limit=size)
             columns = [variable.from_python(values.pop(variable.stored_name)) for variable in wanted]
@@ -119,22 +121,24 @@ class _Statistical(RawTable):
             if count < size or done == metadata.number_rows:
                 return
 
-    def _rows_per_part(self, read: Read, metadata: Any, file_bytes: int) -> int:
-        allowance, widths = memory_allowance(), metadata.variable_storage_width
-        stored_rows = metadata.number_rows or file_bytes // max(sum(widths.values()), 1)
-        row_bytes = sum(
+    def _row_bytes(self, metadata: Any) -> int:
+        widths = metadata.variable_storage_width
+        return sum(
             _TEXT_BYTES + (widths[variable.stored_name] or limits.KIB) if variable.is_text else _NUMBER_BYTES
             for variable in self._variables.values()
         )
-        if read is pyreadstat.read_dta:  # the one format in which it can jump to a row
-            return max(16 * limits.BATCH_BYTES // row_bytes, 1)
+
+    def _rows_per_part(self, metadata: Any, file_bytes: int) -> int:
+        allowance, widths = memory_allowance(), metadata.variable_storage_width
+        stored_rows = metadata.number_rows or file_bytes // max(sum(widths.values()), 1)
+        row_bytes = self._row_bytes(metadata)
         # A text is seldom as long as its column is wide, and never longer than the file allows.
         if stored_rows:
             row_bytes = min(row_bytes, _TEXT_BYTES * len(self._variables) + 8 * file_bytes // stored_rows)
         most_rows = max(allowance.size // 2 // row_bytes, 1)
         if stored_rows > most_rows * limits.STATISTICAL_PARTS:
             raise allowance.refusal_of_columns(
-                f"{self.path} has about {stored_rows:,} rows of {len(self._variables):,} columns."
+                self.path, f"has about {stored_rows:,} rows of {len(self._variables):,} columns."
             )
         return int(min(most_rows, max(_MOST_PART_BYTES // row_bytes, 1)))
 
@@ -183,7 +187,7 @@ class _Statistical(RawTable):
                 "has text in another encoding than it states, or it states none.",
                 Advice('Name the encoding with the option {encoding}, such as "cp1252".'),
             )
-        if start.startswith(self.signatures):
+        if format_of(start) in self.formats:
             return DataError.about(
                 self.path,
                 f"cannot be read as {self.program}: it is cut short or damaged ({error}).",
@@ -194,7 +198,7 @@ class _Statistical(RawTable):
 
 class Sas(_Statistical):
     program = "SAS"
-    signatures = (bytes(12) + b"\xc2\xea\x81\x60", b"HEADER RECORD")
+    formats = ("sas7bdat", "xpt")
 
     def _reader(self, start: bytes) -> Read:
         if start.startswith(b"HEADER RECORD"):
@@ -207,7 +211,7 @@ class Sas(_Statistical):
 
 class Spss(_Statistical):
     program = "SPSS"
-    signatures = (b"$FL2", b"$FL3")
+    formats = ("sav",)
 
     def _reader(self, start: bytes) -> Read:
         if b"ENCRYPTEDSAV" in start[:32]:
@@ -222,7 +226,27 @@ class Spss(_Statistical):
 
 class Stata(_Statistical):
     program = "Stata"
-    signatures = (b"<stata_dta>",)
+    formats = ("dta",)
+
+    def _batches(self, stream: IO[bytes], read: Read) -> Batches:
+        stream.seek(0)
+        start, allowance = stream.read(START_BYTES), memory_allowance()
+        if format_of(start) == "dta" and is_cut_short(stream, start):
+            raise EOFError
+        self._long_text_bytes = long_text_bytes(start)
+        if self._long_text_bytes > allowance.size:
+            raise allowance.refusal(
+                self.path,
+                f"has {self._long_text_bytes // limits.MIB:,} MiB of long texts (strL), "
+                "which must all be held at once.",
+                "ask the supplier for it as CSV",
+            )
+        return super()._batches(stream, read)
+
+    def _rows_per_part(self, metadata: Any, file_bytes: int) -> int:
+        """This is the one format in which pyreadstat can jump to a row, so the parts can be small."""
+        row_bytes = self._row_bytes(metadata) + self._long_text_bytes // max(metadata.number_rows or 0, 1)
+        return int(max(16 * limits.BATCH_BYTES // row_bytes, 1))
 
     def _reader(self, start: bytes) -> Read:
         return pyreadstat.read_dta

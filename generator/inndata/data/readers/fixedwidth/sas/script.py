@@ -29,6 +29,7 @@ def sas_layout(script: str, origin: str) -> Layout:
         raise DataError(
             f"No INPUT statement found in {origin}.",
             "Give the SAS script as the layout. Are the data and the layout swapped?",
+            place=origin,
         )
     program = _Program(origin)
     for statement in every:
@@ -325,7 +326,9 @@ class _Program:
     def layout(self) -> Layout:
         if self._input is None:
             raise DataError(
-                f"The INPUT statement of {self._origin} is in no DATA step.", "Add `DATA;` before it."
+                f"The INPUT statement of {self._origin} is in no DATA step.",
+                "Add `DATA;` before it.",
+                place=self._origin,
             )
         read = self._input.fields
         described = [
