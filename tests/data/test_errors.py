@@ -65,7 +65,7 @@ def test_an_import_has_its_own_name_for_the_delimiter(refusal):
 
 
 def test_an_import_is_not_told_where_options_go_if_none_would_help():
-    error = Allowance(0, can_be_raised=True).refusal_of_columns("f.orc is wide.")
+    error = Allowance(0, can_be_raised=True).refusal_of_columns("f.orc", "is wide.")
     assert error.recast(DataError, options.FRONT_END).remedy == (
         "Raise memory_size in config.yaml, or ask the supplier for fewer columns."
     )

@@ -290,6 +290,6 @@ def test_statas_long_texts_must_fit_in_memory_and_make_the_parts_smaller(tmp_pat
     )
     assert read_columns(path) == {"t": texts}
     assert max(sizes) <= 3
-    allow(monkeypatch, 90_000)
+    allow(monkeypatch, 100_400)  # enough for the texts as the file has them, but not as they are held
     with pytest.raises(DataError, match=r"long texts \(strL\).*memory_size"):
         read_columns(path)

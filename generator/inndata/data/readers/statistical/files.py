@@ -233,7 +233,7 @@ class Stata(_Statistical):
         start, allowance = stream.read(START_BYTES), memory_allowance()
         if format_of(start) == "dta" and is_cut_short(stream, start):
             raise EOFError
-        self._long_text_bytes = long_text_bytes(start)
+        self._long_text_bytes = long_text_bytes(stream, start)
         if self._long_text_bytes > allowance.size:
             raise allowance.refusal(
                 self.path,

@@ -8,8 +8,13 @@ from typing import IO
 from inndata.contract import limits
 
 # From Stata 13 on, a file has tags, and a map of where each section begins.
-_MAP = re.compile(rb"<stata_dta>.*?<byteorder>([LM])SF.*?</header><map>(.{112})</map>", re.DOTALL)
-_LONG_TEXTS_IN_MAP = 10
+_HEADER = re.compile(
+    rb"<stata_dta>.*?<byteorder>([LM])SF.*?<N>(.{4}|.{8})</N>.*?</header><map>(.{112})</map>", re.DOTALL
+)
+_TYPES_IN_MAP, _LONG_TEXTS_IN_MAP = 2, 10
+_LONG_TEXT_TYPE = 32768
+_LEAST_TEXT_BYTES = 17  # of one long text in the file
+_EXTRA_TEXT_BYTES = 40  # that pyreadstat needs to hold one
 # Before that, the first byte is the format's number, and the sections just follow each other.
 _UNTAGGED_FORMATS = range(111, 116)
 _HEADER_BYTES = 109
@@ -17,12 +22,20 @@ _NAME_BYTES, _LABEL_BYTES = 33, 81
 _BYTES_OF_TYPE = {251: 1, 252: 2, 253: 4, 254: 4, 255: 8}  # any other type is a text of that many bytes
 
 
-def long_text_bytes(start: bytes) -> int:
-    """The size of the section that holds the texts of all strL columns."""
-    if not (found := _MAP.match(start)):
+def long_text_bytes(stream: IO[bytes], start: bytes) -> int:
+    """About how much memory the texts of all strL columns take. pyreadstat always loads them all."""
+    if not (found := _HEADER.match(start)):
         return 0
-    starts = struct.unpack("<14q" if found[1] == b"L" else ">14q", found[2])
-    return int(max(starts[_LONG_TEXTS_IN_MAP + 1] - starts[_LONG_TEXTS_IN_MAP], 0))
+    order = "<" if found[1] == b"L" else ">"
+    rows = int.from_bytes(found[2], "little" if order == "<" else "big")
+    starts = struct.unpack(f"{order}14Q", found[3])
+    if list(starts[:12]) != sorted(starts[:12]) or starts[11] > stream.seek(0, os.SEEK_END):
+        return 0  # the map is damaged, which is for pyreadstat to judge
+    size = starts[_LONG_TEXTS_IN_MAP + 1] - starts[_LONG_TEXTS_IN_MAP]
+    stream.seek(starts[_TYPES_IN_MAP] + len(b"<variable_types>"))
+    types = stream.read(starts[_TYPES_IN_MAP + 1] - starts[_TYPES_IN_MAP])
+    columns = types.count(struct.pack(f"{order}H", _LONG_TEXT_TYPE))
+    return int(size + _EXTRA_TEXT_BYTES * min(rows * columns, size // _LEAST_TEXT_BYTES))
 
 
 def is_cut_short(stream: IO[bytes], start: bytes) -> bool:
