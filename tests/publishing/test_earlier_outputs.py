@@ -82,6 +82,39 @@ def test_a_script_that_skips_its_work_keeps_its_outputs(repo, is_there):
     assert products(repo) == ["1.parquet", "ok"]
 
 
+def test_a_script_that_skips_what_its_log_lists_keeps_its_output(repo):
+    body = """
+        if not fs.exists(f"{out}.txt"):
+            frame.to_parquet(f"{out}/1.parquet")
+            fs.pipe(f"{out}.txt", b"done")
+        """
+    declare(send(repo), body, shared_outputs=["ut.txt"]).local("run")
+    assert "It keeps 1 earlier output" in repo.local("trigger").stdout
+    assert total(repo) == 3
+
+
+def test_a_script_that_skips_the_partitions_that_exist_keeps_them(repo):
+    body = """
+        for k in {}:
+            if not fs.exists(f"{{out}}/k={{k}}"):
+                frame[frame.k == k].to_parquet(out, partition_cols=["k"])
+        """
+    declare(send(repo), body.format("'x'")).local("run")
+    declare(repo, body.format("'xy'")).local("trigger")
+    assert total(repo) == 3
+
+
+def test_a_script_that_adds_what_its_earlier_parts_lack_must_say_so(repo):
+    body = """
+        known = pd.read_parquet(out).kr if fs.exists(out) else []
+        frame[(frame.kr <= {}) & ~frame.kr.isin(known)].to_parquet(out, partition_cols=["k"])
+        """
+    declare(send(repo, "k,kr\nx,1\nx,2\n"), body.format(1)).local("run")
+    assert "`keep` if" in declare(repo, body.format(2)).local("trigger", code=1).stdout
+    declare(repo, body.format(2), earlier_parts="keep").local("trigger")
+    assert total(repo) == 3
+
+
 def test_a_renamed_source_replaces_the_parts_of_its_former_name(repo):
     body = "frame.to_parquet(out, partition_cols=['k']); frame.to_csv(f'{out}.csv')"
     declare(send(repo), body).local("run")
@@ -104,5 +137,5 @@ def test_a_renamed_source_replaces_the_parts_of_its_former_name(repo):
 )
 def test_what_a_run_of_the_same_or_another_upload_replaces(earlier, written, choice, replaced):
     earlier = EarlierOutputs(earlier.get("same", []), [earlier.get("other", [])])
-    of_same, of_other = replaced_outputs(earlier, NewRun(written, lambda name: False), choice, list)
+    of_same, of_other, _ = replaced_outputs(earlier, NewRun(written), choice, list)
     assert of_same + of_other == replaced

@@ -222,3 +222,64 @@ def test_a_table_that_a_script_returns_is_made_anew_in_another_folder(team):
     team.declare(script=script).run()
     assert team.column() == [1]
     assert "nothing new" in team.declare(script=f"{script}# a change to the script alone").run()
+
+
+@pytest.mark.parametrize(("read", "values"), [({"decimal": ","}, [1.234]), ({}, None)])
+def test_stored_text_becomes_a_number_only_as_the_file_would(team, read, values):
+    def declare(kind):
+        return team.declare(tables={"t": {"folder": "ut", "read": read, "columns": COLUMNS | {"kr": kind}}})
+
+    declare("text").send("lonn_202601.csv", '"1,234"').run()
+    team.file("lonn_202601.csv").unlink()
+    said = declare("number").run(code=0 if values else 1)
+    assert team.column() == values if values else "left out" in said
+
+
+def test_a_conversion_takes_the_stored_column_that_has_the_heading(team):
+    before = {
+        "v": {"type": "integer", "from": "brutto"},
+        "netto": "integer",
+        "id": {"type": "text", "codes": ["x"]},
+    }
+    team.declare(columns=before).send("lonn_202601.csv", "100,70", "id,brutto,netto").run()
+    team.file("lonn_202601.csv").unlink()
+    after = {
+        "v": {"type": "integer", "from": "netto"},
+        "id": {"type": "text", "codes": {"x": "1"}},
+        "ny": "text",
+    }
+    assert "It has no ny, so that is null" in team.declare(columns=after).run()
+    assert (team.column("v"), team.column("id")) == ([70], ["1"])
+
+
+def test_a_file_that_is_gone_stops_counting_when_exclude_names_it(team):
+    team.declare().send("lonn_202601.csv", 1).send("lonn_202601_test.csv", 999).run()
+    team.file("lonn_202601_test.csv").unlink()
+    team.declare(exclude=["*_test.csv"]).run()
+    assert team.column() == [1]
+
+
+def test_a_copy_of_the_local_buckets_keeps_its_corrections(team):
+    team.declare().send("lonn_202601.csv", 1).send("lonn_202601_ny.csv", 2).run()
+    versions = team.versions()
+    (team.repo / "buckets").rename(team.repo / "before")
+    shutil.copytree(team.repo / "before", team.repo / "buckets")
+    team.send("lonn_202601.csv", 1).run()  # as when it is copied last
+    assert (team.column(), team.versions()) == ([2], versions)
+    team.send("lonn_202601.csv", 1).run()
+    assert team.column() == [1]
+
+
+def test_an_older_file_that_passes_only_after_a_move_does_not_undo_its_correction(team):
+    team.declare().send("lonn_202601.csv", "tekst").send("lonn_202601_ny.csv", 2).run(code=1)
+    team.prefix = "flyttet"
+    team.declare(columns=COLUMNS | {"kr": "text"}).send("lonn_202601_ny.csv", 2).send(
+        "lonn_202601.csv", "tekst"
+    ).run()
+    assert team.column() == ["2"]
+
+
+def test_a_refusal_says_where_its_option_goes(team):
+    said = team.declare(columns=COLUMNS | {"kr": "date"}).send("lonn_202601.csv", "01/02/2026").run(code=1)
+    assert "`day_first`" in said
+    assert "under `read` in config.yaml" in said

@@ -161,7 +161,7 @@ class DeclaredHistory:
         return upload
 
     def delete(self):
-        if choices := [name for name in self.model.live if name.ending != "_x"]:
+        if choices := list(self.model.live):
             self.world.delete(str(name := self.chance.choice(choices)))
             return self.model.live.pop(name)
         return None
@@ -194,7 +194,7 @@ class DeclaredHistory:
         for upload in self.chance.sample(list(self.model.live.values()), len(self.model.live)):
             if upload.has_passed:
                 self.world.upload(str(upload.name), upload.content, **place)
-            else:  # the table knows nothing of it, so its copy is a new arrival
+            else:  # it may never have been processed, and then its copy is a new arrival
                 self.upload(upload.name, **place)
         return place, self.change_config(**place)
 

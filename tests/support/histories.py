@@ -258,6 +258,6 @@ class World(ExitStack):
         with self._child, mock.patch.dict(os.environ, variables | transaction.settings.variables()):
             write_declared_tables(url, url, folder=str(scratch), **places, **tables)
         result = json.loads((scratch / "result").read_text())
-        transaction.unfit_tables = result["unfit"]
+        transaction.unfit_tables = result.get("unfit", {})
         for name, (rows, digest) in result["tables"].items():
             transaction.written_tables[name] = WrittenTable(Path(targets[name]).read_bytes(), rows, digest)

@@ -8,7 +8,7 @@ import heapq
 import itertools
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import astuple, replace
 from typing import Any
 
@@ -54,10 +54,12 @@ class Transaction(Buckets):
         self.rows: dict[str, int | None] = {}  # of each output, as the child has counted them
         self.written_at_once: set[str] = set()  # the names in the product bucket that were not held back
         self.read_outputs: set[str] = set()  # the stored objects in the product bucket that it has read
+        self.read_before_writing: set[str] = set()  # those of them that can have decided what it writes
         self.has_seen_other_results = False  # whether it has read or listed an output of another input
         self.written_tables: dict[str, WrittenTable] = {}  # of a declared source, by name
         self.faults: dict[str, Any] = {}  # of the declared tables that have bad rows, by name
         self.unfit_tables: dict[str, str] = {}  # why a stored version could not be converted, by table
+        self.conversion_note = ""  # for people: which columns the stored versions lacked
         self.error: InndataError | None = None  # fails the attempt, even if the script has caught it
         self._is_sealed = False
         self._pinned = {(settings.source_bucket, input_object.name): input_object}
@@ -112,19 +114,19 @@ class Transaction(Buckets):
     def _was_listed_as_absent(self, name: str) -> bool:
         return self.behaviour.is_shared_output(name) and any(part.covers(name) for part in self._listed)
 
-    def has_seen(self, name: str) -> bool:
-        """Whether the script has found that one of its input's earlier outputs exists.
-
-        A library that writes a dataset may ask whether its folder exists. So that question counts only if
-        nothing is written.
-        """
-        folders = {name[: place + 1] for place, letter in enumerate(name) if letter == "/"}
-        has_seen_folder = not (self.outputs() or folders.isdisjoint(self._probed))
-        return (
-            bool(self._first_seen.get(name))
-            or has_seen_folder
-            or not self._shown.isdisjoint({name, *folders})
-        )
+    def seen_among(self, earlier_outputs: Collection[str]) -> set[str]:
+        """Those of its input's earlier outputs that the script has found to exist."""
+        own = [output.name for output in self.outputs() if not self.behaviour.is_shared_output(output.name)]
+        if not own and (self._shown or self._probed or any(self._first_seen.values())):
+            return set(earlier_outputs)  # it may have skipped its work for whatever it found, such as a log
+        # A library asks whether a folder exists before it writes there, and that tells nothing.
+        skipped = self._probed.difference(*map(_folders_above, own))
+        shown = self._shown | skipped
+        return {
+            name
+            for name in earlier_outputs
+            if self._first_seen.get(name) or not shown.isdisjoint([name, *_folders_above(name)])
+        }
 
     def _unpack(self, bucket: str, found: StoredObject) -> StoredObject:
         """Unpacks an encoded object into the work area, since Cloud Storage cannot serve a range of it."""
@@ -245,6 +247,8 @@ class Transaction(Buckets):
     def _note_read(self, bucket: str, found: StoredObject) -> None:
         if self._is_held_back(bucket, found.name) and found.name not in self.held:
             self.read_outputs.add(found.name)
+            if not self.held:
+                self.read_before_writing.add(found.name)
             self._note_other_result(found)
 
     def _note_other_result(self, found: StoredObject) -> None:
@@ -351,3 +355,7 @@ class Transaction(Buckets):
 
     def url_of(self, name: str) -> str:
         return f"gs://{self.settings.product_bucket}/{name}"
+
+
+def _folders_above(name: str) -> list[str]:
+    return [name[: place + 1] for place, letter in enumerate(name) if letter == "/"]

@@ -37,7 +37,7 @@ def approving_points(plan: Plan) -> Iterator[Point]:
     yield from about("started", "At the merge, processing starts in {}. Until then, files wait.", started)
     yield from about(
         "deployed",
-        "At the merge, the changes to {} go live. Files that are done are not run again.",
+        "At the merge, the changes to {} go live. Files that are done run again only if their tables change.",
         sources("change", "script"),
     )
     if any(detail.setting == "packages" for change in plan.changes for detail in change.details):

@@ -53,6 +53,8 @@ def table_warnings(old: Source | None, new: Source) -> Iterator[str]:
             "The named parts under `include` change, so the old files are sorted into deliveries anew. Of "
             "files that then belong to one delivery, only the last to arrive counts."
         )
+    if old.infrastructure.folder_prefix != new.infrastructure.folder_prefix:
+        yield "A file below the new prefix replaces the one that had the same name below the old prefix."
     if _may_take_fewer(old.behaviour, new.behaviour):
         yield "The rows of a file that `include` or `exclude` now leaves out no longer count."
 

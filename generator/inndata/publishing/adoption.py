@@ -17,7 +17,7 @@ from inndata.contract import names
 from inndata.publishing.current import Arrival
 from inndata.publishing.deliveries import Delivery, parse_version
 from inndata.publishing.lineage import recorded
-from inndata.publishing.records import DeliveryRecord, StoredTable
+from inndata.publishing.records import DeliveryRecord, StoredTable, is_copy
 from inndata.storage.parallel import in_parallel
 from inndata.storage.store import StoredObject
 
@@ -92,7 +92,7 @@ def _adopted(
             record = record.with_arrival(current)
         if (current.source_file, current.arrived) != (older.source_file, older.arrived):
             current = _arrival_at(older.source_file, older.arrived, versions[latest])
-        current = current._replace(digest=older.digest)
+        current = current._replace(digest=older.digest, may_be_copied=is_copy(versions[latest]))
     rivals = [each.arrived for each in record.arrivals if not each.has_name_of(current)]
     if rivals and max(rivals) >= current.arrived:
         current = current._replace(arrived=math.nextafter(max(rivals), math.inf))

@@ -27,6 +27,7 @@ class Arrival(NamedTuple):
     is_converted: bool = False  # the file is gone or no longer passes, so its rows come from `original`
     is_unfit: bool = False  # `original` cannot be converted, so the delivery is left out of the table
     is_skipped: bool = False  # `include` or `exclude` no longer takes the file
+    may_be_copied: bool = False  # the buckets have been copied since it was seen, which makes each file new
     leftover: tuple[str, int] | None = None  # the current file that it had in another delivery
 
     @property

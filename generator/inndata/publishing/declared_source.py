@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from inndata.config.behaviour import Behaviour
+from inndata.config.patterns import first_match
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings
 from inndata.publishing.current import Arrival
@@ -23,6 +24,7 @@ class DeclaredSource:
     settings: ProcessorSettings
     behaviour: Behaviour
     prefix: str
+    former_prefixes: tuple[str, ...]
     declaration: str  # a digest of all that its tables follow from, apart from the files
     load_cipher: Callable[[], Any]  # gives Tink's cipher with the key for pseudonyms
     is_deployed: Callable[[], bool]  # whether this is still the declaration that runs
@@ -50,11 +52,14 @@ class DeclaredSource:
             delivery_of(path, parts, self._seal), delivery_of(self.prefix + path, parts, self._seal)
         )
 
-    def delivery_before_sealing(self, path: str) -> Delivery | None:
-        """The delivery that Inndata 0.2 made of a name with an identity number. It keeps its files."""
-        if mask(self.prefix + path) == self.prefix + path:
-            return None
-        return delivery_of(self.prefix + path, self._parts_of(path), seal=None)
+    def excludes(self, path: str) -> bool:
+        return first_match(self.behaviour.exclude, path) is not None
+
+    def deliveries_before_sealing(self, path: str) -> list[Delivery]:
+        """What Inndata 0.2 made of a name with an identity number. That delivery keeps its files."""
+        names = [prefix + path for prefix in (self.prefix, *self.former_prefixes)]
+        found = (delivery_of(name, self._parts_of(path), seal=None) for name in names if mask(name) != name)
+        return list(dict.fromkeys(found))
 
     def renamed(self, arrival: Arrival, path: str) -> Arrival:
         name = mask(path)

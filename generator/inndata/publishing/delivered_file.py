@@ -50,8 +50,8 @@ class DeliveredFile:
 
     def read_records(self) -> None:
         storage, tables = self._source.storage, self._source.tables
-        older = self._source.delivery_before_sealing(self._path) if self.is_live else None
-        for new in (*([_record_named_as(older)] if older else []), self._new_record):
+        older = self._source.deliveries_before_sealing(self._path) if self.is_live else []
+        for new in (*map(_record_named_as, older), self._new_record):
             self._records = self._each_table(lambda name, new=new: read_record(storage, tables[name], new)[0])
             if any(record.arrivals for record in self._records.values()):
                 return
@@ -76,7 +76,7 @@ class DeliveredFile:
         if known.generation == upload.generation or known.arrived == upload.arrived:
             return True
         is_same = known.checksum == upload.checksum if known.checksum else digest and known.digest == digest
-        return self.is_live and known.place != upload.place and bool(is_same)
+        return self.is_live and (known.place != upload.place or known.may_be_copied) and bool(is_same)
 
     def _as_known(self, known: Arrival | None, digest: str = "") -> Arrival:
         """The live upload, with what a table's record knows of it."""

@@ -25,18 +25,24 @@ class EarlierOutputs(NamedTuple):
 
 class NewRun(NamedTuple):
     written: Collection[str]
-    has_seen: Callable[[str], bool]  # whether the script has found that an output exists
+    seen: Collection[str] = ()  # the earlier outputs that the script has found to exist
+    read: Collection[str] = ()  # those that it read before it wrote anything
+
+
+class Replacement(NamedTuple):
+    of_this_upload: list[str]
+    of_other_uploads: list[str]
+    spared: list[str]  # since the script may have relied on them
 
 
 def replaced_outputs(
     earlier: EarlierOutputs, run: NewRun, choice: str, existing: Callable[[list[str]], list[str]]
-) -> tuple[list[str], list[str]]:
-    """Returns what is replaced of this upload's outputs, and of the other uploads' outputs.
-
-    `choice` is `earlier_parts`. `existing` picks the names that are still there, and are still this file's.
-    """
+) -> Replacement:
+    """`choice` is `earlier_parts`. `existing` picks the names that are still there and still this file's."""
     versioned = {_VERSION.sub("_v", name) for name in run.written}
     forms = {_form_of(name) for name in run.written}
+
+    spared: list[str] = []
 
     def replaceable(names: Collection[str]) -> list[str]:
         others = (name for name in names if name not in run.written)
@@ -44,16 +50,22 @@ def replaced_outputs(
 
     def unless_relied_on(names: list[str]) -> list[str]:
         """A script that finds an output, and writes none in its place, may have skipped that work."""
-        if any(run.has_seen(name) and _form_of(name) not in forms for name in names):
+        if any(name in run.seen and _form_of(name) not in forms for name in names):
+            spared.extend(name for name in names if _form_of(name) not in forms)
             return [name for name in names if _form_of(name) in forms]
         return names
 
     of_this_upload = unless_relied_on(existing(replaceable(earlier.of_this_upload)))
+    if read := [name for name in of_this_upload if name in run.read]:
+        if choice == "auto":
+            raise _built_on_error(read[0])
+        of_this_upload = [] if choice == "keep" else of_this_upload
     uploads = [replaceable(names) for names in earlier.of_other_uploads]
     if choice == "keep":
-        return of_this_upload, []
+        return Replacement(of_this_upload, [], spared)
     if choice == "replace":
-        return of_this_upload, unless_relied_on(existing([name for names in uploads for name in names]))
+        of_others = unless_relied_on(existing([name for names in uploads for name in names]))
+        return Replacement(of_this_upload, of_others, spared)
     partitions = {posixpath.dirname(name) for name in run.written if _has_random_name(name)}
     replaced = []
     for names in uploads:
@@ -62,7 +74,7 @@ def replaced_outputs(
         if matching and choice == "auto":
             _refuse_mixture(existing([name for name in parts if posixpath.dirname(name) not in partitions]))
         replaced += matching
-    return of_this_upload, replaced
+    return Replacement(of_this_upload, replaced, spared)
 
 
 def is_generated(name: str) -> bool:
@@ -77,6 +89,15 @@ def _has_random_name(name: str) -> bool:
 def _form_of(name: str) -> str:
     """The name without what differs from run to run."""
     return _TIME.sub("*", _RANDOM.sub("*", name))
+
+
+def _built_on_error(name: str) -> FinalError:
+    return FinalError(
+        f"The script read {mask(name)}, which an earlier run of this file wrote, and then wrote another like "
+        "it. To keep both could count rows twice, and to delete the first could lose rows.",
+        "Set `earlier_parts` in config.yaml: `keep` if the script writes only what is missing, or "
+        "`replace_matching` if it writes all the file's rows again.",
+    )
 
 
 def _refuse_mixture(in_other_partitions: Sequence[str]) -> None:

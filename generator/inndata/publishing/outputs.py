@@ -9,7 +9,13 @@ from inndata.contract.errors import FinalError
 from inndata.contract.escape import counted
 from inndata.contract.identity import mask
 from inndata.contract.settings import ProcessorSettings
-from inndata.publishing.earlier_outputs import EarlierOutputs, NewRun, is_generated, replaced_outputs
+from inndata.publishing.earlier_outputs import (
+    EarlierOutputs,
+    NewRun,
+    Replacement,
+    is_generated,
+    replaced_outputs,
+)
 from inndata.publishing.intent import Change, Intent
 from inndata.publishing.lineage import Lineage, recorded
 from inndata.publishing.results import Output, Result
@@ -28,11 +34,12 @@ class FinishedScript(Protocol):
     held: dict[str, Held | None]
     rows: dict[str, int | None]
     read_outputs: set[str]
+    read_before_writing: set[str]
     has_seen_other_results: bool
 
     def seen_generation(self, name: str) -> int | None: ...
 
-    def has_seen(self, name: str) -> bool: ...
+    def seen_among(self, earlier_outputs: Collection[str]) -> set[str]: ...
 
     def outputs(self) -> list[StoredObject]: ...
 
@@ -118,22 +125,37 @@ def _plan_replacement(script: FinishedScript, earlier: EarlierOutputs) -> tuple[
         )
         return [name for name in object_names if _is_replaceable(script.lineage, stored, name)]
 
-    run = NewRun({output.name for output in script.outputs()}, script.has_seen)
-    choice = script.behaviour.earlier_parts
-    of_this_upload, of_others = replaced_outputs(earlier, run, choice, existing)
-    replaced = {name: live for name in (*of_this_upload, *of_others) if (live := stored[name])}
-    remark = ""
-    if of_others and choice == "auto":
-        remark = (
-            f"It replaces {counted(len(of_others), 'part')} from an earlier file of the same name, such as "
-            f"{mask(of_others[0])}. The bucket keeps them as old versions. If each such file holds new rows "
-            "only, set `earlier_parts: keep` in config.yaml."
-        )
+    all_earlier = [name for upload in (earlier.of_this_upload, *earlier.of_other_uploads) for name in upload]
+    written, choice = {output.name for output in script.outputs()}, script.behaviour.earlier_parts
+    run = NewRun(written, script.seen_among(all_earlier), script.read_before_writing)
+    found = replaced_outputs(earlier, run, choice, existing)
+    replaced = {
+        name: live for name in found.of_this_upload + found.of_other_uploads if (live := stored[name])
+    }
+    remark, is_warning = _remark_on(found, choice)
     gone = {name for name in stored if not _is_replaceable(script.lineage, stored, name)} | replaced.keys()
-    uploads = (earlier.of_this_upload, *earlier.of_other_uploads)
-    replaces_all = all(name in gone or not is_left_alone(name) for upload in uploads for name in upload)
+    replaces_all = all(name in gone or not is_left_alone(name) for name in all_earlier)
     deletes = [Change(name, live.generation, False, {}, None) for name, live in replaced.items()]
-    return deletes, Result(remark=remark, replaces_all=replaces_all or None, is_warning=bool(remark))
+    return deletes, Result(remark=remark, replaces_all=replaces_all or None, is_warning=is_warning)
+
+
+def _remark_on(found: Replacement, choice: str) -> tuple[str, bool]:
+    """Also returns whether it is a warning."""
+    if found.of_other_uploads and choice == "auto":
+        return (
+            f"It replaces {counted(len(found.of_other_uploads), 'part')} from an earlier file of the same "
+            f"name, such as {found.of_other_uploads[0]}. The bucket keeps them as old versions. If each such "
+            "file holds new rows only, set `earlier_parts: keep` in config.yaml."
+        ), True
+    remarks = []
+    if deleted := found.of_this_upload + found.of_other_uploads:
+        remarks.append(f"It deletes {counted(len(deleted), 'earlier output')}, such as {deleted[0]}.")
+    if found.spared:
+        remarks.append(
+            f"It keeps {counted(len(found.spared), 'earlier output')}, such as {found.spared[0]}, since the "
+            "script looked in the product bucket and may have skipped that work."
+        )
+    return " ".join(remarks), False
 
 
 def _is_replaceable(lineage: Lineage, stored: Mapping[str, StoredObject | None], name: str) -> bool:

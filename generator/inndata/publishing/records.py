@@ -109,6 +109,8 @@ class StoredTable(NamedTuple):
     def record_in(self, found: StoredObject) -> DeliveryRecord:
         values = self.values_in(found)
         arrivals = tuple(map(_arrival_from, values["arrivals"]))
+        if is_copy(found):
+            arrivals = tuple(arrival._replace(may_be_copied=True) for arrival in arrivals)
         delivery, named_as = Delivery(*values["delivery"]), Delivery(*values["named_as"])
         return DeliveryRecord(delivery, named_as, values["highest"], arrivals)
 
@@ -128,6 +130,11 @@ class StoredTable(NamedTuple):
                 "Delete it, and run the table's files again with `generate trigger`.",
             ) from error
         return values
+
+
+def is_copy(found: StoredObject) -> bool:
+    """Whether an object that Inndata wrote has lost its metadata, as in a copy of a folder of buckets."""
+    return names.LINEAGE["attempt"] not in found.metadata
 
 
 def _arrival_from(values: Mapping[str, Any]) -> Arrival:

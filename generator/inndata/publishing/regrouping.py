@@ -152,13 +152,13 @@ class _Regrouping:
             if self._exists(new_path) or not source.takes(path):
                 path, placed = new_path, source.renamed(arrival._replace(place=source.place), new_path)
         if not source.takes(path):
-            # A file that is gone keeps its result, as it does when nothing else changes.
-            if arrival.is_skipped or self._exists(path):
+            # A file that is gone keeps its result, unless `exclude` names it.
+            if arrival.is_skipped or source.excludes(path) or self._exists(path):
                 placed = placed._replace(is_skipped=True, declaration=source.declaration)
             return placed, record
         placed = source.with_parts(placed._replace(is_skipped=False), path)
         target = (
-            record if source.delivery_before_sealing(path) == record.delivery else source.new_record(path)
+            record if record.delivery in source.deliveries_before_sealing(path) else source.new_record(path)
         )
         if (placed, target.delivery) != (arrival, record.delivery) and arrival.declaration:
             placed = placed._replace(declaration=REGROUPED)
@@ -222,12 +222,18 @@ class _Regrouping:
     def _with_path(self, arrival: Arrival) -> Arrival:
         if not arrival.place:
             return arrival
-        prefix, name = self._source.prefix, arrival.name
+        source, name = self._source, arrival.name
         if MASK in name:
             pattern = re.compile(".+".join(map(re.escape, name.split(MASK))))
             fitting = list(filter(pattern.fullmatch, self._masked_files.get(arrival.arrived, ())))
             name = fitting[0] if len(fitting) == 1 else name
-        folder = prefix if name.startswith(prefix) else name[: name.rfind("/") + 1]
+        fitting = [prefix for prefix in (source.prefix, *source.former_prefixes) if name.startswith(prefix)]
+        is_still_there = (
+            len(fitting) > 1 and source.prefix in fitting and self._exists(name[len(source.prefix) :])
+        )
+        folder = (
+            source.prefix if is_still_there else max(fitting, key=len, default=name[: name.rfind("/") + 1])
+        )
         return self._source.renamed(arrival._replace(place=arrival.place + folder), name.removeprefix(folder))
 
     @cached_property

@@ -4,9 +4,10 @@ If the file passes, its tables are published. If it is gone or no longer passes,
 converted. Either way, its delivery ends up as the declaration says.
 """
 
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from inndata.config.periods import parse_period
 from inndata.contract.errors import FinalError
@@ -22,9 +23,10 @@ from inndata.publishing.results import Result
 from inndata.runtime.attempt import Failure
 from inndata.runtime.run import Ending, Run
 from inndata.state.fault_reports import save_fault_report
+from inndata.state.releases import DamagedBundleError, ReleaseStore
 from inndata.storage.parallel import in_parallel
 
-_IS_CONVERTED = "stored version is converted to today's declaration, with null in any column that it lacks."
+_IS_CONVERTED = "stored version is converted to today's declaration."
 
 
 @dataclass
@@ -41,8 +43,12 @@ class DeclaredRun(Run):
         )
 
     def _read_ahead(self) -> None:
-        with ThreadPoolExecutor(3) as pool:
-            calls = [pool.submit(super()._read_ahead), pool.submit(self._file.read_records)]
+        with ThreadPoolExecutor(4) as pool:
+            calls: list[Future[Any]] = [
+                pool.submit(super()._read_ahead),
+                pool.submit(lambda: self._former_histories),
+                pool.submit(self._file.read_records),
+            ]
             if self.is_live and not self.deployed.bundle.has_script:
                 calls.append(pool.submit(self._transaction.fetch_small_input))
             self._table_records = in_parallel(StoredTable.table_record, self.source.tables.values())
@@ -74,14 +80,17 @@ class DeclaredRun(Run):
         return grouped
 
     def _would_run_script_unasked(self) -> bool:
-        """An upgrade is no reason to run a script, since the stored versions give the same rows."""
+        """An upgrade is no reason to run a script, unless the declaration has changed with it."""
+        if not (self.deployed.bundle.has_script and self.event.request.startswith(UPDATE_REQUEST)):
+            return False
         known = self._file.known().values()
-        is_adopted = bool(known) and all(
-            self._file.is_same_upload(each) and not each.declaration for each in known
-        )
-        return (
-            is_adopted and self.deployed.bundle.has_script and self.event.request.startswith(UPDATE_REQUEST)
-        )
+        if not known or any(each.declaration or not self._file.is_same_upload(each) for each in known):
+            return False
+        script = next((step.script for step in self.history.steps if step.state == "done"), None)
+        releases = ReleaseStore(self.store, self.settings.scripts_bucket, self.settings.source)
+        with suppress(DamagedBundleError):  # the bundles of a source's former name are out of reach
+            return script is None or releases.fetch(script).declared == self.deployed.bundle.declared
+        return False
 
     def _read_file(self) -> Failure | None:
         """Lets the child make the file's tables."""
@@ -99,6 +108,10 @@ class DeclaredRun(Run):
             )
         file.upload = file.upload._replace(checksum=checksum.result())
         self.claim = self.claim._replace(checksum=checksum.result())
+        # The tables know only the files that have passed, and from Inndata 0.2 only some of those.
+        if times := [step.arrived for step in self._originals() if step.arrived]:
+            file.upload = file.upload._replace(arrived=min(times))
+            self.claim = self.claim._replace(arrived=min(times))
         self._save_faults(self._transaction)
         return failure
 
@@ -150,7 +163,7 @@ class DeclaredRun(Run):
         assert intent.result
         if is_own:
             self.claim = self.claim._replace(arrived=intent.result.arrived)
-        ending = _ending_of_conversion(intent.result, failure, is_own, is_converted, transaction.unfit_tables)
+        ending = _ending_of_conversion(intent.result, failure, is_own, is_converted, transaction)
         if any(intent.turns):
             result = ending if isinstance(ending, Result) else None
             self._publish(transaction, lambda: replace(intent, result=result), needs_file=False)
@@ -158,9 +171,10 @@ class DeclaredRun(Run):
 
 
 def _ending_of_conversion(
-    result: Result, failure: Failure | None, is_own: bool, is_converted: bool, unfit: Mapping[str, str]
+    result: Result, failure: Failure | None, is_own: bool, is_converted: bool, transaction: Transaction
 ) -> Ending:
     """`is_own` tells whether the stored result came from this very upload."""
+    unfit, converted = transaction.unfit_tables, f"{_IS_CONVERTED} {transaction.conversion_note}".strip()
     why = "The file is gone."
     if failure:
         why = f"The file no longer passes: {failure.cause}" if is_own else failure.cause
@@ -173,10 +187,10 @@ def _ending_of_conversion(
         )
     if failure and not (is_own and is_converted and failure.is_final):
         is_told = is_converted and result.outputs
-        return failure._replace(cause=f"{failure.cause}\nThe earlier {_IS_CONVERTED}") if is_told else failure
+        return failure._replace(cause=f"{failure.cause}\nThe earlier {converted}") if is_told else failure
     if not is_own:
         return None
     if not is_converted:
         return result
-    remark = f"Its {_IS_CONVERTED} {why}" if result.outputs else f"{result.remark} {why}".strip()
+    remark = f"Its {converted} {why}" if result.outputs else f"{result.remark} {why}".strip()
     return result._replace(remark=remark, is_warning=failure is not None)

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 from typing import Protocol
 
 from inndata.contract import limits, names
@@ -25,6 +27,7 @@ from inndata.state.events import Event
 from inndata.state.ledger import History, Ledger, Step
 from inndata.state.logs import Log
 from inndata.state.releases import Bundle, Deployed
+from inndata.storage.parallel import in_parallel
 from inndata.storage.store import Storage, StoredObject
 
 Ending = Result | Failure | None  # None if the file was overwritten or deleted first
@@ -156,7 +159,7 @@ class Run:
         finished: dict[int, set[str]] = defaultdict(set)
         intended: set[str] = set()
         rewritten = Counter(mask(output.name) for output in transaction.outputs())
-        for step in self._steps_of_this_input(transaction.lineage):
+        for step in self._steps_of_this_input():
             written = Counter(output.url.removeprefix(transaction.url_of("")) for output in step.outputs)
             # No run deletes a version of a table.
             are_versions = step.delivery or transaction.behaviour.tables
@@ -169,21 +172,31 @@ class Run:
         uploads = [self._unmasked(each, transaction.lineage) for each in (of_this_upload, *finished.values())]
         return EarlierOutputs(uploads[0], uploads[1:])
 
-    def _steps_of_this_input(self, lineage: Lineage) -> Iterator[Step]:
+    def _steps_of_this_input(self) -> Iterator[Step]:
         """Newest first, and then those from where the file lay before. A copy counts as its original."""
-        may_be_copy = True
-        for step in self._earlier_steps:
-            may_be_copy &= step.state != "done" or step.generation == self.claim.generation
-            yield step
-        for url in lineage.former_urls:
-            bucket, _, name = url.removeprefix("gs://").partition("/")
-            ledger = Ledger(self.store, self.settings.ledger_bucket, self.settings.source, bucket)
-            history = ledger.history(name)
-            if history.steps:
-                may_be_copy &= _has_same_content(history.steps[0], self.claim)
+        yield from self._earlier_steps
+        originals = {step.generation for step in self._originals()}
+        for history in self._former_histories:
             for step in history.whole_steps():
-                is_original = may_be_copy and step.generation == history.steps[0].generation
-                yield step._replace(generation=self.claim.generation) if is_original else step
+                yield (
+                    step._replace(generation=self.claim.generation) if step.generation in originals else step
+                )
+
+    @cached_property
+    def _former_histories(self) -> list[History]:
+        def history_at(url: str) -> History:
+            bucket, _, name = url.removeprefix("gs://").partition("/")
+            return Ledger(self.store, self.settings.ledger_bucket, self.settings.source, bucket).history(name)
+
+        return [each for each in in_parallel(history_at, self._transaction.lineage.former_urls) if each.steps]
+
+    def _originals(self) -> list[Step]:
+        """The last steps of the files in former places that this one is a copy of."""
+        finished = {step.generation for step in self.history.steps[:] if step.state in ("done", "failed")}
+        last_steps = (
+            [] if finished - {self.claim.generation} else [each.steps[0] for each in self._former_histories]
+        )
+        return list(takewhile(lambda step: _has_same_content(step, self.claim), last_steps))
 
     def _unmasked(self, masked: set[str], lineage: Lineage) -> Sequence[str]:
         """Finds the outputs whose names the ledger has masked, as it now and then does with a random name."""

@@ -51,7 +51,8 @@ class TableExchange:
             result = json.loads(self._result_file.read_bytes())
         except (FileNotFoundError, ValueError):  # the child failed before it had written the result
             return
-        transaction.faults, transaction.unfit_tables = result["faults"], result["unfit"]
+        transaction.faults, transaction.unfit_tables = result["faults"], result.get("unfit", {})
+        transaction.conversion_note = result.get("note", "")
         for name, (rows, digest) in result["tables"].items():
             if self._input_copy:
                 content = transaction.work.keep(Path(self._targets[name]).read_bytes())

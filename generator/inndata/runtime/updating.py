@@ -21,7 +21,11 @@ def declared_source(
         now = ReleaseStore(store, settings.scripts_bucket, settings.source).deployed()
         return now is not None and now.declaration == deployed.declaration
 
-    declared = (deployed.behaviour, deployed.release.folder_prefix, deployed.declaration)
+    release = deployed.release
+    former = {place.removeprefix("gs://").partition("/")[2] for place in release.places} - {
+        release.folder_prefix
+    }
+    declared = (deployed.behaviour, release.folder_prefix, tuple(sorted(former)), deployed.declaration)
     return DeclaredSource(store, settings, *declared, partial(_cipher, key), is_deployed)
 
 

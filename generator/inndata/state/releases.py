@@ -218,11 +218,13 @@ class ReleaseStore:
 
         return self._change_pointer(deploy_number, empty)
 
-    def succeed(self, former: "ReleaseStore", deploy_number: int) -> None:
+    def succeed(self, former: "ReleaseStore", settings: ProcessorSettings, deploy_number: int) -> None:
         """Notes that this source is `former` under a new name, so that no other can succeed it."""
         if release := former.last_release():
+            pointer = former._pointer.read()
+            places = _places(pointer, settings, pointer.get("releases") or pointer["retired"])
             slugs = sorted({names.slug(former._source), *release.former_sources})
-            self._change_pointer(deploy_number, lambda _: {"former_sources": slugs, "places": release.places})
+            self._change_pointer(deploy_number, lambda _: {"former_sources": slugs, "places": places})
             former._change_pointer(deploy_number, lambda _: {"releases": [], "retired": []})
 
     def roll_back(self, deploy_number: int) -> bool:

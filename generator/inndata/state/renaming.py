@@ -26,7 +26,7 @@ def take_over_if_renamed(
     ledger.take_over(former_ledger)
     for alert in store.list(bucket, f"{former}/late/"):
         store.write(bucket, folder + alert.name.partition("/")[2], store.read(bucket, alert.name) or b"", 0)
-    releases.succeed(ReleaseStore(store, settings.scripts_bucket, former), deploy_number)
+    releases.succeed(ReleaseStore(store, settings.scripts_bucket, former), settings, deploy_number)
     return former
 
 

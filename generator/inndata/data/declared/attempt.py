@@ -39,13 +39,14 @@ def write_declared_tables(
     write = partial(_write, targets=targets, folder=folder, period=period)
     written: dict[str, WrittenTable] = {}
     unfit: dict[str, str] = {}
+    notes: list[str] = []
     if stored is None:
         metadata = {"input": mask(url), "generation": os.environ.get(variable_name("generation"), "")}
         try:
             with reading_from_copy(url, input_copy):
                 written = write(source, behaviour.tables, metadata | {"parts": parts}, may_be_correction)
         except BrokenRulesError as error:
-            _save_result(result_file, {}, error.faults, {})
+            _save_result(result_file, {}, error.faults)
             raise
     else:
         from inndata.data.declared.conversion import stored_as_input
@@ -61,9 +62,16 @@ def write_declared_tables(
                         "declaration": described(table),
                     }
                     written |= write(version.url, [version.table], kept | found, False)
+                    notes.append(version.note)
             except (DataError, RefusedFileError) as error:
                 unfit[table.name] = error.problem
-    _save_result(result_file, written, {name: table.faults for name, table in written.items()}, unfit)
+    _save_result(
+        result_file,
+        written,
+        {name: table.faults for name, table in written.items()},
+        unfit=unfit,
+        note=" ".join(notes).strip(),
+    )
 
 
 def _write(
@@ -89,6 +97,7 @@ def _write(
         parts={part: metadata["parts"].get(part) for part in behaviour.part_names} | {PERIOD: period or None},
         returned_for=metadata["input"] or "",
         may_be_correction=may_be_correction,
+        where_options_go="An option for reading goes under `read` in config.yaml.",
     )
 
 
@@ -101,7 +110,7 @@ def _key() -> Any:
 
 
 def _save_result(
-    file: str, written: Mapping[str, WrittenTable], faults: Mapping[str, Faults], unfit: Mapping[str, str]
+    file: str, written: Mapping[str, WrittenTable], faults: Mapping[str, Faults], **conversion: object
 ) -> None:
     tables = {name: (table.rows, table.digest) for name, table in written.items()}
     reports = {
@@ -109,4 +118,4 @@ def _save_result(
         for name, found in faults.items()
         if found
     }
-    Path(file).write_text(json.dumps({"tables": tables, "faults": reports, "unfit": unfit}), "utf-8")
+    Path(file).write_text(json.dumps({"tables": tables, "faults": reports, **conversion}), "utf-8")

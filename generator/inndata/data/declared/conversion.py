@@ -7,10 +7,12 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from inndata.config.tables.model import DeclaredColumn, DeclaredTable
@@ -24,12 +26,14 @@ from inndata.data.files.parquet import METADATA_KEY
 from inndata.data.values.to_text import column_text
 
 _BATCH_ROWS = 50_000
+_OPTIONS_FOR_VALUES = ("decimal", "day_first", "year_cutoff")  # stored text is read as the file's would be
 
 
 class StoredInput(NamedTuple):
     url: str
     table: DeclaredTable  # what to read it as
     metadata: Mapping[str, Any]  # from its footer
+    note: str  # for people: which columns found no counterpart
 
 
 @contextmanager
@@ -38,11 +42,17 @@ def stored_as_input(
 ) -> Iterator[StoredInput]:
     """Takes the first of the versions that can be opened. Within the block, its URL gives today's columns."""
     with ExitStack() as stack:
-        url, file = _open_first(urls, stack)
-        metadata = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
+        (url, file), *later = _open_all(urls, stack)
+        metadata = _metadata_of(file)
         stored = [name for name in file.schema_arrow.names if name not in metadata.get("origins", ())]
-        declared = metadata.get("declaration", {}).get("columns", {})
-        columns = [_Column(column, stored, declared, folder) for column in table.columns]
+        declared: dict[str, dict[str, Any]] = {name: {"from": [name]} for name in stored}
+        # Inndata 0.2 did not record the headings, but a copy that has been made since does.
+        for name, keys in chain(*(_columns_in(each).items() for _, each in later), _columns_in(file).items()):
+            if name in declared:
+                declared[name] |= keys
+        for name in declared:
+            declared[name]["has_codes"] = _columns_in(file).get(name, {}).get("has_codes")
+        columns = [_Column(column, declared, folder) for column in table.columns]
         secret = set(metadata.get("pseudonymised", ())) & {column.stored_name for column in columns}
         wanted = sorted({column.stored_name or stored[0] for column in columns})
 
@@ -60,30 +70,39 @@ def stored_as_input(
             for batch in file.iter_batches(_BATCH_ROWS, columns=wanted):
                 writer.write_batch(in_todays_columns(batch))
         stack.enter_context(reading_from_copy(url, copy))
-        yield StoredInput(url, _without_rules(table), metadata)
+        yield StoredInput(url, _without_rules(table), metadata, _note_on(columns, stored))
 
 
-def _open_first(urls: Sequence[str], stack: ExitStack) -> tuple[str, pq.ParquetFile]:
-    for url in urls:
+def _open_all(urls: Sequence[str], stack: ExitStack) -> list[tuple[str, pq.ParquetFile]]:
+    files = []
+    for url in dict.fromkeys(urls):
         with suppress(DataError, pa.ArrowInvalid):
-            return url, pq.ParquetFile(stack.enter_context(reading(url)))
-    raise DataError(f"{urls[0]} has been deleted, or is damaged.", "")
+            files.append((url, pq.ParquetFile(stack.enter_context(reading(url)))))
+    if not files:
+        raise DataError.about(urls[0], "has been deleted, or is damaged.", "")
+    return files
+
+
+def _metadata_of(file: pq.ParquetFile) -> dict[str, Any]:
+    return dict(json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}")))
+
+
+def _columns_in(file: pq.ParquetFile) -> dict[str, dict[str, Any]]:
+    return dict(_metadata_of(file).get("declaration", {}).get("columns", {}))
 
 
 class _Column:
     """Where a declared column's values lie in a stored version."""
 
-    def __init__(
-        self, column: DeclaredColumn, stored: Sequence[str], declared: Mapping[str, Any], folder: str
-    ) -> None:
+    def __init__(self, column: DeclaredColumn, stored: Mapping[str, Mapping[str, Any]], folder: str) -> None:
+        """`stored` has the keys that each of the version's columns was declared with."""
         self.declared = column
-        own_names = {folded(name): name for name in stored}
-        # A column that has been renamed still has its old name, or the same heading in the file.
-        headings = {folded(each): name for name in stored for each in declared.get(name, {}).get("from", ())}
-        choices = [folded(name) for name in (column.name, *column.from_)]
-        found = (names[choice] for names in (own_names, headings) for choice in choices if choice in names)
-        self.stored_name = next(found, None)
-        self._had_codes = declared.get(self.stored_name or "", {}).get("has_codes")
+        headings = set(map(folded, column.names_in_file))
+        by_heading = [name for name, keys in stored.items() if headings & set(map(folded, keys["from"]))]
+        by_name = [name for name in stored if folded(name) in {folded(column.name), *headings}]
+        # The heading decides. With none in common, the supplier may have changed it, and the name must do.
+        self.stored_name = min(by_heading or by_name, key=lambda name: name != column.name, default=None)
+        self._had_codes = stored.get(self.stored_name or "", {}).get("has_codes")
         codes = path_beside(folder, column.codes) if isinstance(column.codes, str) else column.codes
         self._codes = None if codes is None or self._had_codes else code_list(codes)
 
@@ -91,6 +110,8 @@ class _Column:
         if self.stored_name is None:
             return pa.nulls(batch.num_rows, pa.string())
         values = batch[self.stored_name]
+        if pa.types.is_timestamp(values.type) and values.type.tz and not self.declared.time_zone:
+            values = pc.local_timestamp(values)
         return map_distinct(column_text(values), self._recoded) if self._codes else values
 
     def _recoded(self, cell: str) -> str | None:
@@ -101,7 +122,18 @@ class _Column:
         return next(iter(codes)) if len(codes) == 1 and not may_be_code else cell
 
 
+def _note_on(columns: Sequence[_Column], stored: Sequence[str]) -> str:
+    absent = [column.declared.name for column in columns if column.stored_name is None]
+    unused = [name for name in stored if all(column.stored_name != name for column in columns)]
+    if not absent:
+        return ""
+    note = f"It has no {', '.join(absent)}, so that is null."
+    hint = f" If that was called {' or '.join(unused)}, add the old name to its `from`." if unused else ""
+    return note + hint
+
+
 def _without_rules(table: DeclaredTable) -> DeclaredTable:
     no_rules: dict[str, Any] = dict.fromkeys(("codes", "pattern", "minimum", "maximum"))
     columns = tuple(replace(column, from_=(), required=False, **no_rules) for column in table.columns)
-    return replace(table, columns=columns, read={"decimal": "."}, key=(), min_rows=0)
+    read = {key: table.read[key] for key in _OPTIONS_FOR_VALUES if key in table.read}
+    return replace(table, columns=columns, read=read, key=(), min_rows=0)

@@ -64,6 +64,7 @@ def write_tables(
     parts: Mapping[str, str | None] | None = None,
     returned_for: str = "",
     may_be_correction: bool = True,
+    where_options_go: str = "",
 ) -> dict[str, WrittenTable]:
     """Writes each table to its target: a path, a gs:// URL, or an empty stream that can seek.
 
@@ -76,7 +77,7 @@ def write_tables(
     No path appears before all the tables are good. Otherwise it raises RefusedFileError, or its subclass
     BrokenRulesError, and what the streams hold must be thrown away.
     """
-    with _as_final_errors(), ExitStack() as outputs:
+    with _as_final_errors(where_options_go), ExitStack() as outputs:
         sources = _source_of_each(source, tables)
         protections = [_protection_of(table, key, allow_identity_numbers) for table in tables]
         written, breaches, tables_read = {}, [], []
@@ -98,13 +99,14 @@ def write_tables(
 
 
 @contextmanager
-def _as_final_errors() -> Iterator[None]:
+def _as_final_errors(where_options_go: str) -> Iterator[None]:
     try:
         yield
     except RefusedFileError:
         raise
     except DataError as error:
-        raise error.recast(RefusedFileError, FrontEnd(renamed={"keep": "columns"})) from None
+        front_end = FrontEnd(renamed={"keep": "columns"}, where_options_go=where_options_go)
+        raise error.recast(RefusedFileError, front_end) from None
 
 
 def _source_of_each(source: Any, tables: Sequence[DeclaredTable]) -> Mapping[str, Any]:
@@ -236,12 +238,17 @@ class _TableWriter:
             _log.warning("%s, table %s, %s", self._place, rows.table.name, line)
 
 
+def _changes_values(codes: Mapping[str, str | None] | str | None) -> bool:
+    """A plain list of codes only says which values are allowed."""
+    return isinstance(codes, str) or any(old != new for old, new in (codes or {}).items())
+
+
 def described(table: DeclaredTable) -> dict[str, Any]:
     """What a reader of the output needs to know. Codes and marks are left out, since they may be values."""
-    kept = ("type", "decimals", "time_zone", "pseudonymise", "description", "from")
+    kept = ("type", "decimals", "time_zone", "pseudonymise", "description")
     columns = {
         column.name: {key: value for key, value in column.as_config().items() if key in kept}
-        | {"has_codes": column.codes is not None}
+        | {"from": column.names_in_file, "has_codes": _changes_values(column.codes)}
         for column in table.columns
     }
     return {"description": table.description, "key": table.key, "columns": columns}
