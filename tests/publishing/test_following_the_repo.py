@@ -283,3 +283,12 @@ def test_a_refusal_says_where_its_option_goes(team):
     said = team.declare(columns=COLUMNS | {"kr": "date"}).send("lonn_202601.csv", "01/02/2026").run(code=1)
     assert "`day_first`" in said
     assert "under `read` in config.yaml" in said
+
+
+def test_a_conversion_gives_no_column_the_values_of_another_heading(team):
+    before = {"id": "text", "v": {"type": "integer", "from": "brutto"}}
+    team.declare(columns=before).send("lonn_202601.csv", "100,70", "id,brutto,netto").run()
+    team.file("lonn_202601.csv").unlink()
+    after = {"id": "text", "brutto": "integer", "v": {"type": "integer", "from": "netto"}}
+    assert "It has no v, so that is null" in team.declare(columns=after).run()
+    assert team.column("brutto") == [100]

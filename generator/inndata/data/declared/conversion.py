@@ -52,7 +52,8 @@ def stored_as_input(
                 declared[name] |= keys
         for name in declared:
             declared[name]["has_codes"] = _columns_in(file).get(name, {}).get("has_codes")
-        columns = [_Column(column, declared, folder) for column in table.columns]
+        names = _stored_names(table.columns, declared)
+        columns = [_Column(column, names[column.name], declared, folder) for column in table.columns]
         secret = set(metadata.get("pseudonymised", ())) & {column.stored_name for column in columns}
         wanted = sorted({column.stored_name or stored[0] for column in columns})
 
@@ -91,17 +92,36 @@ def _columns_in(file: pq.ParquetFile) -> dict[str, dict[str, Any]]:
     return dict(_metadata_of(file).get("declaration", {}).get("columns", {}))
 
 
-class _Column:
-    """Where a declared column's values lie in a stored version."""
+def _stored_names(
+    columns: Sequence[DeclaredColumn], stored: Mapping[str, Mapping[str, Any]]
+) -> dict[str, str | None]:
+    """The heading decides. With none in common, the supplier may have changed it, and the name must do."""
+    headings = {column.name: set(map(folded, column.names_in_file)) for column in columns}
+    by_heading = {
+        name: [each for each, keys in stored.items() if own & set(map(folded, keys["from"]))]
+        for name, own in headings.items()
+    }
+    unclaimed = [each for each in stored if each not in chain(*by_heading.values())]
+    names = {}
+    for name, own in headings.items():
+        found = by_heading[name] or [each for each in unclaimed if folded(each) in {folded(name), *own}]
+        names[name] = name if name in found else next(iter(found), None)
+    return names
 
-    def __init__(self, column: DeclaredColumn, stored: Mapping[str, Mapping[str, Any]], folder: str) -> None:
+
+class _Column:
+    """A declared column's values in a stored version."""
+
+    def __init__(
+        self,
+        column: DeclaredColumn,
+        stored_name: str | None,
+        stored: Mapping[str, Mapping[str, Any]],
+        folder: str,
+    ) -> None:
         """`stored` has the keys that each of the version's columns was declared with."""
         self.declared = column
-        headings = set(map(folded, column.names_in_file))
-        by_heading = [name for name, keys in stored.items() if headings & set(map(folded, keys["from"]))]
-        by_name = [name for name in stored if folded(name) in {folded(column.name), *headings}]
-        # The heading decides. With none in common, the supplier may have changed it, and the name must do.
-        self.stored_name = min(by_heading or by_name, key=lambda name: name != column.name, default=None)
+        self.stored_name = stored_name
         self._had_codes = stored.get(self.stored_name or "", {}).get("has_codes")
         codes = path_beside(folder, column.codes) if isinstance(column.codes, str) else column.codes
         self._codes = None if codes is None or self._had_codes else code_list(codes)
