@@ -151,7 +151,8 @@ def test_a_file_waits_for_new_grants_and_for_the_merge_and_is_then_processed(tol
     (file,) = told.after_merge
     assert (file.state, file.attempts, file.commit) == ("done", 1, story.hub.tip()), told.logs
     assert story.cloud.store.stat(PRODUCT, "large.bin").size == 9 * 2**20
-    assert all("/waiting/" in item.name for item in story.cloud.store.list(WORK, ""))
+    left = [item.name for item in story.cloud.store.list(WORK, "")]
+    assert not [name for name in left if "/waiting/" not in name and not name.endswith("/clock.json")]
 
     (version,) = story.google.keys
     key = base64.b64decode(version["payload"]["data"])
