@@ -127,6 +127,11 @@ def stored_name(noun: SourceNoun, folder_name: str) -> str:
     return _STORED_IMPORT_PREFIX + folder_name if noun == "import" else folder_name
 
 
+def bucket_and_name(url: str) -> tuple[str, str]:
+    bucket, _, name = url.removeprefix("gs://").partition("/")
+    return bucket, name
+
+
 def split_stored_name(source: str) -> tuple[SourceNoun, str]:
     """Undo `stored_name`, for code that has no repo to ask."""
     if source.startswith(_STORED_IMPORT_PREFIX):

@@ -106,7 +106,7 @@ def _arrival_in(version: StoredObject) -> Arrival:
 
 def _arrival_at(url: str, arrived: float, version: StoredObject) -> Arrival:
     """A version whose file is unknown stands for that file itself."""
-    bucket, _, name = url.removeprefix("gs://").partition("/")
+    bucket, name = names.bucket_and_name(url)
     return Arrival(
         name or version.name.rpartition("/")[2],
         arrived,

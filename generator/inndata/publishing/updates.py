@@ -11,6 +11,7 @@ from inndata.publishing.current import Arrival
 from inndata.publishing.declared_source import DeclaredSource
 from inndata.publishing.deliveries import current_folder
 from inndata.publishing.regrouping import regroup
+from inndata.publishing.versions import stamp_of
 
 
 class Due(NamedTuple):
@@ -62,7 +63,7 @@ def _arrivals(source: DeclaredSource) -> Iterator[tuple[str, str, Arrival, bool]
     """Yields each table's arrivals, with the file's name and its delivery's key, and if it is outdated."""
     for table in source.tables.values():
         stamps = {
-            hash((item.name, item.metadata.get(names.DIGEST_KEY), item.metadata.get(names.DECLARATION_KEY)))
+            hash((item.name, *stamp_of(item)))
             for item in source.storage.list(table.bucket, current_folder(table.path))
         }
         for record in table.records():

@@ -56,9 +56,12 @@ class DeliveryPlan(NamedTuple):
 
 def holds(current_file: StoredObject | None, arrival: Arrival) -> bool:
     """Whether the current file has this arrival's rows, in the form of its declaration."""
-    metadata = current_file.metadata if current_file else {}
-    stamp = metadata.get(names.DIGEST_KEY), metadata.get(names.DECLARATION_KEY)
-    return stamp == (arrival.digest, arrival.declaration)
+    return current_file is not None and stamp_of(current_file) == (arrival.digest, arrival.declaration)
+
+
+def stamp_of(current_file: StoredObject) -> tuple[str | None, str | None]:
+    """The digests of its rows and of the declaration that they were written by."""
+    return current_file.metadata.get(names.DIGEST_KEY), current_file.metadata.get(names.DECLARATION_KEY)
 
 
 def read_record(storage: Storage, table: StoredTable, new: DeliveryRecord) -> tuple[DeliveryRecord, int]:

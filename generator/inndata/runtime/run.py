@@ -185,14 +185,15 @@ class Run:
     @cached_property
     def _former_histories(self) -> list[History]:
         def history_at(url: str) -> History:
-            bucket, _, name = url.removeprefix("gs://").partition("/")
+            bucket, name = names.bucket_and_name(url)
             return Ledger(self.store, self.settings.ledger_bucket, self.settings.source, bucket).history(name)
 
         return [each for each in in_parallel(history_at, self._transaction.lineage.former_urls) if each.steps]
 
     def _originals(self) -> list[Step]:
         """The last steps of the files in former places that this one is a copy of."""
-        finished = {step.generation for step in self.history.steps[:] if step.state in ("done", "failed")}
+        steps = list(self.history.steps)  # another thread may be adding the step that names the intent
+        finished = {step.generation for step in steps if step.state in ("done", "failed")}
         last_steps = (
             [] if finished - {self.claim.generation} else [each.steps[0] for each in self._former_histories]
         )

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
+from inndata.contract.names import bucket_and_name
 from inndata.contract.settings import ProcessorSettings
 from inndata.publishing.declared_source import DeclaredSource
 from inndata.publishing.regrouping import RedeployedError
@@ -22,9 +23,7 @@ def declared_source(
         return now is not None and now.declaration == deployed.declaration
 
     release = deployed.release
-    former = {place.removeprefix("gs://").partition("/")[2] for place in release.places} - {
-        release.folder_prefix
-    }
+    former = {bucket_and_name(place)[1] for place in release.places} - {release.folder_prefix}
     declared = (deployed.behaviour, release.folder_prefix, tuple(sorted(former)), deployed.declaration)
     return DeclaredSource(store, settings, *declared, partial(_cipher, key), is_deployed)
 

@@ -8,6 +8,7 @@ from inndata.checks.findings import Finding, quoted
 from inndata.checks.scripts.constants import Constants
 from inndata.checks.scripts.parsing import Script
 from inndata.config.behaviour import Behaviour
+from inndata.contract.names import bucket_and_name
 
 _USE_PRODUCT_PATH = 'Use `product_path(source_file, ".parquet")`, after `from inndata import product_path`.'
 _FORMATS = ("csv", "excel", "feather", "ipc", "json", "ndjson", "parquet", "pickle", "xml")
@@ -49,7 +50,7 @@ def check_constant_output(script: Script, behaviour: Behaviour) -> Iterator[Find
         # A scratch file is private to one run, and a folder gets files of many names.
         if not path or path.startswith(("/tmp/", "/dev/")) or path.endswith("/"):
             continue
-        if behaviour.is_shared_output(path.removeprefix("gs://").partition("/")[2]):
+        if behaviour.is_shared_output(bucket_and_name(path)[1]):
             continue
         if "/" in path:
             message = f"Every file is written to {quoted(path)}, so all but the first would fail."
@@ -102,7 +103,7 @@ def check_readable_paths(
         if called in _TEXT_CALLS or called.endswith("Error"):
             continue
         for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-            named_bucket, _, name = constants.start_of(argument).removeprefix("gs://").partition("/")
+            named_bucket, name = bucket_and_name(constants.start_of(argument))
             # The text may be only the start of the path, and go on into one of the folders.
             if named_bucket == bucket and not any(name.startswith(f) or f.startswith(name) for f in folders):
                 folder = name.rpartition("/")[0]

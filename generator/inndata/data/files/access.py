@@ -177,7 +177,7 @@ def _decoding(url: str, generation: int, stored_size: int) -> Iterator[IO[bytes]
     """
     from inndata.storage.cloud_storage import CloudStorage
 
-    bucket, _, name = url.removeprefix("gs://").partition("/")
+    bucket, name = names.bucket_and_name(url)
     chunks = CloudStorage().chunks(bucket, StoredObject(name, generation, stored_size, 0), 0, stored_size)
     with tempfile.TemporaryFile() as file:
         file.writelines(unpacked_blocks(chunks, url, limits.MIB))

@@ -13,6 +13,7 @@ from inndata.config.behaviour import running_behaviour
 from inndata.contract import limits
 from inndata.contract.errors import DataError
 from inndata.contract.identity import mask
+from inndata.contract.names import bucket_and_name
 from inndata.contract.signatures import format_of
 from inndata.contract.unpacking import (
     COMPRESSIONS,
@@ -49,7 +50,7 @@ def check_output(stream: IO[bytes], url: str, allowed: Allowed) -> int | None:
 
 
 def _object_name(url: str) -> str:
-    return url.removeprefix("gs://").partition("/")[2]
+    return bucket_and_name(url)[1]
 
 
 def _check(content: Content) -> int | None:
