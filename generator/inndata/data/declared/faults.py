@@ -15,7 +15,6 @@ from inndata.data.core.columns import form_of
 from inndata.data.readers.raw import RawTable
 
 _RANGES_IN_A_MESSAGE = 10
-_FORM_LEAD = "got the form"
 _DETAILS_IN_A_MESSAGE = 3
 _LINES_IN_A_MESSAGE = 20
 # A table's kinds of fault share these, so that a report has a size that a processor can hold.
@@ -123,6 +122,11 @@ class Faults:
     def __bool__(self) -> bool:
         return bool(self._found)
 
+    @property
+    def has_forms(self) -> bool:
+        details = (detail for found in self._found.values() for detail in found.details)
+        return any(isinstance(detail, str) and detail for detail in details)
+
     def as_record(self) -> list[dict[str, Any]]:
         """Gives each kind of fault as JSON values, with the rows of data written as in "3, 7-9"."""
         return [
@@ -161,7 +165,7 @@ class Faults:
         """Gives one line for each kind of fault."""
         return [
             f"{self._places(kind, found, most_ranges)}{kind.column and f', column {kind.column}'}, "
-            f"rule `{kind.rule}`: expected {kind.expected}{_what_came(self._examples(kind, found))}"
+            f"rule `{kind.rule}`: expected {kind.expected}{_what_came(list(self._examples(kind, found)))}"
             for kind, found in self._in_order()
         ]
 
@@ -174,16 +178,14 @@ def _form_of_cell(cells: pa.Array, row: int) -> str:
     return "" if cell is None else form_of(str(cell).strip())
 
 
-def _what_came(examples: Iterable[Mapping[str, str]]) -> str:
-    told = dict.fromkeys(
-        f"{each['place']} repeats {each['repeats']}" if "repeats" in each else repr(each["form"])
-        for each in examples
-        if each.get("form") != ""
-    )
+def _what_came(examples: Sequence[Mapping[str, str]]) -> str:
+    forms = dict.fromkeys(repr(each["form"]) for each in examples if each.get("form"))
+    repeats = (f"{each['place']} repeats {each['repeats']}" for each in examples if "repeats" in each)
+    told = list(forms or repeats)
     if not told:
         return ""
-    first = list(told)[:_DETAILS_IN_A_MESSAGE]
-    lead = "" if " repeats " in first[0] else f"{_FORM_LEAD}{'s' if len(first) > 1 else ''} "
+    first = told[:_DETAILS_IN_A_MESSAGE]
+    lead = f"got the form{'s' if len(first) > 1 else ''} " if forms else ""
     return f", but {lead}{', '.join(first)}{' and so on' if len(told) > len(first) else ''}"
 
 
@@ -262,7 +264,7 @@ class BrokenRulesError(RefusedFileError):
                 )
             elif not all(faults.has_own_lines for faults in self.faults.values()):
                 remedy = f"Rows are counted from the first row of data. {remedy}"
-            if _FORM_LEAD in tables:
+            if any(faults.has_forms for faults in self.faults.values()):
                 remedy += (
                     " A form has 9 for a digit and x for a letter. If the values are right, change the rule, "
                     "or list marks for no value in the column's `missing`."
