@@ -63,6 +63,13 @@ def test_what_the_guard_would_refuse_gets_pseudonyms(drafted, header, rows, hidd
     assert PEOPLE[0][6:] not in str(draft.read(csv(header, rows)))
 
 
+@pytest.mark.parametrize("title", ["Kontor;"])
+def test_a_draft_leaves_out_a_second_table_only_when_it_is_told_to(drafted, title):
+    sample = {"a.csv": f"post;kr\nTog;1\nFly;2\n\n{title}\npost;kr\nPapir;3\n"}
+    assert "`notes`" in drafted(sample, code=1).output
+    assert drafted(sample, "--read", "notes=drop").read()["skjema"]["kr"] == [1, 2]
+
+
 def test_large_amounts_that_the_guard_lets_through_stay_numbers(drafted):
     chance = random.Random(2)
     rows = [[int(chance.lognormvariate(16, 3)) for _ in range(20)] for _ in range(1000)]

@@ -394,6 +394,37 @@ def test_the_pages_of_a_report_are_one_table(read, gap):
 
 @pytest.mark.usefixtures("any_batch_size")
 @pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Elever, side 1;\n", "Elever, side 2;\n"),
+        ("Elever;\n", "Elever (forts.);\n"),
+        ("Elever;\n", "Page 1 of 2;\n;\nElever;\n"),
+        ("", "Side 2 av 2;\n"),
+    ],
+)
+def test_a_numbered_page_is_not_dropped_as_another_table(read, first, second):
+    content = f"{first}{TABLE};\n{second}{TABLE};\nKilde: SSB;\n"
+    assert read(content, notes="drop")["antall"] == [1, 2, 1, 2]
+
+
+def test_a_title_with_another_year_is_no_page(read):
+    with pytest.raises(DataError, match="another table"):
+        read(f"Elever 2025;\n{TABLE};\nElever 2026;\n{TABLE}")
+
+
+@pytest.mark.usefixtures("any_batch_size")
+def test_a_second_table_with_a_title_needs_no_gap_to_be_refused(read):
+    with pytest.raises(DataError, match=r"row 3 of the data: .*title of another table"):
+        read("sted;menn;kvinner\nOslo;1;2\nSki;3;4\nVarer;;\nvare;pris;mva\nMelk;20;3\n")
+
+
+def test_a_row_of_unknown_figures_below_a_row_of_none_is_data(read):
+    content = "sted;menn;kvinner\nOslo;1;2\nSki;;\nMoss;ukjent;ukjent\n"
+    assert read(content)["sted"] == ["Oslo", "Ski", "Moss"]
+
+
+@pytest.mark.usefixtures("any_batch_size")
+@pytest.mark.parametrize(
     "content",
     [
         "navn;sted\nAsk;Oslo\nEik;\nOr;Ski\n".replace("\n", "\n\n"),

@@ -324,6 +324,39 @@ def test_what_is_broken_or_ambiguous_is_refused_with_the_cause(read, content, op
         read(content, **options)
 
 
+@pytest.mark.parametrize(
+    ("options", "meant"),
+    [
+        ({"keep": ["info/ehnet"]}, "info/enhet"),
+        ({"keep": ["/sendt", "data/omsettning"]}, "data/omsetning"),
+        ({"keep": ["navn", "/semdt"], "rows": "ansatt"}, "sendt"),
+        ({"keep": ["navn", "data/ansatt/tmer"], "rows": "ansatt"}, "data/ansatt/timer"),
+        ({"keep": ["navn"], "rows": "data/ansat"}, "data/ansatt"),
+        ({"keep": ["navn"], "rows": "annsatt"}, "data/ansatt"),
+    ],
+)
+def test_a_path_that_is_one_letter_from_one_in_the_file_is_refused(read, options, meant):
+    with pytest.raises(DataError, match=f"has no .*'{meant}'"):
+        read(form(1, 1), **options)
+
+
+def test_a_misspelt_path_from_the_row_is_refused_in_json(read):
+    with pytest.raises(DataError, match="Did you mean 'data/adresse'"):
+        read('{"data": [{"id": 1, "adresse": {"gate": "Lia"}}]}', keep=["id", "addresse/gate"])
+
+
+@pytest.mark.parametrize(
+    ("present", "absent"),
+    [("post1", "post2"), ("delAsum", "delBsum"), ("gift", "ugift"), ("juni", "juli"), ("delI", "delII")],
+)
+def test_a_field_may_be_absent_beside_one_of_its_series(read, present, absent):
+    assert read(f"<s><n>1</n><{present}>2</{present}></s>", keep=["n", f"/{absent}"])[f"/{absent}"] == [None]
+
+
+def test_two_fields_that_are_spelt_alike_can_both_be_kept(read):
+    assert read("<s><timer>1</timer></s>", keep=["/timer", "/tider"]) == {"/timer": [1], "/tider": [None]}
+
+
 def test_a_misspelt_path_in_pseudonymise_leaves_nothing_in_the_clear(read):
     with pytest.raises(DataError, match="no column 'info/enhte'"):
         read(form(1, 1), keep=["info/enhet"], pseudonymise=["info/enhte"], key=new_keyset())

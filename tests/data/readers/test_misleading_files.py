@@ -142,6 +142,38 @@ def test_a_row_that_is_merged_downwards_in_every_column_counts_once(tmp_path):
     assert read_columns(path) == PLACES
 
 
+def with_a_merged_cell(path, heading, value):
+    with_merges(path, [["sted", heading], ["Oslo", value], ["Bodø", None]], [(1, 1, 2, 1)])
+    return path
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(("stored", "amount"), [(2000, 2000), (-2.5, -2.5), ("1 234,50", 1234.5)])
+def test_a_merged_amount_is_summed_once(deliveries, tmp_path, name, stored, amount):
+    path = with_a_merged_cell(tmp_path / name, "kr per år", stored)
+    table, raw = read_with_source(path)
+    assert table["kr per år"].to_pylist() == [amount, None]
+    assert raw.counts["cells left empty below a merged number", "kr per år"] == 1
+    assert deliveries.read(path, {"sted": "text", "kr per år": "number"})["kr per år"] == [amount, None]
+
+
+@pytest.mark.parametrize(
+    ("heading", "kind", "expected"),
+    [("År", "integer", 8), ("sak_id", "integer", 8), ("skolenr", "integer", 8), ("trinn", "text", "8")],
+)
+def test_a_merged_number_that_labels_its_rows_is_repeated(deliveries, tmp_path, heading, kind, expected):
+    path = with_a_merged_cell(tmp_path / "shared.xlsx", heading, 8)
+    columns = {"sted": "text", "x": {"type": kind, "from": heading}}
+    assert deliveries.read(path, columns)["x"] == [expected, expected]
+
+
+def test_a_merged_number_in_the_first_column_is_repeated(tmp_path):
+    with_merges(
+        path := tmp_path / "shared.xlsx", [["trinn", "klasse"], [8, "A"], [None, "B"]], [(1, 0, 2, 0)]
+    )
+    assert read_columns(path)["trinn"] == [8, 8]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_merges_are_found_however_their_xml_is_written(tmp_path, encoding):
     with_merges(path := tmp_path / "inline.xlsx", ROWS, [(1, 0, 2, 0)])

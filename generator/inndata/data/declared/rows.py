@@ -62,11 +62,7 @@ class GoodRows:
         self.local_times = {column.name for column in self.table.columns if column.time_zone}
         self.rule_counts = {rule: Counter(passes=0, failures=0, nulls=0) for rule in self.table.rules}
         self._keys.start_pass()
-        stated = self.source.options.decimal
-        if stated or self.source.raw.has_local_numbers:
-            self._decimal_marks = DecimalMarks(stated, None)
-        else:
-            self._decimal_marks = DecimalMarks(".", None, doubts_commas=True)
+        self._decimal_marks = DecimalMarks(self.source.options.decimal or self.source.raw.own_decimal, None)
         self._if_marks_disagree: DataError | None = None
 
     def batches(self, rows: Batches) -> Batches:

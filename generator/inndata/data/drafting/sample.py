@@ -11,6 +11,7 @@ from inndata.data.core.batches import Batches
 from inndata.data.core.columns import NamedColumns, folded
 from inndata.data.drafting.roles import is_text
 from inndata.data.pipeline import Plan, consume_batches, open_table
+from inndata.data.readers.grid_rows import SecondTableError
 from inndata.data.readers.nested.paths import Path
 from inndata.data.readers.raw import RawTable, Wanted
 from inndata.data.readers.type_guessing import TypeGuesser
@@ -53,7 +54,7 @@ class Sample:
         spellings = {(field.metadata or {}).get(b"spelling", b"").decode() for field in self.top.schema}
         marks = [mark for mark, pair in NUMBERS.items() if spellings & {spelling.name for spelling in pair}]
         shown: dict[str, Any] = {}
-        if len(marks) == 1 and self.raw.has_local_numbers:
+        if len(marks) == 1 and self.raw.own_decimal is None:
             shown["decimal"] = marks[0]
         if len(orders := spellings & {"day first", "month first"}) == 1:
             shown["day_first"] = orders == {"day first"}
@@ -98,7 +99,7 @@ def _read(request: Request, shown: Mapping[str, Any]) -> Sample:
             return Sample(raw, consume_batches(Plan(raw, typed), _first_rows), assumed)
         except DataError as error:
             asked_for = [name for name in offered if name in error.options and name not in options]
-            if not asked_for:
+            if not asked_for or isinstance(error, SecondTableError):
                 raise
             taken[asked_for[0]] = offered[asked_for[0]]
 

@@ -23,7 +23,7 @@ from inndata.data.readers.raw import RawTable
 from inndata.data.readers.sheets import values
 from inndata.data.readers.sheets.calamine import Calamine, calamine_workbook
 from inndata.data.readers.sheets.cells import DamagedWorkbookError, SheetCells, Workbook, column_letters, take
-from inndata.data.readers.sheets.merges import TallCells, joined
+from inndata.data.readers.sheets.merges import LABEL_HEADING, TallCells, are_amounts, joined
 from inndata.data.readers.sheets.number_formats import with_shown_decimals
 from inndata.data.readers.sheets.ods import Ods
 from inndata.data.readers.sheets.xlsx import Xlsx, is_xlsx
@@ -36,6 +36,7 @@ from inndata.data.readers.wrong_format import (
     wrong_content,
 )
 from inndata.data.values.numbers import as_certain_fractions
+from inndata.data.values.text import is_named_as_code
 
 _SAMPLE_ROWS = 200  # with content; they show where the table's left and right edges are
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
@@ -259,6 +260,12 @@ class _Body:
             column in self._with_zeros_in_front and name not in wanted.numbers and not wanted.is_text(name)
         )
 
+    def _holds_labels(self, column: int) -> bool:
+        """Whether a number in the column says what its rows are about, as a year or a code does."""
+        name = self._names[column]
+        is_text = self._table.wanted.is_text(name) or self._is_as_shown(column) or is_named_as_code(name)
+        return is_text or column == self._first_column or bool(LABEL_HEADING.fullmatch(name))
+
     def batches(self, pieces: Iterator[SheetCells], first_row: int) -> Batches:
         done = first_row
         for piece in pieces:
@@ -274,8 +281,10 @@ class _Body:
     def _batch(self, cells: SheetCells, rows: range) -> pa.RecordBatch:
         self._add_columns(np.flatnonzero(np.bincount(cells.columns)).tolist())
         for repeats in self._tall_cells.repeats(cells):
-            self._count("cells filled from a merged cell above", repeats.columns)
-            cells = joined([cells, repeats])
+            is_amount = are_amounts(repeats, self._holds_labels)  # repeated, it would be summed twice
+            self._count("cells left empty below a merged number", repeats.columns[is_amount])
+            self._count("cells filled from a merged cell above", repeats.columns[~is_amount])
+            cells = joined([cells, repeats.select(np.flatnonzero(~is_amount))])
         self._note_fractions_and_errors(cells)
         columns = sorted(self._shown)
         positions = np.full((len(columns), len(rows)), -1)

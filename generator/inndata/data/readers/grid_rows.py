@@ -7,7 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inndata.data.core.arrays import Vector, flags_of, mask_of
+from inndata.contract.errors import DataError
+from inndata.data.core.arrays import Vector, flags_of, mask_of, string_array
 from inndata.data.core.counts import SkippedRows
 from inndata.data.readers.header_guess import is_figure
 from inndata.data.readers.raw import RawTable
@@ -19,6 +20,11 @@ TOTALS = SkippedRows("rows of totals skipped")
 TITLES = SkippedRows("rows of titles skipped")
 MOST_NOTES = 100
 MOST_TITLES = 30  # more than these are skipped only where an option says so
+_PAGE_NUMBER = r"(?i)[ ,:(\p{Pd}]*\b(?:(?:side|page) [0-9]+(?: ?(?:av|of|/) ?[0-9]+)?|forts\.|continued)\)?"
+
+
+class SecondTableError(DataError):
+    """What `notes` would drop is a table with rows of its own."""
 
 
 class GridRows(NamedTuple):
@@ -48,6 +54,15 @@ def blank_cells(cells: pa.Array, table: RawTable) -> Vector:
     if table.quotes_blank_answers and is_blank.sum() > cells.null_count:
         is_blank &= flags_of(pc.or_kleene(cells.is_null(), pc.binary_length(cells).cast(pa.bool_())))
     return is_blank
+
+
+def are_page_titles(cells: pa.Array, table: RawTable) -> Vector:
+    """Marks the cells that repeat one of the table's titles, or give a page's number, or both."""
+    texts, titles = (
+        pc.replace_substring_regex(each, _PAGE_NUMBER, "")
+        for each in (trimmed(cells), string_array([*table.titles, ""]))
+    )
+    return flags_of(pc.is_in(texts, titles))
 
 
 def rows_from_bottom(held: Sequence[GridRows]) -> Iterator[tuple[list[str], bool]]:

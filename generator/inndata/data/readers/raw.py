@@ -61,7 +61,7 @@ class RawTable:
     row_word: ClassVar[str] = "row"  # what people call a row of such a file
     quotes_blank_answers: ClassVar[bool] = False  # whether a row of empty texts is a row, unlike one of nulls
     stores_numbers: ClassVar[bool] = False  # whether it tells a number from text that looks like one
-    has_local_numbers: ClassVar[bool] = True  # whether a comma in a number is to be expected
+    own_decimal: ClassVar[str | None] = None  # AS_STORED where the format says how numbers are written
     numbers_its_texts: ClassVar[bool] = False  # whether texts may be stored as the labels of 1, 2, 3
 
     file: InputFile

@@ -16,6 +16,8 @@ from inndata.data.readers.grid_rows import (
     NOTES,
     TITLES,
     GridRows,
+    SecondTableError,
+    are_page_titles,
     bare,
     blank_cells,
     first_cells,
@@ -25,6 +27,7 @@ from inndata.data.readers.grid_rows import (
 from inndata.data.readers.header_guess import is_figure, is_word, years_like
 from inndata.data.readers.raw import RawTable
 from inndata.data.values.missing import declared_marks
+from inndata.data.values.parsing import only_where
 from inndata.data.values.text import trimmed
 
 _FIRST_ROWS = 5
@@ -52,15 +55,24 @@ def _without_repeated_titles(parts: Iterator[GridRows], table: RawTable) -> Iter
     ended_with_title = False
     for part in parts:
         batch = part.batch
-        if table.titles and batch.num_columns > 1:
-            is_title = flags_of(pc.is_in(trimmed(batch.column(0)), string_array(table.titles)))
-            for cells in batch.columns[1:] if is_title.any() else ():
-                is_title = is_title & blank_cells(cells, table)
+        if batch.num_columns > 1:
+            # In a file with no title, `Side 2` may be data unless it follows a gap.
+            is_title = _have_only_first_cell(batch, part.follows_gap | bool(table.titles), table)
+            if is_title.any():
+                is_title = are_page_titles(only_where(batch.column(0), is_title), table)
             table.counts.add(TITLES, int(is_title.sum()))
             gaps = np.concatenate([[ended_with_title], is_title])  # it parts the rows as an empty row does
             ended_with_title = gaps[-1]
             part = part._replace(follows_gap=part.follows_gap | gaps[:-1]).only(~is_title)
         yield part
+
+
+def _have_only_first_cell(batch: pa.RecordBatch, among: Vector, table: RawTable) -> Vector:
+    for cells in batch.columns[1:]:
+        if not among.any():
+            break
+        among = among & blank_cells(cells, table)
+    return among
 
 
 def _repeated_headers(batch: pa.RecordBatch, table: RawTable) -> Vector:
@@ -115,7 +127,8 @@ class _SecondTableFinder:
                 rows.update(
                     row for row in _words_below_titles(part, table) if not self._is_like_data(batch, row)
                 )
-        for row in sorted(rows):
+        titled = set(self._headers_with_no_gap(batch, ~is_header, figure_columns))
+        for row in sorted(rows | titled):
             above = islice(rows_from_bottom([*self._above, part.first(row)]), MOST_TITLES)
             nearest = list(islice(above, 1))
             gaps = [
@@ -126,10 +139,27 @@ class _SecondTableFinder:
             # A title may also be a figure, such as a year, or have no gap above it.
             if is_header[row] and any(len(cells) == 1 and (gap or table.titles) for cells, gap in nearest):
                 return _Start(row, can_be_dropped=False)
+            if row in titled and any(len(cells) == 1 and is_word(cells[0]) for cells, _ in nearest):
+                return _Start(row, can_be_dropped=False)
         self._above.append(part.last(MOST_TITLES))
         while sum(each.batch.num_rows for each in self._above[1:]) >= MOST_TITLES:
             del self._above[0]
         return None
+
+    def _headers_with_no_gap(self, batch: pa.RecordBatch, among: Vector, columns: list[str]) -> Iterator[int]:
+        """Yields the rows that are first in the batch or below one cell, and have a word in each column.
+
+        The words must be several and must differ, since a row of data may have `ukjent` for each figure.
+        """
+        if len(columns) < 2:
+            return
+        is_single = _have_only_first_cell(batch, among, self._table)
+        rows = np.flatnonzero(among & np.concatenate([[True], is_single[:-1]]))
+        chosen = batch.take(array_of(pa.int64(), rows))
+        for at in _rows_of_headings(chosen, np.ones(len(rows), bool), columns, self._table):
+            words = {chosen[name][at].as_py() for name in columns}
+            if len(words) == len(columns) and all(map(is_word, words)):
+                yield int(rows[at])
 
     def _is_like_data(self, batch: pa.RecordBatch, row: int) -> bool:
         """Whether its capital letters are where the first row has them, and the header has not."""
@@ -202,14 +232,14 @@ def _refuse_unless_dropped(row: int, start: _Start, table: RawTable) -> None:
     if not start.can_be_dropped:
         raise DataError.at(
             table.place(row - 1),
-            "this seems to be the title of another table, since the header stands again below it.",
+            "this seems to be the title of another table, since a header stands below it.",
             Advice(
                 'If it is data, set the option {notes} to "keep". Otherwise ask the supplier '
                 "for a file for each table."
             ),
         )
     if table.options.notes != "drop":
-        raise DataError.at(
+        raise SecondTableError.at(
             table.place(row),
             "another table seems to begin here, below an empty row.",
             Advice(

@@ -29,7 +29,7 @@ _SPELLING = b"spelling"  # in a field's metadata, so that a change from one to a
 
 
 def _spellings_for(name: str, options: ReadingOptions, decimal_marks: str) -> list[Spelling]:
-    """The spellings that a column might have, narrowest first. With no marks, a program wrote its numbers."""
+    """The spellings that a column might have, narrowest first. `decimal_marks` may be AS_STORED."""
     pairs = [NUMBERS[mark] for mark in decimal_marks]
     numbers = [whole for whole, _ in pairs] + [decimal for _, decimal in pairs] or [STORED]
     dates = date_spellings(options.day_first, options.year_cutoff, joined=False)
@@ -189,10 +189,10 @@ class TypeGuesser:
 
     def _decimal_marks(self) -> str:
         """The marks that may make a fraction of a cell that is stored as text."""
-        if self._raw.options.decimal:
-            return self._raw.options.decimal
-        # In a spreadsheet, 47.110 is text because somebody wanted it so. In XML, 301,302 may be two codes.
-        return "," if self._raw.stores_numbers else ".," if self._raw.has_local_numbers else ""
+        if (stated := self._raw.options.decimal or self._raw.own_decimal) is not None:
+            return stated
+        # In a spreadsheet, 47.110 is text because somebody wanted it so.
+        return "," if self._raw.stores_numbers else ".,"
 
     def _typed(self, batch: pa.RecordBatch, done: int) -> pa.RecordBatch:
         given = dict(zip(batch.column_names, zip(batch.schema, batch.columns, strict=True), strict=True))

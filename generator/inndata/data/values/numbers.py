@@ -137,6 +137,7 @@ INTEGER = _integer("whole", "")
 # For a column with stored fractions. The text 2,500 among them could mean two things, so it is no number.
 STORED = _decimal("as Python writes it", ".", " ")
 STORED = STORED._replace(pattern=rf"{STORED.pattern}|-?[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+\.[0-9]+")
+AS_STORED = ""  # in place of a decimal mark: the format has its own point, so numbers are spelt as STORED
 NUMBERS = {  # by decimal mark
     ".": (_integer("whole, with commas", "|,"), _decimal("decimal point", ".", ",")),
     ",": (_integer("whole, with points", "|[.]"), _decimal("decimal comma", ",", ".")),
@@ -150,9 +151,8 @@ _DECLARED_PATTERNS = {  # by decimal mark. A declared number may also have zeros
 class DecimalMarks:
     """What is known about the decimal mark in one pass over one table."""
 
-    stated: str | None  # by the option `decimal`
+    stated: str | None  # by the option `decimal`, or else `RawTable.own_decimal`
     implied: str | None  # by the file's format or its separator, for cells such as 1.234
-    doubts_commas: bool = False  # the point is only the format's own, so 1,234 may be a fraction
     seen: set[str] = field(default_factory=set)  # in cells that can be read in only one way
 
     def contradiction(self) -> bool:
@@ -164,6 +164,7 @@ class NumberReader:
 
     def __init__(self, kind: pa.DataType, marks: DecimalMarks) -> None:
         self._kind, self._marks = kind, marks
+        self._allowed = ".," if marks.stated is None else marks.stated or "."
         self.relied_on_implied_mark: Doubt | None = None  # the first such cell
 
     def read(self, texts: pa.Array) -> pa.Array:
@@ -178,7 +179,7 @@ class NumberReader:
             return None
         counts = {mark: np.count_nonzero(used == ord(mark)) for mark in ".,"}
         mark = "".join(mark for mark, count in counts.items() if count)
-        if mark and (self._kind == pa.int64() or len(mark) > 1 or mark not in (self._marks.stated or ".,")):
+        if mark and (self._kind == pa.int64() or len(mark) > 1 or mark not in self._allowed):
             return None
         if self._kind != pa.int64() and lengths.max() > _SAFE_DIGITS and not self._has_short_wholes(texts):
             return None
@@ -186,7 +187,7 @@ class NumberReader:
             values := cast_or_none(_with_decimal_points(texts) if mark == "," else texts, self._kind)
         ) is None:
             return None
-        if mark and not self._marks.stated:
+        if mark and self._marks.stated is None:
             # Only a cell with three digits after its mark can be in doubt.
             is_likely = (content.take(offsets[1:] - 4, mode="clip") == ord(mark)) & (lengths >= 5)
             in_doubt = matches(only_where(texts, is_likely), _IN_DOUBT) if is_likely.any() else is_likely
@@ -202,16 +203,15 @@ class NumberReader:
     def _bare(self, texts: pa.Array) -> pa.Array:
         """Writes each number with only a minus, digits, a point and an exponent."""
         has_exponent = matches(texts, _WITH_EXPONENT)
-        allowed = self._marks.stated or ".,"
-        fits = {mark: matches(texts, _DECLARED_PATTERNS[mark]) & ~has_exponent for mark in allowed}
-        if not self._marks.stated:
+        fits = {mark: matches(texts, _DECLARED_PATTERNS[mark]) & ~has_exponent for mark in self._allowed}
+        if self._marks.stated is None:
             self._marks.seen.update(mark for mark, other in (".,", ",.") if (fits[mark] & ~fits[other]).any())
             in_doubt = fits["."] & fits[","] & matches(texts, ".*[.,].*")
             self._settle_doubts(texts, in_doubt)
             fits["," if self._marks.implied == "." else "."] &= ~in_doubt
-        elif self._marks.doubts_commas:
-            self._settle_doubts(texts, matches(texts, _IN_DOUBT.replace("[.,]", ",")))
-        spelt = [_bare_number(mark, only_where(texts, fits[mark])) for mark in allowed]
+        elif self._marks.stated == AS_STORED:
+            self._settle_doubts(texts, matches(texts, _IN_DOUBT) & ~matches(texts, STORED.pattern))
+        spelt = [_bare_number(mark, only_where(texts, fits[mark])) for mark in self._allowed]
         return pc.replace_substring(pc.coalesce(self._with_exponents(texts, has_exponent), *spelt), ",", ".")
 
     def _with_exponents(self, texts: pa.Array, has_exponent: Vector) -> pa.Array:

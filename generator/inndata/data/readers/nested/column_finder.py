@@ -28,6 +28,7 @@ class ColumnFinder:
         self._file, self._names, self._show = table.path, names, show
         self._keep = table.wanted.keep
         self._optional = NamedColumns(name for name in self._keep or () if name not in table.wanted.required)
+        self._named_by_options = table.wanted.named
         self._required = [
             WrittenPath(name) for name in dict.fromkeys([*(self._keep or ()), *table.wanted.named])
         ]
@@ -148,6 +149,17 @@ class ColumnFinder:
             raise DataError.about(self._file, cause, f"Write its full path: {self._listed(meant)}.")
         if has_rows and not (name.is_path and name.text in self._optional):
             raise DataError.about(self._file, cause, self._remedy_for_unknown(name, paths))
+        if name.text in self._named_by_options:  # a declared table has its own check of new names
+            self._refuse_if_misspelt(name, cause)
+
+    def _refuse_if_misspelt(self, name: WrittenPath, cause: str) -> None:
+        for path in self.selection.left_out:
+            from_row = path if name.starts_at_root else self._names.from_row(path)
+            if name.is_misspelling_of(path) or name.is_misspelling_of(from_row):
+                remedy = Advice(
+                    "Did you mean {path!r}? If both exist, put both in {keep}.", path=self._show(path)
+                )
+                raise DataError.about(self._file, cause, remedy)
 
     def _remedy_for_unknown(self, name: WrittenPath, paths: Iterable[Path]) -> Remedy:
         known = {key_of(self._names.from_row(path)): self._names.from_row(path) for path in paths}

@@ -34,6 +34,7 @@ from inndata.data.readers.nested.paths import (
 )
 from inndata.data.readers.raw import WHOLE, RawTable, RenamedColumnsError
 from inndata.data.values.missing import USUAL_MARKS, declared_marks
+from inndata.data.values.numbers import AS_STORED
 
 ABSENT_FIELDS = "fields that the file lacks, which are null"
 
@@ -75,7 +76,7 @@ class Piece(NamedTuple):
 class Document(RawTable):
     """A subclass reads one format, in the five methods that come first."""
 
-    has_local_numbers = False
+    own_decimal = AS_STORED
     has_attributes: ClassVar[bool] = False
     names_may_be_data: ClassVar[bool] = True  # as when an object has a key for each person
 
@@ -327,7 +328,11 @@ class Document(RawTable):
                 Advice("To read the whole file as one row, say {one_row}.", one_row=ONE_ROW),
                 place=self.path,
             )
-        if meant := meant_paths(name, paths, self.root_name):
+        meant = meant_paths(name, paths, self.root_name)
+        if not meant and self.wanted.named:  # a declared table has its own check of new names
+            is_plain = not name.is_path
+            meant = [path for path in paths if name.is_misspelling_of(path[-1:] if is_plain else path)]
+        if meant:
             raise DataError.about(
                 self.path,
                 f"has no {name.text!r}.",

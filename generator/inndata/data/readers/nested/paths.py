@@ -17,6 +17,7 @@ ATTRIBUTE = "@"  # begins the step of an XML attribute
 ONE_ROW = Setting("rows", "/")  # for the whole file
 AS_LIST = "[]"  # ends the name of a column that holds all the values of a repeating XML element
 _QUERY_SIGNS = re.compile(r"//|^\s*(\.|\$\s*([./]|$))|/\s*\.+\s*(/|$)|[*\\|\[{]|::|\(\)")
+_LONG_WORD = re.compile("[A-ZÆØÅa-zæøå][a-zæøå]{4,}")
 
 
 class ListPath(Path):
@@ -35,6 +36,14 @@ def steps_of(text: str) -> Path:
 def key_of(path: Path) -> str:
     """The form in which paths are compared. It ignores letter case, and `/` and `.` are the same in it."""
     return folded(".".join(map(tidy_name, path))).replace("/", ".")
+
+
+@lru_cache(maxsize=4 * limits.COLUMNS)
+def _without_a_letter(step: str) -> set[str]:
+    """Only the inner letters of long words count: a form may have `delA` and `delB`, or `juni` and `juli`."""
+    inner = (at for word in _LONG_WORD.finditer(step[:80]) for at in range(word.start() + 1, word.end() - 1))
+    shorter = (step[:at] + step[at + 1 :] for at in inner)
+    return {key_of((text,)) for text in (step, *shorter)}
 
 
 def is_below(path: Path, group: Path) -> bool:
@@ -65,6 +74,18 @@ class WrittenPath:
     @property
     def first_step(self) -> str:
         return self.key.partition(".")[0].removesuffix(AS_LIST).removeprefix(ATTRIBUTE)
+
+    def is_misspelling_of(self, path: Path) -> bool:
+        """Whether its first steps are the path, but for a letter that is lost, added, changed or moved."""
+        steps = steps_of(self.text.replace(".", "/"))[: len(path)]
+        return (
+            len(steps) == len(path)
+            and all(
+                _without_a_letter(own) & _without_a_letter(other)
+                for own, other in zip(steps, path, strict=True)
+            )
+            and key_of(steps) != key_of(path)
+        )
 
     def leads_into(self, group: Path, fields_of_group: Collection[str]) -> bool:
         """Whether it names something inside the group, if the members of the group were the rows."""

@@ -1,12 +1,22 @@
 """Merged cells. A sheet shows only the first cell of a merge, though the others may still hold values."""
 
+import re
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 
 from inndata.data.core.arrays import Vector
 from inndata.data.readers.sheets.cells import SheetCells
+from inndata.data.values.numbers import NUMBERS
+from inndata.data.values.parsing import matches
+from inndata.data.values.text import trimmed
 
 Merge = tuple[int, int, int, int]  # its first row and column, and then its last, counted from 0
+
+# The whole heading must match, since `kr per år` is an amount.
+LABEL_HEADING = re.compile(r"(?i)(\w+[ _])?id|nr\.?|nummer|\w*(år|aar)|year|periode?|kvartal|måned|mnd|uke")
+_NUMBER = "|".join(spelling.pattern for _, spelling in NUMBERS.values())
 
 
 def with_heights(cells: SheetCells, merges: Vector) -> SheetCells:
@@ -26,6 +36,12 @@ def with_heights(cells: SheetCells, merges: Vector) -> SheetCells:
             is_outside = (rows < tops[merge]) | (rows > bottoms[merge])
             heights[places] = np.where(is_first, bottoms[merge] - rows + 1, is_outside)
     return cells._replace(heights=heights)
+
+
+def are_amounts(cells: SheetCells, holds_labels: Callable[[int], bool]) -> Vector:
+    """Marks the numbers that somebody may sum. `holds_labels` takes a column's position."""
+    labels = list(filter(holds_labels, np.unique(cells.columns).tolist()))
+    return matches(trimmed(cells.texts), _NUMBER) & ~np.isin(cells.columns, labels)
 
 
 class TallCells:
