@@ -112,11 +112,15 @@ def _repeated_names(pattern: str) -> tuple[str, ...]:
     return tuple(name for name in names if names.count(name) > 1)
 
 
+# Each file's name is read many times, by the ledger's steps and by the tables' records.
+_remembered_match = lru_cache(maxsize=10_000)(match)
+
+
 def first_match(candidates: Iterable[str], path: str) -> Parts | None:
     """The named parts by the first of several patterns that fits, or None if none does."""
     for pattern in candidates:
-        if (parts := match(pattern, path)) is not None:
-            return parts
+        if (parts := _remembered_match(pattern, path)) is not None:
+            return dict(parts)
     return None
 
 

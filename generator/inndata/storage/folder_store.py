@@ -113,6 +113,7 @@ class FolderStore:
         self._buckets: dict[str, str] = {}
         self.passed_over: set[str] = set()  # the links and misnamed files that listings have met
         self._placing = self.work_folder / "placing.json"
+        self._indexed_note = b""  # the last of our own notes that the index is known to agree with
         if self._placing.exists():
             with self._exclusively():
                 pass
@@ -225,10 +226,12 @@ class FolderStore:
         """The upload becomes the object in one step, unless the live one has another generation."""
         try:
             os.utime(upload, ns=(time.time_ns(),) * 2)  # the file system's own clock may tick too seldom
+            note = json.dumps([bucket, name, upload.stat().st_mtime_ns, properties]).encode()
             with self._exclusively():
                 self._require_generation(bucket, name, if_generation)
-                self._placing.unlink(missing_ok=True)  # emptying a file makes ext4 wait for the disk
-                self._placing.write_text(json.dumps([bucket, name, upload.stat().st_mtime_ns, properties]))
+                # In place, since a new file is slow to make, and emptying one makes ext4 wait for the disk.
+                with open(os.open(self._placing, os.O_WRONLY | os.O_CREAT, 0o666), "wb", 0) as stream:
+                    stream.truncate(stream.write(note))
                 path = self._move_into_place(upload, self._path(bucket, name))
                 is_aside = path is None
                 if is_aside:
@@ -236,7 +239,8 @@ class FolderStore:
                 placed = _object_at(name, path or self._path_aside(bucket, name), None)
                 assert placed
                 self._index.put(bucket, name, placed.generation, is_aside, properties)
-                return placed._replace(properties=properties)
+            self._indexed_note = note
+            return placed._replace(properties=properties)
         finally:
             upload.unlink(missing_ok=True)
 
@@ -248,19 +252,17 @@ class FolderStore:
         """
         with self._index.exclusively():
             with suppress(FileNotFoundError, ValueError):
-                bucket, name, modified, properties = json.loads(self._placing.read_bytes())
-                for path, is_aside in (
-                    (self._path(bucket, name), False),
-                    (self._path_aside(bucket, name), True),
-                ):
-                    status, row = _file_status(path or ""), self._index.between(bucket, name, name).get(name)
-                    if (
-                        status
-                        and status.st_mtime_ns == modified
-                        and (not row or row.generation != generation_of(status))
-                    ):
-                        self._index.put(bucket, name, generation_of(status), is_aside, properties)
+                if (note := self._placing.read_bytes()) != self._indexed_note:
+                    self._mend_index(*json.loads(note))
             yield
+
+    def _mend_index(self, bucket: str, name: str, modified: int, properties: dict[str, Any]) -> None:
+        row = self._index.between(bucket, name, name).get(name)
+        for path, is_aside in ((self._path(bucket, name), False), (self._path_aside(bucket, name), True)):
+            status = _file_status(path or "")
+            is_noted = status and status.st_mtime_ns == modified
+            if status and is_noted and (not row or row.generation != generation_of(status)):
+                self._index.put(bucket, name, generation_of(status), is_aside, properties)
 
     def _move_into_place(self, upload: Path, path: str | None) -> str | None:
         """Moves the upload to the path and returns that, or returns None if something is in the way."""
