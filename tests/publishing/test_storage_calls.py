@@ -1,9 +1,11 @@
 """The work for one file, and for one tick, does not grow with the files that are finished."""
 
 import random
+import threading
 import time
 import uuid
 from collections import Counter
+from contextvars import copy_context
 
 import pytest
 
@@ -13,6 +15,7 @@ from inndata.state.companions import Companions
 from inndata.state.events import Tick
 from inndata.storage.folder_index import Index
 from inndata.storage.folder_store import FolderStore
+from inndata.storage.parallel import ParallelCalls, calls_are_quick
 from tests.support.cloud import PRODUCT, SOURCE, bundle_of
 from tests.support.histories import World
 from tests.support.script_model import script_of
@@ -131,14 +134,30 @@ def test_an_output_that_is_always_refused_fails_its_file_alone():
         assert len(world.store.read(PRODUCT, "total").split()) == 2
 
 
+@pytest.mark.parametrize("is_open_already", [False, True])
 def test_a_local_object_keeps_its_metadata_if_the_writer_is_killed_before_the_index_has_it(
-    tmp_path, monkeypatch
+    tmp_path, monkeypatch, is_open_already
 ):
     def die(*_):
         raise KeyboardInterrupt
 
-    store = FolderStore(tmp_path)
+    store, other = FolderStore(tmp_path), FolderStore(tmp_path)
+    other.write("b", "a name that gives a longer note than the next", b"")
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(Index, "put", die)
         store.write("b", "x", b"content", metadata={"attempt": "1"})
+    if is_open_already:
+        other.write("b", "y", b"")
     assert FolderStore(tmp_path).stat("b", "x").metadata == {"attempt": "1"}
+
+
+@pytest.mark.parametrize("are_quick", [False, True])
+def test_quick_calls_stay_in_their_thread_and_still_keep_an_error_for_whoever_asks(are_quick):
+    def calls():
+        calls_are_quick.set(are_quick)
+        with ParallelCalls() as pool:
+            return pool.submit(int, "no number"), pool.submit(threading.get_ident)
+
+    failed, thread = copy_context().run(calls)
+    assert isinstance(failed.exception(), ValueError)
+    assert (thread.result() == threading.get_ident()) == are_quick

@@ -24,6 +24,7 @@ from inndata.state.events import Event
 from inndata.state.ledger import Step
 from inndata.state.logs import Entry, Log
 from inndata.storage.folder_store import WORK_BUCKET, FolderStore, LocalObject
+from inndata.storage.parallel import calls_are_quick
 
 Outputs = dict[tuple[str, str], LocalObject]  # by bucket and name
 
@@ -64,6 +65,8 @@ class _Instance:
     def deliver(self, event: Event, stopping: threading.Event) -> Iterator[FileResult]:
         """Deliver an event until it needs no more attempts, and then those that follow from it."""
         self.runner.transaction = None
+        live = self._store.stat(event.bucket, event.name)
+        calls_are_quick.set(live is not None and live.size <= limits.SMALL_INPUT_BYTES)
         while not stopping.is_set():
             verdict, step, _, needs_update, follow_ups = self._processor.handle(event)
             live = self._store.stat(event.bucket, event.name)
