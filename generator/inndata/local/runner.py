@@ -48,6 +48,8 @@ class LocalRunner(ScriptRunner):
         self, modules: Sequence[str], environment: Mapping[str, str], bundle: Bundle
     ) -> ForkClient:
         common = {name: value for name, value in environment.items() if name not in self._settings_variables}
+        if not bundle.has_script:
+            common["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads would spin as it loads
         self._server_kind = ServerKind(modules, common, bundle.has_script)
         variables = home_variables(self._home) | self._settings_variables
         return self._pool.take(self._server_kind, variables | bundle.behaviour.environment_variables())

@@ -1,5 +1,4 @@
 import json
-import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -94,7 +93,6 @@ def convert(
       generate convert kurs_g2019.dat --layout kurs.sas --out kurs_g2019.parquet
       generate convert arkiv --layout skript --out parquet --text kommunenr
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin as it loads
     from inndata.cli.output.conversions import report, schema_changes
     from inndata.data.archives.archive import convert_fixed_width
 
