@@ -36,12 +36,14 @@ class _WatchedSource:
         self._first_seen: dict[_FileVersion, float] = {}
 
     def take_new_events(self) -> list[Event]:
-        """Return an event for each unhandled file that has been unchanged for a while."""
+        """Return an event for each unhandled file that has been unchanged for a while, oldest first."""
         bucket, now = self.source.settings.source_bucket, time.monotonic()
         listing = self._store.list_briefly(bucket, self.source.settings.infrastructure.folder_prefix)
-        unhandled = {(name, generation) for name, generation, _ in listing} - self._handled
+        arrived = {(name, generation): created for name, generation, created in listing}
+        unhandled = arrived.keys() - self._handled
         self._first_seen = {version: self._first_seen.get(version, now) for version in unhandled}
-        ready = sorted(version for version in unhandled if now - self._first_seen[version] >= _QUIET_SECONDS)
+        quiet = (version for version in unhandled if now - self._first_seen[version] >= _QUIET_SECONDS)
+        ready = sorted(quiet, key=lambda version: (arrived[version], version))
         self._handled.update(ready)
         events = [self._due_at_start.pop(version, Event(bucket, *version)) for version in ready]
         updates, self._updates = self._updates, []

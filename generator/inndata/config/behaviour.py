@@ -6,6 +6,7 @@ and `running_behaviour` then carry it.
 
 import json
 import os
+import posixpath
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -27,6 +28,7 @@ FILE_VARIABLE = variable_name("behaviour_file")
 
 # Where gcloud and gsutil keep the pieces of a large upload until they are joined.
 _UPLOAD_PIECES = ("/gcloud/tmp/parallel_composite_uploads/", "/gsutil/tmp/parallel_composite_uploads/")
+_TABLE_ENDINGS = (".csv", ".xlsx", ".xls")  # a supplier may save one of these in place of another format
 _NOT_INCLUDED = "It matches nothing under `include`."
 
 
@@ -123,6 +125,12 @@ class Behaviour:
         """Whether an object is skipped although no setting names it, as one with a misspelt name is."""
         is_excluded = patterns.first_match(self.exclude, name.removeprefix(folder_prefix)) is not None
         return not is_excluded and self.reason_to_skip(name, folder_prefix) == _NOT_INCLUDED
+
+    def may_be_misnamed(self, name: str, folder_prefix: str) -> bool:
+        """Whether a stray file ends as a delivery might. An attachment such as a PDF does not."""
+        endings = {*_TABLE_ENDINGS, *(posixpath.splitext(each)[1].lower() for each in self.include)}
+        ending = posixpath.splitext(name)[1].lower()
+        return self.is_stray(name, folder_prefix) and any(fnmatchcase(ending, each) for each in endings)
 
     def parts_of(self, name: str, folder_prefix: str) -> patterns.Parts:
         """Return the named parts that `include` finds in an object's name, such as its period."""

@@ -20,9 +20,11 @@ _UNITS_BY_WORD = {word: unit for unit, words in _WORDS.items() for word in words
 _MONTHS: dict[Unit, int] = {"year": 12, "half": 6, "tertial": 4, "quarter": 3, "bimester": 2, "month": 1}
 _DAYS: dict[Unit, int] = {"week": 7, "day": 1}
 
-_MONTH_NAMES = (
-    *("jan(?:uary?)?", "feb(?:r|ruary?)?", "mar(?:s|ch)?", "apr(?:il)?", "ma[iy]", "jun[ie]?", "jul[iy]?"),
-    *("aug(?:ust)?", "sep(?:t|tember)?", "o[ck]t(?:ober)?", "nov(?:ember)?", "de[cs](?:ember)?"),
+# In Norwegian and English, for names of files and for cells.
+MONTH_NAMES = (
+    *("jan(?:uar[iy]?)?", "feb(?:r|ruar[iy]?)?", "mar(?:s|ts|ch)?", "apr(?:il)?", "ma[iy]", "jun[ei]?"),
+    *("jul[iy]?", "aug(?:usti?)?", "sep(?:t|tember)?", "o[ck]t(?:ober)?", "nov(?:ember)?"),
+    "de[cs](?:ember)?",
 )
 
 
@@ -30,7 +32,7 @@ def _whole_word(choices: Iterable[str]) -> str:
     return f"(?<![a-zæøå])(?:{'|'.join(choices)})(?![a-zæøå])"
 
 
-MONTH_NAME = _whole_word(_MONTH_NAMES)
+MONTH_NAME = _whole_word(MONTH_NAMES)
 _GAP = "[-_. ]?"
 _YEAR = "(?P<year>(?:19|20)[0-9]{2})"
 _NUMBER = "(?P<number>[0-9]{1,2})"
@@ -69,7 +71,7 @@ _PIECE_OF_A_YEAR = "|".join(
         _whole_word(("vår(?:en)?", "vaar(?:en)?", "h(?:ø|oe)st(?:en)?", "spring", "autumn")),
         _whole_word(("sommer(?:en)?", "vinter(?:en)?", "summer", "winter")),
         f"(?:{_LONG_UNIT}|{_whole_word(('pr', 'per', 'hittil'))}){_GAP}{MONTH_NAME}",  # hittil mars
-        _whole_word([f"(?:{'|'.join(_MONTH_NAMES)}){{1,3}}"]),  # mars, janfeb
+        _whole_word([f"(?:{'|'.join(MONTH_NAMES)}){{1,3}}"]),  # mars, janfeb
         _whole_word(("iii?", "iv")),
     )
 )
@@ -143,7 +145,7 @@ def parse_period(text: str) -> Period | None:
 
 
 def _month_number(month: str) -> int:
-    for number, name in enumerate(_MONTH_NAMES, 1):
+    for number, name in enumerate(MONTH_NAMES, 1):
         if re.fullmatch(name, month, re.IGNORECASE):
             return number
     return int(month)

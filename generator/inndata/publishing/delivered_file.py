@@ -130,7 +130,8 @@ class DeliveredFile:
         if any(not arrival.held and arrival.declaration != REGROUPED for arrival in own):
             return {}
         upload = self.upload._replace(arrived=min([self.upload.arrived, *(each.arrived for each in own)]))
-        found = {name: rivals_of(record, upload) for name, record in self.records.items()}
+        is_by_content = bool(self.source.behaviour.delivery)
+        found = {name: rivals_of(record, upload, is_by_content) for name, record in self.records.items()}
         return {name: rivals for name, rivals in found.items() if rivals}
 
     def objects_with_rows(self, table: str, arrival: Arrival) -> list[str]:

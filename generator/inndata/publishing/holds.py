@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from inndata.config.corrections import is_named_as_correction
 from inndata.config.periods import parse_period
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract import limits
@@ -18,14 +19,16 @@ class Rival(NamedTuple):
     has_same_name: bool
 
 
-def rivals_of(record: DeliveryRecord, file: Arrival) -> list[Rival]:
-    """The upload that a file would replace, and the one that hides it if they are processed out of order."""
+def rivals_of(record: DeliveryRecord, file: Arrival, is_by_content: bool) -> list[Rival]:
+    """The upload that a file would replace, and the one that hides it if they are processed out of order.
+
+    `is_by_content` says that the source has `delivery`, so that a new name is nothing to wonder at.
+    """
     others = [each for each in record.arrivals if each.arrived != file.arrived or not each.has_name_of(file)]
     later = later_arrivals(record, file)
     earlier = current_arrival(each for each in others if each not in later)
-    if file.is_accepted or (
-        earlier and earlier.rows is not None and earlier.rows < limits.FEWEST_ROWS_TO_HOLD
-    ):
+    is_small = earlier and earlier.rows is not None and earlier.rows < limits.FEWEST_ROWS_TO_HOLD
+    if file.is_accepted or (earlier and is_small and (is_by_content or earlier.has_name_of(file))):
         earlier = None
     hiding = None if any(each.is_accepted for each in later) else current_arrival(later)
     return [
@@ -59,6 +62,20 @@ def why_loss_is_held(table: DeclaredTable, file: Arrival, rival: Rival, rows: in
         f"It would replace {other}, and {lost:,} of the {rows:,} rows in {table.name} would be "
         f"lost. {how}, and `max_rows_lost` is {table.max_rows_lost}. If the file has only the changed rows, "
         "or one part of the delivery, ask the supplier for the whole."
+    )
+
+
+def warning_of_small_loss(table: DeclaredTable, file: Arrival, rival: Rival, rows: int, lost: int) -> str:
+    """What to say when a file of another name replaces a delivery that is too small for a hold."""
+    if rows >= limits.FEWEST_ROWS_TO_HOLD or rival.has_same_name or lost <= table.rows_that_may_be_lost(rows):
+        return ""
+    earlier, later = (rival.arrival, file) if rival.is_earlier else (file, rival.arrival)
+    if is_named_as_correction(later.name) and not table.key:  # then each corrected row would count as lost
+        return ""
+    return (
+        f"{later.name} has replaced {earlier.name}, and {lost:,} of the {rows:,} rows in {table.name} are "
+        f"lost. If it is only a part of the delivery, withdraw {later.name} and ask the supplier for the "
+        "whole in one file."
     )
 
 

@@ -183,7 +183,8 @@ def _remark_on(found: Replacement, choice: str) -> tuple[str, bool]:
         return (
             f"It replaces {counted(len(found.of_other_uploads), 'part')} from an earlier file of the same "
             f"name, such as {found.of_other_uploads[0]}. Cloud Storage keeps them as old generations. If "
-            "each such file holds new rows only, set `earlier_parts: keep` in config.yaml."
+            "each such file holds new rows only, set `earlier_parts: keep` in config.yaml. If each corrects "
+            "the one before, set `replace_matching`."
         ), True
     remarks = []
     if deleted := found.of_this_upload + found.of_other_uploads:

@@ -15,4 +15,5 @@ class Result(NamedTuple):
     remark: str = ""
     arrived: float | None = None
     replaces_all: bool | None = None
-    is_warning: bool = False  # whether the remark is one
+    is_warning: bool = False  # whether the remark is one, which raises an alert
+    is_conversion: bool = False  # whether its versions were made from stored ones

@@ -145,13 +145,9 @@ def _message(status: PeriodStatus, suppliers: Suppliers) -> str:
     start = f"The period {status.period} is late: it was due by {status.deadline}."
     if not status.has_suppliers:
         return f"{start} {_CAUSES.get(status.suppliers[()], _CAUSES['absent'])}"
-    groups = []
-    for standing, missing in status.missing():
-        names = ", ".join(map(suppliers.label, missing[:_MOST_NAMED]))
-        more = " and more" if len(missing) > _MOST_NAMED else ""
-        groups.append(f"{len(missing):,} {status.word_for(standing)}: {names}{more}.")
+    missing = ". ".join(status.missing_lines(suppliers.label, _MOST_NAMED))
     return (
-        f"{start} {status.share} have delivered. {' '.join(groups)} `generate status --all` names them all, "
-        "and shows any file that was skipped for its name. Ask the late ones for their files, or correct "
+        f"{start} {status.share} have delivered. {missing}. `generate status` also shows "
+        "any file that was skipped for its name. Ask the late ones for their files, or correct "
         "`expect.each` in config.yaml."
     )

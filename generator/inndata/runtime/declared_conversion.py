@@ -10,14 +10,8 @@ from inndata.publishing.results import Result
 from inndata.publishing.versions import SeenDelivery, holds
 from inndata.runtime.attempt import Failure
 from inndata.runtime.run import Ending
-from inndata.state.ledger import Step
 
 _IS_CONVERTED = "stored version is converted to today's declaration."
-
-
-def is_conversion(done: Step) -> bool:
-    """Whether the step's versions were made from stored ones. Only its remark says so."""
-    return _IS_CONVERTED in done.remark
 
 
 def versions_to_convert(file: DeliveredFile, seen: Seen) -> dict[str, list[str]]:
@@ -81,4 +75,4 @@ def ending_of_conversion(
     if not is_converted:
         return result
     remark = f"Its {converted} {why}" if result.outputs else f"{result.remark} {why}".strip()
-    return result._replace(remark=remark, is_warning=failure is not None)
+    return result._replace(remark=remark, is_warning=failure is not None, is_conversion=bool(result.outputs))

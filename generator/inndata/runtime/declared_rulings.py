@@ -16,7 +16,6 @@ from inndata.publishing.going_back import stored_version_of
 from inndata.publishing.intent import Intent
 from inndata.publishing.results import Result
 from inndata.publishing.work_area import WorkArea
-from inndata.runtime.declared_conversion import is_conversion
 from inndata.state.ledger import Step, latest_steps, standing_successes
 from inndata.storage.store import StoredObject
 
@@ -83,7 +82,7 @@ def _as_stored(file: DeliveredFile, done: Step, steps: Sequence[Step]) -> dict[s
         is_accepted=bool(ruling and ruling.waives_holds),
     )
     own = (step for step in steps if step.generation == done.generation and step.state == "done")
-    from_file = next((step for step in own if step.outputs and not is_conversion(step)), done)
+    from_file = next((step for step in own if step.outputs and not step.is_conversion), done)
 
     def version_of(step: Step, table: str) -> StoredObject | None:
         likely = [names.bucket_and_name(output.url)[1] for output in step.outputs]
@@ -94,7 +93,7 @@ def _as_stored(file: DeliveredFile, done: Step, steps: Sequence[Step]) -> dict[s
     for name in file.source.tables:
         if found := version_of(done, name):
             # A conversion may have dropped a column that the file's own version still has.
-            original = (version_of(from_file, name) if is_conversion(done) else None) or found
+            original = (version_of(from_file, name) if done.is_conversion else None) or found
             digest = found.metadata.get(names.DIGEST_KEY, "")
             stored = upload._replace(version=found.name, original=original.name, digest=digest)
             arrivals[name] = stored._replace(declaration=REGROUPED)

@@ -4,21 +4,27 @@ If the file passes, its tables are published. If it is gone or no longer passes,
 converted. Either way, its delivery ends up as the declaration and people's rulings say.
 """
 
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
+from inndata.config.corrections import is_named_as_correction, original_stem, why_both_count
 from inndata.config.periods import parse_period
-from inndata.contract.errors import FinalError
+from inndata.config.tables.model import DeclaredTable
+from inndata.contract import limits
+from inndata.contract.errors import FinalError, InndataError
+from inndata.contract.identity import mask
 from inndata.contract.names import UPDATE_REQUEST
 from inndata.gateway.transaction import Transaction
 from inndata.publishing.comparison import why_file_differs
 from inndata.publishing.declared_source import DeclaredSource
 from inndata.publishing.delivered_file import DeliveredFile
 from inndata.publishing.file_plans import plan_publishing, plan_tables
-from inndata.publishing.holds import Rival, why_loss_is_held
+from inndata.publishing.holds import Rival, warning_of_small_loss, why_loss_is_held
 from inndata.publishing.intent import Intent
 from inndata.publishing.period_length import refuse_another_length
 from inndata.publishing.records import StoredTable, TableRecord
@@ -30,6 +36,7 @@ from inndata.runtime.declared_conversion import converted_arrivals, ending_of_co
 from inndata.runtime.declared_rulings import plan_bringing_back, plan_holding, plan_taking_out
 from inndata.runtime.run import Ending, Run
 from inndata.state.fault_reports import save_fault_report
+from inndata.state.ledger import Ledger
 from inndata.state.releases import DamagedBundleError, ReleaseStore
 from inndata.storage.parallel import ParallelCalls, in_parallel
 
@@ -99,7 +106,11 @@ class DeclaredRun(Run):
             self._go_back(plan_holding(self._file, failure.cause, self._work, other_outputs))
             return failure
         if failure is None:
+            is_new_delivery = not self._file.has_arrivals
             ending = self._publish(self._transaction, lambda: self._plan_with_tables(self._transaction))
+            if ending and is_new_delivery:
+                with suppress(InndataError):  # the file is published, and `status` finds the same
+                    self._alert_if_counted_twice()
             return ending if self.is_live else self._convert_stored(None)
         is_last = failure.uses_attempt and self.claim.attempts >= self.source.behaviour.max_attempts
         return self._convert_stored(failure) if failure.is_final or is_last else failure
@@ -160,15 +171,44 @@ class DeclaredRun(Run):
 
     def _why_held(self, is_earlier: bool) -> str:
         """Why to hold this file for its earlier rival, or else its later rival for this file."""
-        losses = self._transaction.lost_rows
         reasons = (
             why_loss_is_held(table, self._file.upload, rival, *loss)
-            for table in self.source.behaviour.tables
-            if table.name in self._rivals
-            for rival, loss in zip(self._rivals[table.name], losses[table.name], strict=True)
-            if loss and rival.is_earlier == is_earlier
+            for table, rival, loss in self._losses()
+            if rival.is_earlier == is_earlier
         )
         return next(filter(None, reasons), "")
+
+    def _warning_of_small_loss(self) -> str:
+        warnings = (
+            warning_of_small_loss(table, self._file.upload, rival, *loss)
+            for table, rival, loss in self._losses()
+        )
+        return "" if self.source.behaviour.delivery else next(filter(None, warnings), "")
+
+    def _losses(self) -> Iterator[tuple[DeclaredTable, Rival, list[int]]]:
+        for table in self.source.behaviour.tables:
+            if rivals := self._rivals.get(table.name):
+                losses = zip(rivals, self._transaction.lost_rows[table.name], strict=True)
+                yield from ((table, rival, loss) for rival, loss in losses if loss)
+
+    def _alert_if_counted_twice(self) -> None:
+        """Looks for an earlier file in another delivery that this one, by its name, corrects."""
+        source, settings, name = self.source, self.settings, self.event.name
+        if source.behaviour.delivery or not is_named_as_correction(name):
+            return
+        ledger = Ledger(self.store, settings.ledger_bucket, settings.source, settings.source_bucket)
+        stem = original_stem(name)
+        listing = self.store.list_briefly(settings.source_bucket, max(stem, source.prefix, key=len))
+        for other, generation, created in islice(listing, limits.LISTING_PAGE):
+            path = other.removeprefix(source.prefix)
+            is_alike = (
+                original_stem(other) == stem and created <= self._file.upload.arrived and source.takes(path)
+            )
+            if is_alike and source.new_record(path).delivery.key != self._file.delivery.key:
+                last = ledger.history(other).latest().get(generation)
+                if last is None or last.state in ("done", "running"):
+                    self.log.write("ERROR", f"The file may count twice. {why_both_count(mask(other))}")
+                    return
 
     def _would_run_script_unasked(self) -> bool:
         """An upgrade is no reason to run a script, unless the declaration has changed with it."""
@@ -248,9 +288,11 @@ class DeclaredRun(Run):
         others = other_outputs.result()
         assert tables.result
         assert others.result
+        warning = self._warning_of_small_loss()
         result = others.result._replace(
             outputs=tables.result.outputs + others.result.outputs,
-            remark=f"{tables.result.remark} {others.result.remark}".strip(),
+            remark=" ".join(filter(None, (warning, tables.result.remark, others.result.remark))),
+            is_warning=bool(warning) or others.result.is_warning,
             arrived=tables.result.arrived,
         )
         return replace(others, turns=[*tables.turns, *others.turns], result=result)

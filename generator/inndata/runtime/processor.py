@@ -163,9 +163,9 @@ class Processor:
                 step = step._replace(error=f"{step.error} {self.secrets.how_to_set(secrets.missing)}")
                 log.write("WARNING", history.add(step).error)
             case Action.SKIP, skipped:
-                log.write("INFO", f"Skipped. {situation.reason_to_skip}")
                 if skipped:
                     history.add(skipped)
+                _log_skipped(event.name, situation.reason_to_skip, bool(skipped), deployed, log)
             case Action.WAIT_IN_QUEUE, Step() as step:
                 log.write("INFO", history.add(step).error)
             case Action.START_JOB, Step() as step:
@@ -310,9 +310,13 @@ class Processor:
             return self._record_failure(history, step, ending, max_attempts, log)
         remark = shortened(mask(ending.remark), limits.LEDGER_ERROR_CHARACTERS)
         step = step_after_attempt(claim, None, max_attempts)._replace(remark=remark, outputs=ending.outputs)
+        step = step._replace(is_warning=ending.is_warning or None, is_conversion=ending.is_conversion or None)
         step = history.add(step._replace(arrived=ending.arrived, replaces_all=ending.replaces_all))
         summary = "It is withdrawn." if step.withdraws else f"Done in {step.seconds:.2f} s."
-        log.write("WARNING" if ending.is_warning else "INFO", f"{summary} {remark}".rstrip())
+        if ending.is_warning:
+            log.write("ERROR", f"{summary} But please check this: {remark}")
+        else:
+            log.write("INFO", f"{summary} {remark}".rstrip())
         return step
 
     def _record_failure(
@@ -361,6 +365,17 @@ def _declarations_behind(step: Step, history: History) -> list[str]:
     """The step's own, and those of the attempts that were cut off on the way. They may have written some."""
     cut_off = takewhile(lambda each: not each.is_final, history.steps[1:]) if step.is_final else ()
     return [each.declaration for each in (step, *cut_off)]
+
+
+def _log_skipped(name: str, why: str | None, is_new: bool, deployed: Deployed | None, log: Log) -> None:
+    if is_new and deployed and deployed.behaviour.may_be_misnamed(name, deployed.release.folder_prefix):
+        log.write(
+            "ERROR",
+            f"The file is skipped, but may be a delivery. {why} If its name is misspelt, ask for it under "
+            "the right one. If you mean to skip such files, name them under `exclude`.",
+        )
+    else:
+        log.write("INFO", f"Skipped. {why}")
 
 
 def _record_hold(history: History, step: Step, log: Log) -> Step:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from inndata.config.corrections import is_named_as_correction, original_stem
 from inndata.publishing.current import Arrival, current_arrival
 from inndata.state.ledger import Step
 from inndata.state.status import FileStatus
@@ -27,6 +28,21 @@ class CurrentArrivals:
     def steps(self) -> list[Step]:
         """The `done` step of each delivery's current file."""
         return list(self._by_delivery.values())
+
+    def counted_twice(self) -> dict[str, str]:
+        """The current files that are named as corrections of other current files, each with that other."""
+        steps = [step for step in self.steps() if step.outputs]
+        corrections = {step.object for step in steps if is_named_as_correction(step.object)}
+        if not corrections:
+            return {}
+        found: dict[str, str] = {}
+        earlier: dict[str, str] = {}
+        for step in sorted(steps, key=lambda step: (step.object in corrections, step.arrived or 0)):
+            stem = original_stem(step.object).lower()
+            if stem in earlier and step.object in corrections and not step.ruling:
+                found[step.object] = earlier[stem]
+            earlier[stem] = step.object
+        return found
 
     def of(self, file: FileStatus) -> Step | None:
         """The `done` step of the current file of this file's delivery."""

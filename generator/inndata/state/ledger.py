@@ -87,6 +87,8 @@ class Step(NamedTuple):
     arrived: float | None = None  # for a declared source: when this generation, or its original, came
     declaration: str = ""  # for a declared source: the digest of what its tables follow from
     remark: str = ""  # for people: what is worth knowing about an attempt that succeeded
+    is_warning: bool | None = None  # True if the remark has raised an alert
+    is_conversion: bool | None = None  # of a done step: True if its versions were made from stored ones
     faults: str = ""  # the URL of the report on its bad rows
     ruling: Ruling | None = None  # the one that stands for this generation
 

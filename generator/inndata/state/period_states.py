@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal, NamedTuple, get_args
 
@@ -46,9 +46,14 @@ class PeriodStatus(NamedTuple):
     def having(self, standing: Standing) -> list[Supplier]:
         return [supplier for supplier, each in self.suppliers.items() if each == standing]
 
-    def missing(self) -> Iterator[tuple[Standing, list[Supplier]]]:
-        """Those that have not delivered, by what has come from them. Those with nothing come first."""
-        return ((each, found) for each in reversed(STANDINGS[1:]) if (found := self.having(each)))
+    def missing_lines(self, label: Callable[[Supplier], str], most: int | None) -> Iterator[str]:
+        """Names those that have not delivered, by what has come from them. Those with nothing come first."""
+        for standing in reversed(STANDINGS[1:]):
+            if missing := self.having(standing):
+                names = ", ".join(map(label, missing[:most]))
+                left_out = len(missing) - len(missing[:most])
+                more = f" and {left_out:,} more, which `status --all` shows" if left_out else ""
+                yield f"{len(missing):,} {self.word_for(standing)}: {names}{more}"
 
     def word_for(self, standing: Standing) -> str:
         """Only a supplier from whom nothing has come is called late. With no deadline, it is just absent."""
@@ -132,7 +137,7 @@ class Series(NamedTuple):
 def _records_with_rows(table: StoredTable, store: Store) -> Iterator[DeliveryRecord]:
     """Leaves out the deliveries whose versions have all been deleted."""
     if not table.table_record():
-        yield from records_with_versions(table)
+        yield from (record for record, is_stored in records_with_versions(table) if is_stored)
         return
     # These are hashes, since a source may have more names than the processor has memory for.
     stored = {

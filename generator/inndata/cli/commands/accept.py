@@ -6,6 +6,7 @@ import click
 
 from inndata.cli.backends.choice import CommandWithBackend
 from inndata.cli.ruling import Choice, ruling_arguments, send_rulings
+from inndata.config.corrections import is_named_as_correction
 from inndata.contract.errors import InndataError
 from inndata.contract.escape import printable
 from inndata.state.rulings import Ruling
@@ -58,6 +59,9 @@ def _why_not(upload: FileStatus, choice: Choice, bad_rows: bool) -> InndataError
             f"{name} has not failed for its bad rows. Its state is {upload.state}.",
             "Leave out --bad-rows to accept a held or withdrawn file. `generate status` says what it needs.",
         )
+    may_count_twice = upload.state == "done" and is_named_as_correction(upload.object)
+    if may_count_twice and source.behaviour.tables and not choice.is_folder:
+        return None
     if not bad_rows and upload.state not in ("held", "withdrawn"):
         return InndataError(
             f"{name} is neither held nor withdrawn. Its state is {upload.state}.",

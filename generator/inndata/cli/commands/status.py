@@ -24,9 +24,7 @@ from inndata.state.status import STATES
     "--state", "states", multiple=True, type=click.Choice(STATES), help="Only these files. Repeatable."
 )
 @click.option("--all", "everything", is_flag=True, help="List every file, not just 20 for each source.")
-@click.option(
-    "--strict", is_flag=True, help="Exit with 1 if a file has failed or is held, or a period is late."
-)
+@click.option("--strict", is_flag=True, help="Exit with 1 if a file needs a person, or a period is late.")
 @format_option("text", "json", "html")
 @click.pass_context
 def status(
@@ -58,7 +56,9 @@ def status(
             in_tables = backend.deliveries_in_tables(chosen, series)
             periods = series.statuses(series.in_files(files), in_tables, today())
             facts = stored_facts(backend.store, chosen.environment, source, needs_sums=form == "html")
-            has_rulings = any(file.state in ("held", "withdrawn") for file in files)
+            arrivals = CurrentArrivals(files)
+            counted_twice = {} if source.behaviour.delivery else arrivals.counted_twice()
+            has_rulings = counted_twice or any(file.state in ("held", "withdrawn") for file in files)
             needs_path = form == "html" or facts.dropped_columns or has_rulings
             whole = report.SourceStatus(
                 label=chosen.label,
@@ -68,7 +68,8 @@ def status(
                 files=list(map(facts.without_purged, files)),
                 series=series,
                 periods=periods,
-                arrivals=CurrentArrivals(files),
+                arrivals=arrivals,
+                counted_twice=counted_twice,
                 path=typed_path(location.root, source.path) if needs_path else "",
                 backend_option=backend.option,
                 facts=facts,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from inndata.config.suppliers import Suppliers
+from inndata.config.suppliers import Supplier, Suppliers
 from inndata.contract.escape import printable
 from inndata.state.period_states import PeriodStatus, today
 
@@ -67,12 +67,10 @@ def period_lines(periods: Sequence[PeriodStatus], suppliers: Suppliers, everythi
 
 
 def _supplier_lines(status: PeriodStatus, suppliers: Suppliers, everything: bool) -> Iterator[str]:
-    for standing, missing in status.missing():
-        named = missing if everything else missing[:_MOST_NAMED]
-        labels = (printable(suppliers.label(each)).replace(" ", _UNBROKEN_SPACE) for each in named)
-        text = f"{len(missing):,} {status.word_for(standing)}: {', '.join(labels)}"
-        if len(missing) > len(named):
-            text += f" and {len(missing) - len(named):,} more, which --all shows"
+    def label(supplier: Supplier) -> str:
+        return printable(suppliers.label(supplier)).replace(" ", _UNBROKEN_SPACE)
+
+    for text in status.missing_lines(label, None if everything else _MOST_NAMED):
         lines = textwrap.wrap(
             text,
             _LINE_WIDTH,

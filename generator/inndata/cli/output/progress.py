@@ -82,6 +82,8 @@ class Progress:
                 lines += step.remark.splitlines()
             elif not (lines or result.name.endswith(REWRITING)):
                 lines.append("It wrote nothing.")
+            if step and state == "done" and not step.is_warning:
+                lines += self._tracebacks.pop((label, step.object), "").splitlines()
             if step and step.faults:
                 lines.append(faults_line(step))
             count = f"[{self._states.total()}/{self._total}]"

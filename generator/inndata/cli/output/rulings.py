@@ -18,8 +18,13 @@ def ruling_line(ruling: Ruling) -> str:
     return printable(f"{action} by {ruling.by}, {when}: {ruling.reason}")
 
 
-def ruling_commands(file: FileStatus, source_path: str, option: str) -> Iterator[tuple[str, str]]:
-    """Yields what a person can do about the file, each with its command. `option` names the backend."""
+def ruling_commands(
+    file: FileStatus, doubled: str, source_path: str, option: str
+) -> Iterator[tuple[str, str]]:
+    """Yields what a person can do about the file, each with its command.
+
+    `doubled` is a file that counts although this one seems to correct it. `option` names the backend.
+    """
 
     def command(verb: str, name: str) -> str:
         return printable(f'generate {verb} {shlex.join([source_path, name])} --reason "..."{option}')
@@ -28,6 +33,9 @@ def ruling_commands(file: FileStatus, source_path: str, option: str) -> Iterator
         if not file.gone or (file.last_step and file.last_step.request.startswith(UPDATE_REQUEST)):
             yield "To publish it", command("accept", file.object)
         yield "To leave it out", command("withdraw", file.object)
+    if doubled:
+        yield "If it is a correction", command("withdraw", doubled)
+        yield "If both should count", command("accept", file.object)
     earlier = file.last_done
     if file.state == "withdrawn" and earlier and (file.arrived or file.gone):
         yield "To withdraw the earlier file too", command("withdraw", f"{file.object}#{earlier.generation}")

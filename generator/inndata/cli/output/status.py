@@ -3,9 +3,11 @@
 import heapq
 import json
 import shlex
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from click import style
@@ -13,6 +15,8 @@ from click import style
 from inndata.cli.output.periods import period_lines
 from inndata.cli.output.rulings import ruling_commands, ruling_line
 from inndata.cli.stored_facts import StoredFacts
+from inndata.config.corrections import why_both_count
+from inndata.contract import limits
 from inndata.contract.escape import counted, printable
 from inndata.contract.names import UPDATE_REQUEST
 from inndata.contract.pages import in_pages
@@ -49,6 +53,7 @@ class SourceStatus(NamedTuple):
     series: Series
     periods: Sequence[PeriodStatus]
     arrivals: CurrentArrivals
+    counted_twice: Mapping[str, str]  # as `CurrentArrivals` gives them
     path: str = ""  # names the source in a command
     backend_option: str = ""
     facts: StoredFacts = StoredFacts()
@@ -57,7 +62,21 @@ class SourceStatus(NamedTuple):
     def is_stale(self, file: FileStatus) -> bool:
         return file.state == "done" and not file.gone and self.script not in (None, file.script)
 
+    def doubled_by(self, file: FileStatus) -> str:
+        """The file that this one seems to correct, if both count."""
+        return self.counted_twice.get(file.object, "") if file.state == "done" else ""
+
+    def commands_for(self, file: FileStatus) -> Iterator[tuple[str, str]]:
+        return ruling_commands(file, self.doubled_by(file), self.path, self.backend_option)
+
     def needs_person(self, file: FileStatus) -> bool:
+        if file.state == "done":
+            return file.object in self.counted_twice
+        if file.state == "missing":
+            return time.time() - (file.arrived or 0) > limits.MISSING_AFTER_SECONDS
+        if file.state == "skipped":
+            behaviour, prefix, _ = self.series
+            return not (file.gone or file.last_done) and behaviour.may_be_misnamed(file.object, prefix)
         if file.state not in ("failed", "held") or (
             file.state == "failed" and self.arrivals.is_replaced(file)
         ):
@@ -66,11 +85,11 @@ class SourceStatus(NamedTuple):
         return not file.gone or bool(file.last_step and file.last_step.request.startswith(UPDATE_REQUEST))
 
     def strays(self) -> list[FileStatus]:
-        """The skipped files that may be deliveries with a wrong name, newest first."""
+        """The skipped files that may be deliveries with a wrong name. The likeliest and newest come first."""
         behaviour, prefix, _ = self.series
         skipped = (file for file in self.files if file.state == "skipped" and not file.gone)
         strays = (file for file in skipped if behaviour.is_stray(file.object, prefix))
-        return sorted(strays, key=lambda file: -(file.arrived or file.time or 0))
+        return sorted(strays, key=lambda file: (not self.needs_person(file), -(file.arrived or 0)))
 
 
 def tally(states: Mapping[str, int]) -> str:
@@ -105,6 +124,7 @@ def _file_values(status: SourceStatus, file: FileStatus) -> dict[str, Any]:
         "faults": (step and step.faults) or None,
         "ruling": step and step.ruling and _ruling_values(step.ruling),
         "current_file": current and current.object,
+        "counted_with": status.doubled_by(file) or None,
     }
 
 
@@ -177,8 +197,9 @@ def can_run(file: FileStatus) -> bool:
     return not file.gone and file.reason != WaitReason.COMPANION
 
 
-def _urgent_and_new_first(file: FileStatus) -> tuple[int, float]:
-    return _URGENCY.get(file.state, 3), -(file.time or 0)
+def _urgent_and_new_first(status: SourceStatus, file: FileStatus) -> tuple[int, float]:
+    usual = 2 if file.last_step and file.last_step.is_warning else 3
+    return 0 if status.doubled_by(file) else _URGENCY.get(file.state, usual), -(file.time or 0)
 
 
 def _source_lines(status: SourceStatus, everything: bool) -> Iterator[str]:
@@ -199,7 +220,9 @@ def _source_lines(status: SourceStatus, everything: bool) -> Iterator[str]:
     names = {file.object for file in strays}
     listed = [file for file in status.files if file.state != "skipped" or file.object not in names]
     if not everything and len(status.files) > _MOST_LISTED:
-        listed = heapq.nsmallest(_MOST_LISTED - len(strays), listed, key=_urgent_and_new_first)
+        listed = heapq.nsmallest(
+            _MOST_LISTED - len(strays), listed, key=partial(_urgent_and_new_first, status)
+        )
     listed = strays + listed
     for file in listed:
         when = datetime.fromtimestamp(file.time or file.arrived or 0).strftime("%Y-%m-%d %H:%M")
@@ -239,9 +262,9 @@ def dropped_sentence(status: SourceStatus) -> str:
 def _ruling_lines(file: FileStatus, status: SourceStatus) -> Iterator[str]:
     if file.last_step and file.last_step.ruling:
         yield ruling_line(file.last_step.ruling)
-    yield from (
-        f"{aim}: {command}" for aim, command in ruling_commands(file, status.path, status.backend_option)
-    )
+    if other := status.doubled_by(file):
+        yield printable(why_both_count(other))
+    yield from (f"{aim}: {command}" for aim, command in status.commands_for(file))
 
 
 def faults_line(step: Step) -> str:
@@ -262,6 +285,8 @@ def _delivery_lines(file: FileStatus, arrivals: CurrentArrivals) -> Iterator[str
             yield f"Its delivery has the rows of {printable(current.object)}."
     elif current and arrivals.is_replaced(file):
         yield f"It is replaced by {printable(current.object)}, which arrived later."
+        if step.is_warning:
+            yield from map(printable, step.remark.splitlines())
     elif current and file.state in ("failed", "held") and not step.request.startswith(UPDATE_REQUEST):
         yield f"The earlier version stays current. It is from {printable(current.object)}:"
         yield from _output_lines(current.outputs)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
+from inndata.config.corrections import CORRECTED, REMARK_OR_COUNTER
 from inndata.config.patterns import PERIOD, first_match
 from inndata.config.periods import Period, split_at_period
 
@@ -15,10 +16,9 @@ _RANDOM_ID = re.compile(
     r"|(?<![^\W_])(?=[0-9]*[a-f])(?=[a-f]*[0-9])[0-9a-f]{8,}(?![^\W_])"
 )
 # What only tells a later file of a delivery from an earlier one: a remark, a counter or a time of sending.
-_CORRECTED = ("rettet", "korrigert", "revidert")
 _SENT_AGAIN = re.compile(
-    rf"(?:(?:^|[-_. (]+)(?:{'|'.join(_CORRECTED)}|endelig|final|ny|kopi|copy|v(?:er|ersjon)?[0-9]+"
-    r"|[0-9](?=\))|20[0-9]{2}-?[01][0-9]-?[0-3][0-9](?:[-_T ]?[0-9]{4,6})?)\)?)+$",
+    rf"(?:(?:^|[-_. (]+)(?:{REMARK_OR_COUNTER}"
+    r"|20[0-9]{2}-?[01][0-9]-?[0-3][0-9](?:[-_T ]?[0-9]{4,6})?)\)?)+$",
     re.IGNORECASE,
 )
 _WORDS = re.compile(r"(?:[^\W\d]|[ .()-])*")  # with no digit, and no sign that means something in a pattern
@@ -79,5 +79,5 @@ def _patterns(shape: str, ends_in_number: bool) -> list[str]:
     if not shape.endswith(_ID):
         return [f"{named}*"]
     # After a word, more words may be part of the supplier's name, as in `Indre Fosen` and `Indre Østfold`.
-    remarks = ("",) if ends_in_number else _CORRECTED
+    remarks = ("",) if ends_in_number else CORRECTED
     return [*(f"{named}[_ ]{remark}*" for remark in remarks), named]

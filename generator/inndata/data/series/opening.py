@@ -1,6 +1,5 @@
 """Opens the chosen versions of a table, and finds what a reader must know of each from its footer."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,13 +14,12 @@ from inndata.config.periods import parse_period
 from inndata.config.tables.origins import SOURCE_FILE, origin_names
 from inndata.contract.errors import DataError, NewerFormatError
 from inndata.data.files.parquet import FORMAT, metadata_of
-from inndata.data.series.choosing import ChosenVersion
+from inndata.data.series.choosing import ChosenVersion, deleted_error
 from inndata.data.series.places import is_local, url_of
 from inndata.data.series.widening import Shape
 from inndata.publishing.current import REGROUPED
 from inndata.publishing.records import StoredTable
 
-_log = logging.getLogger("inndata")
 _READERS_OF_A_BUCKET = 32  # threads, which mostly wait. In a folder they would only take turns
 _VERSIONS_AT_ONCE = 512  # a footer takes more memory than the rows of a small delivery
 
@@ -65,14 +63,14 @@ class TableOpener:
         declarations = {version.arrival.declaration for version in chosen}
         is_one_declaration = len(declarations) == 1 and declarations.isdisjoint({"", REGROUPED})
         with ThreadPoolExecutor(_READERS_OF_A_BUCKET) as pool:
-            each: Callable[..., Iterable[_Footer | None]] = map if is_local(self._place) else pool.map
+            each: Callable[..., Iterable[_Footer]] = map if is_local(self._place) else pool.map
             for start in range(0, len(chosen), _VERSIONS_AT_ONCE):
                 part = chosen[start : start + _VERSIONS_AT_ONCE]
                 footers = each(lambda version: self._footer(version, read), part)
                 opened = [
                     (self._opened(version, footer, is_one_declaration), footer.rows)
                     for version, footer in zip(part, footers, strict=True)
-                    if footer and self._is_published(version, footer)
+                    if self._is_published(version, footer)
                 ]
                 self.versions += (version for version, _ in opened)
                 yield opened
@@ -86,8 +84,7 @@ class TableOpener:
 
     def _footer(
         self, version: ChosenVersion, read: Callable[[pq.ParquetFile, list[str]], pa.Table] | None
-    ) -> _Footer | None:
-        """Returns None to leave the delivery out."""
+    ) -> _Footer:
         url, is_damaged = url_of(self._place, version.arrival.version), False
         if version.arrival.is_unfit:
             raise DataError(
@@ -117,11 +114,7 @@ class TableOpener:
                 f"{url} is damaged, or is not Parquet.",
                 "Delete it, and run its source file again with `generate trigger`.",
             )
-        _log.warning(
-            "%s has been deleted, so its delivery is left out. Run its file again with `generate trigger`.",
-            url,
-        )
-        return None
+        raise deleted_error(self._place, version.arrival)
 
     def _is_published(self, version: ChosenVersion, footer: _Footer) -> bool:
         """Where there are records, a version of ours that has none is being published, or never was."""
@@ -161,5 +154,5 @@ class TableOpener:
                 raise DataError(
                     f"The periods of {url_of(self._place, name)} and {url_of(self._place, next_name)} "
                     "overlap, so their rows could be counted twice.",
-                    "Delete all the versions of one of them, or give read_inndata the option `periods`.",
+                    "Withdraw the file of one of them, or give read_inndata the option `periods`.",
                 )

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inndata.config.periods import MONTH_NAMES
 from inndata.config.reading import ReadingOptions
 from inndata.contract.errors import Advice, Remedy
 from inndata.data.core.arrays import (
@@ -32,22 +33,7 @@ from inndata.data.values.parsing import (
 from inndata.data.values.time_zones import in_zone
 
 _TIME = r"(?:[T ]|,? (?:kl\.? )?)[0-9]{1,2}[:.][0-9]{2}(?:[:.][0-9]{2}(?:[.,][0-9]{1,9})?)?(?: ?[AP]M)?"
-# In Norwegian and English. Each has its first three letters, and then the ways to go on.
-_MONTHS = {
-    "jan": "uar[iy]?",
-    "feb": "r|ruar[iy]?",
-    "mar": "s|ts|ch",
-    "apr": "il",
-    "ma[iy]": "",
-    "jun": "[ei]",
-    "jul": "[iy]",
-    "aug": "usti?",
-    "sep": "t|tember",
-    "o[ck]t": "ober",
-    "nov": "ember",
-    "de[cs]": "ember",
-}
-_NAME = f"(?i:{'|'.join(f'{start}(?:{rest})?' for start, rest in _MONTHS.items())})"
+_NAME = f"(?i:{'|'.join(MONTH_NAMES)})"
 _ISO_DATE, _MIDNIGHT = "[0-9]{4}-[0-9]{2}-[0-9]{2}", r"[T ]00:00(?::00(?:\.0+)?)?"
 _ZONE_OF_DATE = "(?:Z|[-+][0-9]{2}:[0-9]{2})"  # as XML writes it
 _ZONE = "(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)"
@@ -102,7 +88,7 @@ def _from_parts(pattern: str, kind: pa.DataType, year_cutoff: int | None, texts:
     encoded = texts.dictionary_encode()
     parts = pc.extract_regex(encoded.dictionary, f"^{pattern}(?P<time>.*)$")
     year, month, day, clock = (pc.struct_field(parts, name) for name in ("y", "m", "d", "time"))
-    for number, name in enumerate(_MONTHS if _NAME in pattern else (), 1):
+    for number, name in enumerate(MONTH_NAMES if _NAME in pattern else (), 1):
         month = pc.replace_substring_regex(month, f"(?i)^{name}.*", str(number))
     if year_cutoff:
         years = values_of(year.cast(pa.int64()), np.int64)

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from inndata.cli.output.rulings import ruling_commands
 from inndata.cli.output.status import SourceStatus, can_run, dropped_sentence, faults_line, rollback_sentence
+from inndata.config.corrections import why_both_count
 from inndata.contract.escape import counted
 from inndata.contract.identity import mask
 from inndata.state.period_states import PeriodStatus
@@ -52,6 +52,9 @@ def tasks_of(status: SourceStatus) -> Iterator[Task]:
             [command("trigger", "--failed")],
             failed,
         )
+    if doubles := [_item(status, file) for file in stopped if file.state == "done"]:
+        advice = "A correction replaces a file only if it has the same name, or the same named parts."
+        yield Task("held", f"{counted(len(doubles), 'file')} may count twice", advice, items=doubles)
     if strays := [Item(mask(file.object), ()) for file in status.strays()]:
         advice = (
             "No pattern under `include` fits. If it is a delivery, ask for it under the right name. If it is "
@@ -76,17 +79,15 @@ def tasks_of(status: SourceStatus) -> Iterator[Task]:
 
 def _item(status: SourceStatus, file: FileStatus) -> Item:
     file = file._replace(object=mask(file.object))
-    commands = [command for _, command in ruling_commands(file, status.path, status.backend_option)]
+    commands = [command for _, command in status.commands_for(file)]
     faults = [faults_line(file.last_step)] if file.last_step and file.last_step.faults else []
-    return Item(file.object, [*file.error.splitlines(), *faults], commands)
+    cause = why_both_count(other) if (other := status.doubled_by(file)) else file.error
+    return Item(file.object, [*cause.splitlines(), *faults], commands)
 
 
 def _late_item(status: SourceStatus, period: PeriodStatus) -> Item:
     lines = [f"It was due by {period.deadline}."]
     if period.has_suppliers:
         lines = [f"{period.share} have delivered. It was due by {period.deadline}."]
-        for standing, missing in period.missing():
-            names = ", ".join(map(status.series.suppliers.label, missing[:_MOST_NAMED]))
-            more = f" and {len(missing) - _MOST_NAMED:,} more" if len(missing) > _MOST_NAMED else ""
-            lines.append(f"{len(missing):,} {period.word_for(standing)}: {names}{more}")
+        lines += period.missing_lines(status.series.suppliers.label, _MOST_NAMED)
     return Item(str(period.period), lines)
