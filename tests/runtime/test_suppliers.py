@@ -112,7 +112,7 @@ def test_one_alert_names_all_who_are_missing_in_a_period(cloud, set_day, monkeyp
     service.push(TICK)
     (alert,) = service.alerts()
     assert "2026-Q1 is late: it was due by 2026-03-31. 2 of 350 have delivered. 347 late: 0003, 0004" in alert
-    assert "0022 and more. 1 failed: 0350." in alert
+    assert "0022 and 327 more, which `status --all` shows. 1 failed: 0350." in alert
 
 
 def test_a_script_never_sees_a_file_from_somebody_else(cloud):
