@@ -29,6 +29,7 @@ BENCHMARKS = [
     "formats",
     "commands",
     "calls",
+    "in_buckets",
     "parquedit",
 ]
 ONLY_BY_NAME = ["declared_faults", "histories"]
