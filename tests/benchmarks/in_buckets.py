@@ -1,4 +1,4 @@
-"""Every command and call that uses the buckets, at three sizes, when each call to storage takes 30 ms more."""
+"""The commands and calls that use buckets, at three sizes, when each call to storage takes 30 ms more."""
 
 import random
 from datetime import datetime

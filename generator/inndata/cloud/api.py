@@ -29,6 +29,7 @@ _RETRY = Retry(
     raise_on_status=False,
 )
 _TIMEOUT_SECONDS = (10, 60)
+_KEPT_CONNECTIONS = 128  # `status` lists the 16 shards of 8 ledgers at once
 _LONGEST_OPERATION_SECONDS = 900
 
 
@@ -99,7 +100,7 @@ class Api:
 
             with explained("log in to Google"):
                 self._session = AuthorizedSession(credentials())
-        adapter = HTTPAdapter(max_retries=_RETRY if retries else 0, pool_maxsize=32)
+        adapter = HTTPAdapter(max_retries=_RETRY if retries else 0, pool_maxsize=_KEPT_CONNECTIONS)
         self._session.mount(f"{self.root}/", adapter)
 
     def call(

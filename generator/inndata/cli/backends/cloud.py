@@ -1,14 +1,14 @@
 """The backend for an environment's Google project."""
 
 import getpass
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 import click
 
-from inndata.cli.backends.interface import Backend, LogFilter, Work
+from inndata.cli.backends.interface import Answer, Backend, LogFilter, Work
 from inndata.cli.chosen_sources import ChosenSource
 from inndata.cloud.api import CloudError, logged_in_account
 from inndata.cloud.logging import newest_entries
@@ -22,6 +22,7 @@ from inndata.state.releases import Release, ReleaseStore
 from inndata.state.status import FileStatus, Survey
 from inndata.state.trigger import send
 from inndata.storage.cloud_storage import CloudStorage
+from inndata.storage.parallel import in_parallel
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,6 +43,12 @@ class CloudBackend(Backend):
     @cached_property
     def store(self) -> CloudStorage:
         return CloudStorage()
+
+    def for_each(
+        self, ask: Callable[[ChosenSource], Answer], sources: Sequence[ChosenSource]
+    ) -> list[Answer]:
+        _ = self.store  # logs in once, before the threads need it
+        return in_parallel(ask, sources)
 
     def file_statuses(self, chosen: ChosenSource, must_list: bool = True) -> list[FileStatus]:
         settings = chosen.settings

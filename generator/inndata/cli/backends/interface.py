@@ -1,10 +1,10 @@
 """What a command may ask of a backend."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from inndata.cli.chosen_sources import ChosenSource
 from inndata.contract.settings import ProcessorSettings
@@ -18,6 +18,7 @@ from inndata.storage.store import Storage
 if TYPE_CHECKING:
     import pyarrow as pa
 
+Answer = TypeVar("Answer")
 Work = Sequence[tuple[ChosenSource, Sequence[Event]]]
 
 
@@ -37,6 +38,12 @@ class Backend(AbstractContextManager["Backend"]):
     @abstractmethod
     def store(self) -> Storage:
         """The buckets."""
+
+    def for_each(
+        self, ask: Callable[[ChosenSource], Answer], sources: Sequence[ChosenSource]
+    ) -> list[Answer]:
+        """Return each source's answer. A backend that must wait for storage asks about several at once."""
+        return list(map(ask, sources))
 
     def stored_settings(self, chosen: ChosenSource) -> ProcessorSettings:
         """Return the settings that lead to the source's ledger, also if a rename is not yet deployed."""

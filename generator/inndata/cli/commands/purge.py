@@ -47,11 +47,14 @@ def purge(path: Path, local: str | None, file: str | None, dry_run: bool, yes: b
     with choose_backend(location, local) as backend:
         sources = choose_sources(location)
         click.echo("Looking through the buckets ...", err=True)
+        found = backend.for_each(
+            lambda chosen: survey_source(Scope(backend.store, backend.stored_settings(chosen), file)), sources
+        )
         surveys = {
-            chosen.label: survey_source(Scope(backend.store, backend.stored_settings(chosen), file))
-            for chosen in sources
+            chosen.label: survey
+            for chosen, survey in zip(sources, found, strict=True)
+            if survey.scope.knows_file
         }
-        surveys = {label: survey for label, survey in surveys.items() if survey.scope.knows_file}
         if not surveys:
             raise InndataError(
                 f"No source here has had a file or folder {printable(mask(file or ''))}.",

@@ -81,19 +81,19 @@ def trigger(
 
 
 def _select_files(backend: Backend, sources: Sequence[ChosenSource], selection: Selection) -> FilesBySource:
-    selected = []
-    prefix_exists = not selection.prefix
-    for chosen in sources:
+    def select(chosen: ChosenSource) -> tuple[list[FileStatus], bool]:
         script, files = backend.current_script(chosen), backend.file_statuses(chosen)
-        prefix_exists = prefix_exists or any(is_under(file.object, selection.prefix) for file in files)
-        selected.append((chosen, [file for file in files if selection.takes(file, script)]))
-    if not prefix_exists:
+        has_prefix = not selection.prefix or any(is_under(file.object, selection.prefix) for file in files)
+        return [file for file in files if selection.takes(file, script)], has_prefix
+
+    selected, have_prefix = zip(*backend.for_each(select, sources), strict=True)
+    if not any(have_prefix):
         raise InndataError(
             f"No source here has a file or folder {printable(selection.prefix)}.",
             "Give its whole path in the source bucket, such as "
             f"{sources[0].source.infrastructure.folder_prefix}...",
         )
-    return selected
+    return list(zip(sources, selected, strict=True))
 
 
 def _list_files(selected: FilesBySource) -> None:
