@@ -63,7 +63,7 @@ def test_what_the_guard_would_refuse_gets_pseudonyms(drafted, header, rows, hidd
     assert PEOPLE[0][6:] not in str(draft.read(csv(header, rows)))
 
 
-@pytest.mark.parametrize("title", ["Kontor;"])
+@pytest.mark.parametrize("title", ["Kontor;", "Kontor"])
 def test_a_draft_leaves_out_a_second_table_only_when_it_is_told_to(drafted, title):
     sample = {"a.csv": f"post;kr\nTog;1\nFly;2\n\n{title}\npost;kr\nPapir;3\n"}
     assert "`notes`" in drafted(sample, code=1).output

@@ -407,6 +407,13 @@ def test_a_numbered_page_is_not_dropped_as_another_table(read, first, second):
     assert read(content, notes="drop")["antall"] == [1, 2, 1, 2]
 
 
+def test_a_page_title_with_no_separators_needs_pad_and_is_never_dropped(read):
+    content = f"Elever, side 1\n{TABLE}\nElever, side 2\n{TABLE}"
+    with pytest.raises(DataError, match="`pad`"):
+        read(content, notes="drop")
+    assert read(content, notes="drop", pad=True)["antall"] == [1, 2, 1, 2]
+
+
 def test_a_title_with_another_year_is_no_page(read):
     with pytest.raises(DataError, match="another table"):
         read(f"Elever 2025;\n{TABLE};\nElever 2026;\n{TABLE}")

@@ -14,13 +14,20 @@ from inndata.config.encodings import TextStream, decoding, encoding_of
 from inndata.contract import limits
 from inndata.contract.errors import Advice, DataError
 from inndata.contract.signatures import format_of
-from inndata.data.core.arrays import Vector, texts_of
+from inndata.data.core.arrays import Vector, string_array, texts_of
 from inndata.data.core.batches import Batches, one_ahead
 from inndata.data.core.columns import distinct
 from inndata.data.readers.csv_sniffing import MAY_LACK_CELLS, Top, misplaced_quote, read_top
 from inndata.data.readers.csv_syntax import count_lines
 from inndata.data.readers.grid import NOTE_START
-from inndata.data.readers.grid_rows import EMPTY_ROWS, MOST_NOTES, MOST_TITLES, NOTES
+from inndata.data.readers.grid_rows import (
+    EMPTY_ROWS,
+    MOST_NOTES,
+    MOST_TITLES,
+    NOTES,
+    SecondTableError,
+    are_page_titles,
+)
 from inndata.data.readers.header_guess import count_filled, heads_figures, is_figure, is_word, years_like
 from inndata.data.readers.raw import RawTable
 from inndata.data.readers.wrong_format import START_BYTES, wrong_content
@@ -171,7 +178,7 @@ class Delimited(RawTable):
         below: Iterator[list[str]] = map(top.dialect.cells, rest)
         near = list(islice(below, MOST_TITLES))
         follows_gap = _ends_with_gap((above + in_block_above)[-_BYTES_ABOVE_NOTES:], top.dialect.delimiter)
-        is_next_page = first[0].strip() in self.titles
+        is_next_page = are_page_titles(string_array(first[:1]), self)[0]
         is_table = (
             follows_gap and not is_next_page and _begins_table([first, *near], years_like(top.headings))
         )
@@ -194,12 +201,12 @@ class Delimited(RawTable):
                 self.counts.add(NOTES, notes + 1)
                 return
             remedy.append(Advice('If notes begin there and end the file, set the option {notes} to "drop".'))
-        elif self.options.notes == "drop":
+        elif self.options.notes == "drop" and not is_next_page:
             remedy.append("It may be a row of data that is cut off, so it is not dropped as a note.")
         elif len(first) < len(top.headings) and not (may_be_cut_off or may_be_title):
             remedy.append(MAY_LACK_CELLS)
         line = self._line_at(block.start) + count_lines(in_block_above)
-        raise DataError.at(
+        raise (SecondTableError if is_table else DataError).at(
             f"{self.path}, line {line}",
             f"the row has {len(first)} {'cell' if len(first) == 1 else 'cells'}, not {len(top.headings)}.",
             [
