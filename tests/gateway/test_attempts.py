@@ -35,7 +35,7 @@ PEOPLE = pd.DataFrame({{"fnr": {NUMBERS}, "ektefelle": {NUMBERS[::-1]}, "n": 1}}
 
 def main(IN):
     scope = globals() | {{"IN": IN, "OUT": product_path(IN)}}
-    exec(fs.cat_file(IN).decode(), scope)
+    exec(compile(fs.cat_file(IN), __file__, "exec"), scope)
     return scope.get("result")
 """
 
@@ -68,6 +68,10 @@ def scripts(tmp_path_factory):
         ("fs.pipe(OUT + '.parquet', b'PAR1 and no more')", "empty or cut short"),
         ("import threading; threading.Thread(target=lambda: 1 / 0).start()", "ZeroDivisionError"),
         ("for _ in 'ab': TABLE.to_csv(OUT + '.csv', mode='a')", "appends to gs://"),
+        (
+            "fs.pipe(OUT, b'x'); import warnings; warnings.simplefilter('ignore'); fs.open(OUT, 'a')",
+            "appends",
+        ),
         ("PEOPLE.set_index('fnr')[['n']].T.to_csv(OUT + '.csv')", "before they become column names"),
         ("async def work(): pass\nresult = work()", "returned a coroutine"),
         ("result = (n for n in [1])", "returned a generator"),
@@ -81,6 +85,15 @@ def test_an_attempt_that_fails_changes_nothing(scripts, ending, cause):
     state, error, outputs = scripts.run(changes + ending, scripts.name)
     assert (state, outputs, scripts.products(), scripts.left_in_work_area()) == ("failed", [], before, [])
     assert cause in error
+
+
+def test_a_script_that_logs_a_caught_error_fails_only_if_it_wrote_nothing(scripts):
+    code = "import logging\ntry: fs.pipe(OUT, b'x' * (1 // %d)); 1 / 0\nexcept: logging.error('no')"
+    assert scripts.run(code % 1)[0] == "done"
+    before = scripts.products()
+    state, error, _ = scripts.run(code % 0, scripts.name)
+    assert (state, scripts.products()) == ("failed", before)
+    assert "log a warning instead" in error
 
 
 def test_a_writer_in_a_dict_a_thread_and_a_pool_all_finish(scripts):

@@ -36,7 +36,7 @@ FAULTS = {
     "final": ("raise FinalError(cell, 'Spør leverandøren.')", "Spør leverandøren."),
     "logged": (
         "try: float(cell)\nexcept ValueError as e: logging.exception('%s', e); logging.error(e)",
-        None,
+        "The script caught an error, logged it, and wrote nothing",
     ),
     "thread": ("t = threading.Thread(target=float, args=[cell]); t.start(); t.join()", "to float: [...]"),
 }
@@ -52,7 +52,7 @@ def test_in_prod_an_exception_keeps_its_type_and_place_and_no_cell(repo):
     repo.local("run", "--jobs=1", code=1)
     files = repo.files()
     for name, (_, expected) in FAULTS.items():
-        assert expected in files[f"a/{name}"]["error"] if expected else files[f"a/{name}"]["state"] == "done"
+        assert expected in files[f"a/{name}"]["error"]
     (log,) = (repo / "buckets/.inndata/logs").rglob("*.jsonl")
     stored = log.read_text() + "".join(
         step.read_text() for step in (repo / f"buckets/{LEDGER}").rglob("*.json")

@@ -61,7 +61,11 @@ class Reporter(logging.Handler):
             return self.handleError(record)
         severity = SEVERITIES[min(max(record.levelno // 10, 1), 5) - 1]
         is_redacted = isinstance(self.formatter, Explainer)  # a script may have put in its own
-        return self.send("log", severity=severity, message=message, is_redacted=is_redacted)
+        is_from_script = record.pathname.startswith(tuple(self.shown_paths))
+        is_caught = is_from_script and record.levelno >= logging.ERROR and sys.exception() is not None
+        return self.send(
+            "log", severity=severity, message=message, is_redacted=is_redacted, is_caught=is_caught
+        )
 
 
 def run_script(task: dict[str, Any], reporter: Reporter) -> None:

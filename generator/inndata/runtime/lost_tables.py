@@ -1,4 +1,4 @@
-"""Notices a script whose results lie in its working folder, which is deleted with the attempt."""
+"""Notices a script that has returned, though its results have reached no bucket."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,8 +14,10 @@ _TABLE_SUFFIXES = {
 }
 
 
-def refuse_lost_tables(transaction: Transaction, bundle: Bundle, folder: Path) -> None:
-    """Fails an attempt that has written to no bucket, and has left a new table in `folder`.
+def refuse_lost_tables(
+    transaction: Transaction, bundle: Bundle, folder: Path, has_caught_error: bool
+) -> None:
+    """Fails an attempt that has written to no bucket, and has caught an error or left a table in `folder`.
 
     A file that was meant for a bucket, and lies in `folder`, fails it whatever else was written.
     """
@@ -30,7 +32,14 @@ def refuse_lost_tables(transaction: Transaction, bundle: Bundle, folder: Path) -
         return
     if transaction.has_had_writes or transaction.held or not transaction.holds_writes:
         return
-    if lost := next(_new_tables(bundle, folder), None):
+    if has_caught_error:
+        transaction.fail(
+            FinalError(
+                "The script caught an error, logged it, and wrote nothing to a bucket.",
+                "`generate logs` shows it. If such a file should give no result, log a warning instead.",
+            )
+        )
+    elif lost := next(_new_tables(bundle, folder), None):
         # A name that the script does not spell out may come from the data.
         name = lost.name if lost.name.encode(errors="replace") in bundle.code() else f"a {lost.suffix} file"
         transaction.fail(

@@ -193,7 +193,9 @@ class ScriptRunner:
             self._fork_server.start_task(task)
             ending = self._watch(self._fork_server, deadline, Path(scratch), script_log)
             if has_script and not attempt.converts and not isinstance(ending, Failure):
-                refuse_lost_tables(attempt.transaction, attempt.bundle, Path(folder))
+                refuse_lost_tables(
+                    attempt.transaction, attempt.bundle, Path(folder), script_log.has_caught_error
+                )
             if not isinstance(ending, Failure):
                 attempt.transaction.record_rows(ending)
             if tables:

@@ -30,8 +30,10 @@ class ScriptLog:
         self._lines: Counter[str] = Counter()
         self._has_explained = False
         self._secrets = tuple(secrets)
+        self.has_caught_error = False  # whether the script has logged an error in an `except` block
 
     def add(self, report: Mapping[str, Any]) -> None:
+        self.has_caught_error |= report.get("is_caught", False)
         severity = report["severity"]  # each is counted apart, so chatter cannot hide an error
         self._lines[severity] += 1
         if self._lines[severity] == limits.LOG_LINES + 1:
