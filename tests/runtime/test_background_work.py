@@ -97,6 +97,9 @@ def test_work_that_went_well_or_whose_error_the_script_handled_is_done(run, case
         "ThreadPool(1).imap_unordered(write_late, [{path!r}])",
         "ThreadPoolExecutor().submit(write_late, {path!r})",
         "ProcessPoolExecutor(1).submit(write_late, {path!r})",
+        # The event loop's own pool is still needed after main has returned.
+        "import asyncio\nasync def work():\n for _ in 'ab': await asyncio.to_thread(time.sleep, 0.1)\n"
+        " write_late({path!r})\nstart(asyncio.run, work(), kind=threading.Thread); time.sleep(0.05)",
     ],
 )
 def test_work_that_still_runs_when_main_returns_is_waited_for(run, tmp_path, case):

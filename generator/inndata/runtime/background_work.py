@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.pool import Pool
 from multiprocessing.process import BaseProcess
@@ -106,10 +106,17 @@ def log_lost_error(arguments: Any) -> None:
 def _wait_for_threads() -> None:
     if _script_threads():
         for pool in [each for each in gc.get_objects() if issubclass(type(each), Executor)]:
-            if getattr(pool, "_thread_name_prefix", "") != _EVENT_LOOP_THREADS:
+            if not _serves_event_loop(pool):
                 pool.shutdown()  # or its idle threads would wait for ever
     while threads := _script_threads():
         threads[0].join()
+
+
+def _serves_event_loop(pool: Executor) -> bool:
+    with suppress(RuntimeError):  # it has been shut down
+        if isinstance(pool, ThreadPoolExecutor):
+            return pool.submit(threading.current_thread).result().name.startswith(_EVENT_LOOP_THREADS)
+    return False
 
 
 def _script_threads() -> list[threading.Thread]:

@@ -62,7 +62,7 @@ def close_open_files(script_globals: dict[str, Any]) -> None:
         del wrapper
     gc.collect()
     for file in _open_writers():
-        if not getattr(file, "_close_deferred", False):
+        if not gc.is_finalized(file):
             raise open_writer_error(f"gs://{file.path}")
         while not file.closed:  # gcsfs closes a collected file in a thread of its own
             time.sleep(0.005)

@@ -45,24 +45,32 @@ def adapt_for_this_child() -> None:
 
 
 def _refuse_appends(gcsfs_core: ModuleType) -> None:
-    """Asked to append, gcsfs overwrites the object, and only warns."""
-    open_file = gcsfs_core.GCSFileSystem._open
+    """Asked to append, gcsfs overwrites the object, and only warns.
+
+    So its public `open` is wrapped. A subclass that is registered with fsspec would miss dapla and each
+    `GCSFileSystem()` of the script's, a script can silence the warning, and the gateway sees a plain upload.
+    """
+    open_file = gcsfs_core.GCSFileSystem.open
 
     @functools.wraps(open_file)
     def open_unless_appending(files: Any, path: str, mode: str = "rb", *others: Any, **options: Any) -> Any:
         if "a" in mode and files.isfile(path) and files.size(path):
             raise FinalError(
-                f"The script appends to gs://{path}, but Cloud Storage would replace what it holds.",
+                f"The script appends to {files.unstrip_protocol(path)}, but Cloud Storage would replace "
+                "what it holds.",
                 "Write it whole with the mode 'w', after reading the rows that should stay. "
                 "To write in pieces, open it once with gcsfs, and give that file to each call.",
             )
         return open_file(files, path, mode, *others, **options)
 
-    gcsfs_core.GCSFileSystem._open = open_unless_appending
+    gcsfs_core.GCSFileSystem.open = open_unless_appending
 
 
 def _adapt_duckdb(duckdb: ModuleType) -> None:
-    """DuckDB's own way to gs:// needs a download and an HMAC key, so each connection gets gcsfs."""
+    """DuckDB's own way to gs:// needs a download and an HMAC key, so each connection gets gcsfs.
+
+    DuckDB has no setting or hook for new connections, and ignores fsspec's registry. So `connect` is wrapped.
+    """
 
     def with_gcsfs(connection: Any) -> Any:
         from gcsfs import GCSFileSystem
