@@ -146,6 +146,35 @@ def test_the_line_given_for_a_well_known_import_mends_it(repo, module):
     assert repo.write("inndata.yaml", f"packages:\n  {line}\n").pinned().findings() == []
 
 
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("subprocess.run(['sort', source_file])", "check=True"),
+        ("os.system(source_file)", "check=True"),
+        ("ThreadPoolExecutor().map(print, source_file)", "Ask for every result"),
+        ("pool = ThreadPoolExecutor(); [pool.submit(print, each) for each in source_file]", "`result()`"),
+        ("Pool().apply_async(print)", "`get()`"),
+        ("subprocess.run(['sort', source_file], check=True)", None),
+        ("subprocess.run(['grep', source_file], check=False)", None),
+        ("assert os.system(source_file) == 0", None),
+        ("list(ThreadPoolExecutor().map(print, source_file))", None),
+        ("Pool().map(print, source_file)", None),
+        ("eval(source_file).map(print)", None),
+    ],
+)
+def test_a_program_or_a_task_whose_result_is_thrown_away_gets_a_warning(repo, line, remedy):
+    imports = "import os, subprocess\nfrom concurrent.futures import ThreadPoolExecutor\n"
+    imports += (
+        "from multiprocessing import Pool\n__all__ = ['os', 'subprocess', 'ThreadPoolExecutor', 'Pool']\n"
+    )
+    repo.source(script=imports + in_main(line))
+    if remedy is None:
+        assert repo.findings() == []
+    else:
+        assert repo.finding()["rule"] == "result-unchecked"
+        assert remedy in repo.finding()["remedy"]
+
+
 def test_one_output_for_all_files_is_accepted_if_it_is_shared(repo):
     script = in_main("eval(source_file).to_parquet('gs://b/all/out.parquet')")
     assert repo.source(config="folder_prefix: a\nshared_outputs: [all/*]", script=script).findings() == []

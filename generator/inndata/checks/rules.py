@@ -54,6 +54,7 @@ SCRIPT_DEBUGGER = Rule("script-debugger", "error", "Nobody is there to answer a 
 LIBRARY_OPTION = Rule("library-option", "error", "The call to Inndata would fail for every file.")
 PATH_UNREADABLE = Rule("path-unreadable", "error", "A source can read only its own prefixes.")
 HOST_UNLISTED = Rule("host-unlisted", "error", "A script can connect only to its `hosts`.")
+RESULT_UNCHECKED = Rule("result-unchecked", "warning", "A failed program or task would go unnoticed.")
 PATH_REPLACE = Rule("path-replace", "warning", "Replacing a word changes folder and file names too.")
 OUTPUT_CONSTANT = Rule("output-constant", "warning", "Every file would have the same output.")
 PATH_MOUNTED = Rule("path-mounted", "warning", "A processor has no buckets under `/buckets`.")
@@ -111,6 +112,7 @@ RULES = (
     LIBRARY_OPTION,
     PATH_UNREADABLE,
     HOST_UNLISTED,
+    RESULT_UNCHECKED,
     PATH_REPLACE,
     OUTPUT_CONSTANT,
     PATH_MOUNTED,

@@ -13,6 +13,7 @@ from inndata.checks.scripts.flakes import check_with_pyflakes
 from inndata.checks.scripts.hosts import check_hosts
 from inndata.checks.scripts.image import importable_modules
 from inndata.checks.scripts.parsing import Script, parse_script
+from inndata.checks.scripts.unchecked import check_unchecked_work
 from inndata.config.behaviour import Behaviour
 from inndata.contract import limits, names
 from inndata.repo.model import Environment, Package, Repo, Source, SourceFolder
@@ -95,6 +96,7 @@ def check_modules(
         yield from source_file.check_mounted_paths(script)
         yield from entry_point.check_exits(script)
         yield from entry_point.check_debugger_calls(script)
+        yield from check_unchecked_work(script)
         yield from library.check_library_use(script)
         # A shared module may name a path or a host for the sake of another source.
         if isinstance(source, Source) and context.source_bucket and is_within(script.path, folder):
