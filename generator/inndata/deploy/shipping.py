@@ -20,7 +20,7 @@ from inndata.deploy.image_context import image_context
 from inndata.deploy.replay import Say, replay_waiting, update_tables
 from inndata.repo.bundles import source_bundle
 from inndata.repo.git import Git
-from inndata.repo.loading import load_repo
+from inndata.repo.loading import LoadedRepo, load_repo
 from inndata.repo.model import Environment, Repo, Source
 from inndata.repo.tree import Tree
 from inndata.state.releases import Release, ReleaseStore
@@ -48,15 +48,18 @@ class Version(NamedTuple):
 
     @classmethod
     def at(cls, git: Git, commit: str, repo_name: str) -> "Version":
-        tree = git.tree(commit)
-        checked = check_repo(load_repo(tree, repo_name))
+        return cls.of(git, commit, load_repo(git.tree(commit), repo_name))
+
+    @classmethod
+    def of(cls, git: Git, commit: str, loaded: LoadedRepo) -> "Version":
+        checked = check_repo(loaded)
         for finding in checked.findings:
             if finding.is_error:
                 raise InndataError(
                     f"Nothing was deployed: at {commit[:7]}, {finding.path} has an error. {finding.message}",
                     finding.remedy,
                 )
-        return cls(git, commit, tree, checked.repo)
+        return cls(git, commit, loaded.tree, checked.repo)
 
 
 class NoServiceError(InndataError):

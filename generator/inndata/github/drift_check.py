@@ -31,7 +31,8 @@ class DriftCheck:
     def __init__(self, git: Git, commit: str, location: Location, program: str | None = None) -> None:
         self._git, self._commit, self._location, self._program = git, commit, location, program
         self._version: Version | None = None  # None while the commit has errors
-        self.repo = load_repo(git.tree(commit), location.root.name).repo
+        self._loaded = load_repo(git.tree(commit), location.root.name)
+        self.repo = self._loaded.repo
         self.plans: list[tuple[Environment, TerraformPlan]] = []  # those that would change something
 
     def topics(self, logged_in: LogIn) -> Iterator[Topic]:
@@ -43,7 +44,7 @@ class DriftCheck:
                 yield from self._environment_topics(environment, logged_in)
 
     def _check_repo(self) -> None:
-        self._version = Version.at(self._git, self._commit, self._location.root.name)
+        self._version = Version.of(self._git, self._commit, self._loaded)
 
     def _environment_topics(self, environment: Environment, logged_in: LogIn) -> list[Topic]:
         name = environment.name
