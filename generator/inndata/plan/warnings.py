@@ -1,9 +1,10 @@
 """What the approver must know about a change: what it costs, what it drops, and what Terraform refuses."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from inndata.contract import names
 from inndata.contract.escape import counted
+from inndata.plan.points import listed
 from inndata.repo.model import Environment, Repo, Source
 
 _CATCH_UP = "The files stay in the bucket: run them afterwards with `generate trigger --missing`."
@@ -84,6 +85,15 @@ def rename_warnings(predecessor: Source | None) -> Iterator[str]:
             "outputs. Its files do not run again for that. Run those that were waiting with "
             "`generate trigger --missing`."
         )
+        yield from _lost_secrets(predecessor.infrastructure.secrets)
+
+
+def _lost_secrets(secrets: Sequence[str]) -> Iterator[str]:
+    if secrets:
+        yield (
+            f"The apply deletes the stored value of {listed(secrets)} for good. If it will be needed again, "
+            "make sure that a data-admin can get it from its issuer."
+        )
 
 
 def source_warnings(old: Source | None, new: Source) -> Iterator[str]:
@@ -93,6 +103,9 @@ def source_warnings(old: Source | None, new: Source) -> Iterator[str]:
         yield f"A new prefix replaces the subscription, which drops its waiting messages. {_CATCH_UP}"
     if names.source_names(old.stored_name).replay_topic != names.source_names(new.stored_name).replay_topic:
         yield "The replay topic gets a new name, which drops the re-triggers that are waiting."
+    yield from _lost_secrets(
+        [name for name in old.infrastructure.secrets if name not in new.infrastructure.secrets]
+    )
     if old.infrastructure.needs_job and not new.infrastructure.needs_job:
         yield f"The job is deleted, which stops the files that it is running. {_CATCH_UP}"
 

@@ -64,6 +64,14 @@ def test_a_rename_is_a_removal_and_an_addition(work):
     assert "It has the prefix of a, so it takes over" in generate("plan", work.root).output
 
 
+def test_the_plan_warns_when_a_secrets_value_is_deleted(repo):
+    repo.source("a", "folder_prefix: a\nsecrets: [KEPT, GONE]").commit().branch()
+    repo.source("a", "folder_prefix: a\nsecrets: [KEPT]")
+    assert "deletes the stored value of GONE for good" in generate("plan", repo.root).output
+    repo.remove(f"{PROD}/a").source("c", "folder_prefix: a\nsecrets: [KEPT]")
+    assert "deletes the stored value of GONE and KEPT for" in generate("plan", repo.root).output
+
+
 @pytest.mark.parametrize("folder", [PROD, "automation"])
 def test_removing_the_last_source_or_the_environment_is_planned(work, folder):
     assert work.remove(folder).changes() == [
