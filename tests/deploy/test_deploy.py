@@ -1,14 +1,18 @@
 import json
+import time
 from dataclasses import replace
 
 import pyarrow.parquet as pq
 import pytest
 
+from inndata.contract.errors import InndataError
 from inndata.deploy import shipping
+from inndata.deploy.replay import replay_after_apply
 from inndata.repo.git import Git
 from inndata.state.releases import ReleaseStore
+from inndata.terraform.plan_summary import ResourceChange, TerraformPlan
 from inndata.terraform.program import TerraformError
-from tests.support.cloud import PRODUCT, SCRIPTS, SOURCE, bundle_of, settings_with
+from tests.support.cloud import PRODUCT, SCRIPTS, SOURCE, TOPIC, bundle_of, settings_with
 from tests.support.repos import IMPORTS, PROD, SCRIPT, generate
 from tests.support.stories import TEAM_SETTINGS
 
@@ -129,6 +133,48 @@ def test_a_rollback_goes_back_one_version_and_holds_until_the_source_changes(sto
     assert "no earlier script" in generate("deploy", story.repo / f"{PROD}/a", "--rollback", code=1).stderr
     generate("deploy", story.repo / f"{PROD}/a")
     assert story.deployed().endswith("# three")
+
+
+def test_after_a_rollback_the_earlier_script_takes_new_files_and_those_that_the_later_one_did(story):
+    def writing(word):
+        code = (
+            f"import gcsfs\ndef main(f):\n    gcsfs.GCSFileSystem().pipe('{PRODUCT}/' + f[-1], b'{word}')\n"
+        )
+        return lambda repo: repo.source("a", script=code)
+
+    for word in ("right", "wrong"):
+        story.merge(approved(story, writing(word)))
+    cloud, service = story.cloud, story.cloud.start()
+    service.push(cloud.upload("a/1"))
+    said = story.dispatch("apply", "admin", command="rollback", target=f"{PROD}/a").stdout
+    service.push(cloud.upload("a/2"))
+    assert [cloud.store.read(PRODUCT, name) for name in "12"] == [b"wrong", b"right"]
+
+    assert f"`generate trigger --stale {PROD}/a`" in said
+    generate("trigger", "--stale", story.repo / f"{PROD}/a")
+    (push,) = story.pubsub.pushes[TOPIC]
+    service.push(push)
+    assert cloud.store.read(PRODUCT, "1") == b"right"
+
+
+def test_a_rollback_never_takes_a_columns_pseudonyms_away(cloud):
+    for column in ({}, {"pseudonymise": True}, {"pseudonymise": True, "from": ["nr", "Nummer"]}):
+        cloud.deploy(None, tables={"t": {"columns": {"nr": {"type": "text", **column}}}})
+    releases = ReleaseStore(cloud.store, SCRIPTS, "a")
+    assert releases.roll_back(0)
+    with pytest.raises(InndataError, match="would publish nr in the clear"):
+        releases.roll_back(0)
+    assert releases.deployed().behaviour.tables[0].columns[0].pseudonymise
+
+
+def test_files_whose_messages_went_with_a_replaced_subscription_are_sent_again(story):
+    story.cloud.upload("a/dropped.csv")
+    environment = shipping.Version.at(Git(story.repo.root), story.hub.tip(), "obr-iac").repo.environments[0]
+    replaced = ResourceChange("a", "replace", "pubsub subscription", "x", ("filter",), drops_messages=True)
+    replay_after_apply(environment, TerraformPlan("obr-prod", (replaced,), "", ""), time.time(), print)
+    assert [push["message"]["attributes"]["objectId"] for push in story.pubsub.pushes[TOPIC]] == [
+        "a/dropped.csv"
+    ]
 
 
 def test_a_rollback_across_a_change_of_config_is_refused(story):

@@ -40,7 +40,7 @@ def replay_after_apply(environment: Environment, applied: TerraformPlan, started
 
 def _reconnected_sources(environment: Environment, applied: TerraformPlan) -> list[Source]:
     """Lists the sources to which the apply may have rebuilt the way from the bucket."""
-    created = [resource for resource in applied.resources if resource.action == "create"]
+    created = [resource for resource in applied.resources if resource.action in ("create", "replace")]
     if any(each.source is None and each.address.endswith(_SHARED_WAY) for each in created):
         return [source for source in environment.sources if not source.is_import]
     return [source for source in environment.sources if any(each.source == source.slug for each in created)]

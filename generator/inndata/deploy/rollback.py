@@ -41,6 +41,8 @@ def roll_back(environment: Environment, source: Source, say: Say) -> None:
             f"{source.stored_name} is being deployed just now.", "Try again when that has ended."
         )
     say(f"{source.stored_name} in {environment.name} is back at its script from {release.commit[:7]}.")
-    if releases.fetch(release.script).behaviour.tables:
+    if (bundle := releases.fetch(release.script)).behaviour.tables:
         ask_for_update(environment, source)
+    if bundle.has_script:
+        say(f"Files that are done keep their results until you run `generate trigger --stale {source.path}`.")
     update_external_tables(environment, say)

@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 
 from inndata.config.behaviour import Behaviour
 from inndata.config.suppliers import Suppliers
-from inndata.config.tables.secret_columns import secret_columns
+from inndata.config.tables.model import DeclaredTable
+from inndata.config.tables.secret_columns import exposed_columns, secret_columns
 from inndata.contract import limits, names
 from inndata.contract.errors import InndataError
 from inndata.contract.settings import Infrastructure, ProcessorSettings
@@ -243,9 +244,13 @@ class ReleaseStore:
         return {"new_pseudonyms": sorted(new.union(pointer.get("new_pseudonyms", ())))}
 
     def _pseudonyms_in(self, release: Release) -> list[str] | None:
-        if not self.is_whole(release.script):  # a new deploy is the remedy, so it must not fail
+        tables = self._tables_in(release)
+        return None if tables is None else sorted(secret_columns(tables))
+
+    def _tables_in(self, release: Release) -> tuple[DeclaredTable, ...] | None:
+        if not self.is_whole(release.script):  # a deploy or a rollback is the remedy, so it must not fail
             return None
-        return sorted(secret_columns(Deployed(release, self.fetch(release.script)).behaviour.tables))
+        return Deployed(release, self.fetch(release.script)).behaviour.tables
 
     def note_place(self, settings: ProcessorSettings, deploy_number: int) -> None:
         """Remembers the source's bucket, so that its files are recognised when they are copied to another."""
@@ -291,6 +296,11 @@ class ReleaseStore:
                 raise InndataError(
                     f"The earlier script of {self._source} was deleted or changed in gs://{self._bucket}.",
                     "Revert the pull request instead.",
+                )
+            if exposed := exposed_columns(self._tables_in(now) or (), self._tables_in(earlier) or ()):
+                raise InndataError(
+                    f"The earlier config of {self._source} would publish {', '.join(exposed)} in the clear.",
+                    "Correct the source in a pull request, and keep `pseudonymise: true`.",
                 )
             return {"releases": [{**entries[1], "rolled_back_from": now.script}, *entries[2:]]}
 
