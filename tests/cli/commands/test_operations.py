@@ -164,6 +164,19 @@ def test_a_withdrawn_period_is_late_for_those_who_may_read_the_product_bucket(cl
     assert "withdrawn periods are not shown" in generate("status", repo.root, "--strict").stderr
 
 
+def test_many_sources_keep_their_order_and_their_own_files(cloud, repo, log_in):
+    counts = {name: 20 - number for number, name in enumerate("abcdefghijkl")}
+    for name, count in counts.items():
+        repo.source(name)
+        for number in range(count):
+            cloud.upload(f"{name}/{number}")
+    log_in(ADMIN)
+    headings = [line for line in generate("status", repo.root).stdout.splitlines() if line[1:2] == ":"]
+    assert headings == [f"{name}: {count} missing" for name, count in counts.items()]
+    listed = generate("trigger", repo.root, "--dry-run", "--prefix=k/3").stdout
+    assert listed == "missing  k: k/3\n1 file would run.\n"
+
+
 def test_triggering_several_sources_whole_must_be_meant(repo, log_in):
     log_in(ADMIN)
     assert "every file of 2 sources" in generate("trigger", repo.source("b").root, code=2).stderr

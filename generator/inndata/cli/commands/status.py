@@ -1,17 +1,19 @@
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
 from inndata.cli.backends.choice import CommandWithBackend, choose_backend
-from inndata.cli.chosen_sources import choose_sources
+from inndata.cli.backends.interface import Backend
+from inndata.cli.chosen_sources import ChosenSource, choose_sources
 from inndata.cli.options import format_option, local_option, path_argument
 from inndata.cli.output import status as report
 from inndata.cli.stored_facts import stored_facts
 from inndata.contract.errors import UsageError
 from inndata.repo.bundles import source_bundle
-from inndata.repo.location import locate, typed_path
+from inndata.repo.location import Location, locate, typed_path
 from inndata.state.arrivals import CurrentArrivals
 from inndata.state.period_states import Series, today
 from inndata.state.status import STATES
@@ -47,39 +49,12 @@ def status(
     if states and form == "html":
         raise UsageError("The page would hide what --state leaves out.", "Give only one of the two options.")
     location = locate(path)
-    statuses, needs_attention = [], False
     with choose_backend(location, local) as backend:
-        for chosen in choose_sources(location):
-            files = backend.file_statuses(chosen, must_list=False)
-            source, prefix = chosen.source, chosen.source.infrastructure.folder_prefix
-            series = Series(source.behaviour, prefix, source_bundle(location.tree, source).suppliers)
-            in_tables = backend.deliveries_in_tables(chosen, series)
-            periods = series.statuses(series.in_files(files), in_tables, today())
-            facts = stored_facts(backend.store, chosen.environment, source, needs_sums=form == "html")
-            arrivals = CurrentArrivals(files)
-            counted_twice = {} if source.behaviour.delivery else arrivals.counted_twice()
-            has_rulings = counted_twice or any(file.state in ("held", "withdrawn") for file in files)
-            needs_path = form == "html" or facts.dropped_columns or has_rulings
-            whole = report.SourceStatus(
-                label=chosen.label,
-                environment=chosen.environment.name,
-                source=source.folder_name,
-                script=backend.current_script(chosen),
-                files=list(map(facts.without_purged, files)),
-                series=series,
-                periods=periods,
-                arrivals=arrivals,
-                counted_twice=counted_twice,
-                path=typed_path(location.root, source.path) if needs_path else "",
-                backend_option=backend.option,
-                facts=facts,
-                rolled_back_to=backend.rolled_back_to(chosen),
-            )
-            needs_attention |= any(map(whole.needs_person, files))
-            needs_attention |= any(period.state == "late" for period in periods)
-            statuses.append(
-                whole._replace(files=[f for f in whole.files if f.state in states]) if states else whole
-            )
+        ask = partial(_source_status, backend, location, is_page=form == "html")
+        statuses = backend.for_each(ask, choose_sources(location))
+    must_fail = strict and any(map(_needs_attention, statuses))
+    if states:
+        statuses = [each._replace(files=[f for f in each.files if f.state in states]) for each in statuses]
     if form == "json":
         sys.stdout.writelines(report.as_json(statuses))
     elif form == "html":
@@ -90,5 +65,38 @@ def status(
         # Without the path, the suggested command would run the files of every source and environment.
         target = "" if path == Path() else f" {shlex.quote(str(path))}"
         click.echo(report.as_text(statuses, everything, target + backend.option))
-    if strict and needs_attention:
+    if must_fail:
         ctx.exit(1)
+
+
+def _source_status(
+    backend: Backend, location: Location, chosen: ChosenSource, is_page: bool
+) -> report.SourceStatus:
+    files = backend.file_statuses(chosen, must_list=False)
+    source, prefix = chosen.source, chosen.source.infrastructure.folder_prefix
+    series = Series(source.behaviour, prefix, source_bundle(location.tree, source).suppliers)
+    in_tables = backend.deliveries_in_tables(chosen, series)
+    facts = stored_facts(backend.store, chosen.environment, source, needs_sums=is_page)
+    arrivals = CurrentArrivals(files)
+    counted_twice = {} if source.behaviour.delivery else arrivals.counted_twice()
+    has_rulings = counted_twice or any(file.state in ("held", "withdrawn") for file in files)
+    needs_path = is_page or facts.dropped_columns or has_rulings
+    return report.SourceStatus(
+        label=chosen.label,
+        environment=chosen.environment.name,
+        source=source.folder_name,
+        script=backend.current_script(chosen),
+        files=list(map(facts.without_purged, files)),
+        series=series,
+        periods=series.statuses(series.in_files(files), in_tables, today()),
+        arrivals=arrivals,
+        counted_twice=counted_twice,
+        path=typed_path(location.root, source.path) if needs_path else "",
+        backend_option=backend.option,
+        facts=facts,
+        rolled_back_to=backend.rolled_back_to(chosen),
+    )
+
+
+def _needs_attention(source: report.SourceStatus) -> bool:
+    return any(map(source.needs_person, source.files)) or any(each.state == "late" for each in source.periods)
