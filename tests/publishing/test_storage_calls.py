@@ -161,3 +161,30 @@ def test_quick_calls_stay_in_their_thread_and_still_keep_an_error_for_whoever_as
     failed, thread = copy_context().run(calls)
     assert isinstance(failed.exception(), ValueError)
     assert (thread.result() == threading.get_ident()) == are_quick
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        lambda store: store.stat("b", "x").metadata.get("attempt"),
+        lambda store: next(store.list("b", "")).metadata.get("attempt"),
+        lambda store: next(store.list_metadata("b", "", "attempt"))[1],
+    ],
+)
+def test_a_local_object_that_another_thread_replaces_is_never_seen_without_metadata(
+    tmp_path, monkeypatch, look
+):
+    store, query = FolderStore(tmp_path), Index._query
+    store.write("b", "x", b"old", metadata={"attempt": "1"})
+    writer = threading.Thread(target=store.write, args=("b", "x", b"newer", None, {"attempt": "2"}))
+
+    def query_and_be_overtaken(index, statement, *values):
+        rows = query(index, statement, *values)
+        if "facts" in statement and not writer.ident:
+            writer.start()
+            writer.join(0.1)
+        return rows
+
+    monkeypatch.setattr(Index, "_query", query_and_be_overtaken)
+    assert look(store) in ("1", "2")
+    writer.join()

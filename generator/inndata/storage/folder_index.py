@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,6 +48,10 @@ class Index:
     def _query(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
             return self._database.execute(statement, values).fetchall()
+
+    def unchanged(self) -> AbstractContextManager[bool]:
+        """Keeps out this process's writers, so that a row and its file are read in the same generation."""
+        return self._lock
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:

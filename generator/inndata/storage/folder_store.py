@@ -140,10 +140,12 @@ class FolderStore:
         return str(self.work_folder / "aside" / hashlib.sha256(f"{bucket}/{name}".encode()).hexdigest())
 
     def find(self, bucket: str, name: str) -> LocalObject | None:
-        row = self._index.between(bucket, name, name).get(name)
-        path = self._path(bucket, name)
-        found = _object_at(name, path, row) if path else None
-        return found or (_object_at(name, self._path_aside(bucket, name), row) if row and row.aside else None)
+        with self._index.unchanged():
+            row = self._index.between(bucket, name, name).get(name)
+            path = self._path(bucket, name)
+            if found := _object_at(name, path, row) if path else None:
+                return found
+            return _object_at(name, self._path_aside(bucket, name), row) if row and row.aside else None
 
     def objects(
         self, bucket: str, prefix: str, shallow: bool = False, start: str = ""
@@ -151,8 +153,10 @@ class FolderStore:
         """Lists objects by name. `shallow` gives only the first of each subfolder, to show that it exists."""
         files = self._files(bucket, prefix, shallow, start)
         for batch in in_pages(files, 1 if shallow else _BATCH):
-            rows = self._index.between(bucket, batch[0][0], batch[-1][0])
-            yield from filter(None, (_object_at(name, path, rows.get(name)) for name, path in batch))
+            with self._index.unchanged():
+                rows = self._index.between(bucket, batch[0][0], batch[-1][0])
+                found = [_object_at(name, path, rows.get(name)) for name, path in batch]
+            yield from filter(None, found)
 
     def list_briefly(
         self, bucket: str, prefix: str, start: str = "", end: str = ""
@@ -166,12 +170,14 @@ class FolderStore:
     def list_metadata(self, bucket: str, prefix: str, key: str) -> Iterator[tuple[str, str | None]]:
         files = self._files(bucket, prefix, False, "")
         for batch in in_pages(files, _BATCH):
-            values = self._index.metadata_between(bucket, batch[0][0], batch[-1][0], key)
-            yield from [
-                (name, values.get((name, generation_of(status))))
-                for name, path in batch
-                if (status := _file_status(path))
-            ]
+            with self._index.unchanged():
+                values = self._index.metadata_between(bucket, batch[0][0], batch[-1][0], key)
+                found = [
+                    (name, values.get((name, generation_of(status))))
+                    for name, path in batch
+                    if (status := _file_status(path))
+                ]
+            yield from found
 
     def _files(self, bucket: str, prefix: str, shallow: bool, start: str) -> Iterator[tuple[str, str]]:
         """The name and the path of each object from `start` on, by name."""
