@@ -407,6 +407,11 @@ def test_a_numbered_page_is_not_dropped_as_another_table(read, first, second):
     assert read(content, notes="drop")["antall"] == [1, 2, 1, 2]
 
 
+@pytest.mark.usefixtures("any_batch_size")
+def test_the_count_of_pages_at_the_foot_of_each_is_no_row(read):
+    assert read(f"{TABLE}Side 1 av 2;\n{TABLE}Side 2 av 2;\n")["antall"] == [1, 2, 1, 2]
+
+
 def test_a_page_title_with_no_separators_needs_pad_and_is_never_dropped(read):
     content = f"Elever, side 1\n{TABLE}\nElever, side 2\n{TABLE}"
     with pytest.raises(DataError, match="`pad`"):

@@ -167,11 +167,21 @@ def test_a_merged_number_that_labels_its_rows_is_repeated(deliveries, tmp_path, 
     assert deliveries.read(path, columns)["x"] == [expected, expected]
 
 
-def test_a_merged_number_in_the_first_column_is_repeated(tmp_path):
+@pytest.mark.parametrize(
+    ("heading", "below"), [("Org.nr.", 8), ("Årstall", 8), ("Skole-ID", 8), ("timer_per_år", None)]
+)
+def test_the_heading_tells_a_merged_label_from_an_amount(tmp_path, heading, below):
+    assert read_columns(with_a_merged_cell(tmp_path / "shared.xlsx", heading, 8))[heading] == [8, below]
+
+
+@pytest.mark.parametrize(
+    ("heading", "below"), [("trinn", 8), ("Lønnstrinn", 8), ("Fakturabeløp", None), ("Pris (kr)", None)]
+)
+def test_a_merged_number_in_the_first_column_is_repeated_unless_it_is_an_amount(tmp_path, heading, below):
     with_merges(
-        path := tmp_path / "shared.xlsx", [["trinn", "klasse"], [8, "A"], [None, "B"]], [(1, 0, 2, 0)]
+        path := tmp_path / "shared.xlsx", [[heading, "klasse"], [8, "A"], [None, "B"]], [(1, 0, 2, 0)]
     )
-    assert read_columns(path)["trinn"] == [8, 8]
+    assert read_columns(path)[heading] == [8, below]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

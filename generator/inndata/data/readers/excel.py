@@ -23,7 +23,7 @@ from inndata.data.readers.raw import RawTable
 from inndata.data.readers.sheets import values
 from inndata.data.readers.sheets.calamine import Calamine, calamine_workbook
 from inndata.data.readers.sheets.cells import DamagedWorkbookError, SheetCells, Workbook, column_letters, take
-from inndata.data.readers.sheets.merges import LABEL_HEADING, TallCells, are_amounts, joined
+from inndata.data.readers.sheets.merges import TallCells, are_amounts, heads_labels, joined
 from inndata.data.readers.sheets.number_formats import with_shown_decimals
 from inndata.data.readers.sheets.ods import Ods
 from inndata.data.readers.sheets.xlsx import Xlsx, is_xlsx
@@ -264,7 +264,7 @@ class _Body:
         """Whether a number in the column says what its rows are about, as a year or a code does."""
         name = self._names[column]
         is_text = self._table.wanted.is_text(name) or self._is_as_shown(column) or is_named_as_code(name)
-        return is_text or column == self._first_column or bool(LABEL_HEADING.fullmatch(name))
+        return is_text or heads_labels(name, column == self._first_column)
 
     def batches(self, pieces: Iterator[SheetCells], first_row: int) -> Batches:
         done = first_row

@@ -12,6 +12,7 @@ from inndata.data.core.arrays import Vector, flags_of, mask_of, string_array
 from inndata.data.core.counts import SkippedRows
 from inndata.data.readers.header_guess import is_figure
 from inndata.data.readers.raw import RawTable
+from inndata.data.values.parsing import matches
 from inndata.data.values.text import SPACES, trimmed
 
 EMPTY_ROWS = SkippedRows("empty rows skipped")
@@ -63,6 +64,12 @@ def are_page_titles(cells: pa.Array, table: RawTable) -> Vector:
         for each in (trimmed(cells), string_array([*table.titles, ""]))
     )
     return flags_of(pc.is_in(texts, titles))
+
+
+def are_page_counts(cells: pa.Array) -> Vector:
+    """Marks the cells such as `Side 1 av 2`, which are never data. `Side 1` alone may be."""
+    found = flags_of(pc.or_(pc.starts_with(cells, "Side "), pc.starts_with(cells, "Page ")))  # a quick sieve
+    return matches(cells, r"(Side|Page) [0-9]+ ?(av|of|/) ?[0-9]+ *") if found.any() else found
 
 
 def rows_from_bottom(held: Sequence[GridRows]) -> Iterator[tuple[list[str], bool]]:

@@ -17,6 +17,7 @@ from inndata.data.readers.grid_rows import (
     TITLES,
     GridRows,
     SecondTableError,
+    are_page_counts,
     are_page_titles,
     bare,
     blank_cells,
@@ -57,7 +58,8 @@ def _without_repeated_titles(parts: Iterator[GridRows], table: RawTable) -> Iter
         batch = part.batch
         if batch.num_columns > 1:
             # In a file with no title, `Side 2` may be data unless it follows a gap.
-            is_title = _have_only_first_cell(batch, part.follows_gap | bool(table.titles), table)
+            may_be_title = part.follows_gap | bool(table.titles) | are_page_counts(batch.column(0))
+            is_title = _have_only_first_cell(batch, may_be_title, table)
             if is_title.any():
                 is_title = are_page_titles(only_where(batch.column(0), is_title), table)
             table.counts.add(TITLES, int(is_title.sum()))

@@ -14,8 +14,12 @@ from inndata.data.values.text import trimmed
 
 Merge = tuple[int, int, int, int]  # its first row and column, and then its last, counted from 0
 
-# The whole heading must match, since `kr per år` is an amount.
-LABEL_HEADING = re.compile(r"(?i)(\w+[ _])?id|nr\.?|nummer|\w*(år|aar)|year|periode?|kvartal|måned|mnd|uke")
+_LABEL_HEADING = re.compile(
+    r"(?i)(\w+[- _])?id|[\w. ]*nr\.?|nummer|\w*(år|aar)(stall)?|year|periode?|kvartal|termin|måned|mnd|uke"
+)
+_AMOUNT_WORD = re.compile(
+    r"(?i)(bel(ø|oe?)p|(?<![^\W_])(kr|kroner|nok|sum|antall|amount|l(ø|oe?)nn|per))(?![^\W_])"
+)
 _NUMBER = "|".join(spelling.pattern for _, spelling in NUMBERS.values())
 
 
@@ -36,6 +40,11 @@ def with_heights(cells: SheetCells, merges: Vector) -> SheetCells:
             is_outside = (rows < tops[merge]) | (rows > bottoms[merge])
             heights[places] = np.where(is_first, bottoms[merge] - rows + 1, is_outside)
     return cells._replace(heights=heights)
+
+
+def heads_labels(heading: str, is_first_column: bool) -> bool:
+    """Whether the column's numbers say what its rows are about. Those under `kr_per_år` do not."""
+    return bool(is_first_column or _LABEL_HEADING.fullmatch(heading)) and not _AMOUNT_WORD.search(heading)
 
 
 def are_amounts(cells: SheetCells, holds_labels: Callable[[int], bool]) -> Vector:
