@@ -128,6 +128,8 @@ class Behaviour:
 
     def may_be_misnamed(self, name: str, folder_prefix: str) -> bool:
         """Whether a stray file ends as a delivery might. An attachment such as a PDF does not."""
+        if posixpath.basename(name).startswith(("._", "~$")):  # macOS and Excel leave these beside a file
+            return False
         endings = {*_TABLE_ENDINGS, *(posixpath.splitext(each)[1].lower() for each in self.include)}
         ending = posixpath.splitext(name)[1].lower()
         return self.is_stray(name, folder_prefix) and any(fnmatchcase(ending, each) for each in endings)

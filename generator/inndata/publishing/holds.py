@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from inndata.config.corrections import is_named_as_correction
+from inndata.config.corrections import is_named_as_correction_of
 from inndata.config.periods import parse_period
 from inndata.config.tables.model import DeclaredTable
 from inndata.contract import limits
@@ -70,8 +70,8 @@ def warning_of_small_loss(table: DeclaredTable, file: Arrival, rival: Rival, row
     if rows >= limits.FEWEST_ROWS_TO_HOLD or rival.has_same_name or lost <= table.rows_that_may_be_lost(rows):
         return ""
     earlier, later = (rival.arrival, file) if rival.is_earlier else (file, rival.arrival)
-    if is_named_as_correction(later.name) and not table.key:  # then each corrected row would count as lost
-        return ""
+    if is_named_as_correction_of(later.name, earlier.name) and not table.key:
+        return ""  # each corrected row would count as lost
     return (
         f"{later.name} has replaced {earlier.name}, and {lost:,} of the {rows:,} rows in {table.name} are "
         f"lost. If it is only a part of the delivery, withdraw {later.name} and ask the supplier for the "

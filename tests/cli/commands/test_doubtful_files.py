@@ -25,7 +25,7 @@ def world():
 
 
 @pytest.mark.parametrize(
-    "name", ["a/oslo_v2.csv", "a/oslo (1).xlsx", "a/oslo - Kopi.csv.gz", "a/oslo_rettet_ny"]
+    "name", ["a/oslo_v2.csv", "a/oslo (1).xlsx", "a/oslo - Kopi.csv.gz", "a/oslo_rettet2_ny"]
 )
 def test_a_name_can_say_that_it_is_a_correction(name):
     assert is_named_as_correction(name)
@@ -85,7 +85,14 @@ def test_status_fails_until_a_person_says_whether_both_files_count(repo, choice,
 
 @pytest.mark.parametrize(
     ("name", "is_likely"),
-    [("skjma_1.XML", True), ("skjema_1.xlsx", True), ("vedlegg.pdf", False), ("test_1.xml", False)],
+    [
+        ("skjma_1.XML", True),
+        ("skjema_1.xlsx", True),
+        ("vedlegg.pdf", False),
+        ("test_1.xml", False),
+        ("._skjema_1.xml", False),
+        ("~$skjema_1.xlsx", False),
+    ],
 )
 def test_a_skipped_file_may_be_a_delivery_by_its_ending(name, is_likely):
     behaviour = Behaviour(include=("skjema_{id}.xml",), exclude=("test_*",))
@@ -122,6 +129,7 @@ def test_a_file_that_is_missing_for_an_hour_fails_a_strict_status(repo, monkeypa
         ({"key": "id"}, "_rettet", [0], 1),
         ({"key": "id"}, "_del2", range(3), 0),
         ({}, "_rettet", range(3), 0),
+        ({}, "_del2_v2", [7, 8], 1),
         ({"max_rows_lost": "100%"}, "_del2", [7, 8], 0),
     ],
 )
