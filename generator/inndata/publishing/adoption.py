@@ -46,8 +46,8 @@ def stored_versions(table: StoredTable) -> Iterator[tuple[Delivery, int, StoredO
 
 def records_with_versions(
     table: StoredTable, trim: Callable[[DeliveryRecord], DeliveryRecord] = lambda record: record
-) -> Iterator[tuple[DeliveryRecord, bool]]:
-    """The record of each delivery, adopted if need be, and whether any of its versions is left.
+) -> Iterator[DeliveryRecord]:
+    """The record of each delivery, adopted if need be. One that has no versions left is withdrawn.
 
     All the stored records are in memory at once, so `trim` may take out what the caller does not need.
     """
@@ -58,9 +58,13 @@ def records_with_versions(
         if named_as not in named:
             unnamed.append((named_as, number, item))
     for record in records:
-        if record.current and (version := parse_version(record.current.version, table.path)):
-            yield record, version[0] in stored
-    yield from ((record, True) for record in adopted_records(table, unnamed))
+        if (
+            record.current
+            and (version := parse_version(record.current.version, table.path))
+            and version[0] in stored
+        ):
+            yield record
+    yield from adopted_records(table, unnamed)
 
 
 def adopted_records(

@@ -137,7 +137,7 @@ class Series(NamedTuple):
 def _records_with_rows(table: StoredTable, store: Store) -> Iterator[DeliveryRecord]:
     """Leaves out the deliveries whose versions have all been deleted."""
     if not table.table_record():
-        yield from (record for record, is_stored in records_with_versions(table) if is_stored)
+        yield from records_with_versions(table)
         return
     # These are hashes, since a source may have more names than the processor has memory for.
     stored = {

@@ -152,11 +152,12 @@ def test_status_says_which_rows_a_small_delivery_has_lost(repo):
     assert "lonn_2026-01_del2.csv has replaced lonn_2026-01.csv, and 5 of the 5 rows in t are lost" in told
 
 
-@pytest.mark.parametrize(("remedy", "is_gone", "total"), [("trigger", False, 23), ("withdraw", True, 20)])
-def test_a_table_is_not_read_without_a_delivery_that_was_deleted_by_hand(repo, remedy, is_gone, total):
-    team = Team(repo).send(FIRST, rows(3, 1)).send("a/lonn_2026-02.csv", rows(2, 10))
+@pytest.mark.parametrize(("remedy", "is_gone", "total"), [("trigger", False, 23), ("withdraw", True, 26)])
+def test_a_table_is_not_read_when_a_deliverys_current_rows_are_deleted(repo, remedy, is_gone, total):
+    team = Team(repo).send(FIRST, rows(3, 2)).send(FIRST, rows(3, 1)).send("a/lonn_2026-02.csv", rows(2, 10))
     for file in list(repo.root.glob(f"buckets/{PRODUCT}/ut/**/*2026-01*.parquet")):
-        file.unlink()
+        if not file.name.endswith("_v1.parquet"):
+            file.unlink()
     if is_gone:
         repo.remove(f"buckets/{SOURCE}/{FIRST}")
     with pytest.raises(DataError, match=f"has been deleted(.|\n)*{FIRST}"):

@@ -21,7 +21,7 @@ class ChosenVersion(NamedTuple):
     delivery: Delivery
     arrival: Arrival  # its `version` is the object to read
     has_record: bool
-    is_lost: bool = False  # it is no longer stored. For a current one: nor is any other of the delivery
+    is_lost: bool = False  # an earlier version that is no longer stored
     files: tuple[Arrival, ...] = ()  # all of the delivery's, where only the footer says which gave the rows
 
 
@@ -33,24 +33,14 @@ def chosen_versions(
     if periods is not None:
         picked = {delivery for period in periods for delivery in deliveries_in(period, versions)}
         versions = [version for version in versions if version.delivery in picked]
-    if lost := [version.arrival for version in versions if version.is_lost]:
-        if as_of is None:
-            raise deleted_error(place, lost[0])
+    if lost := [version.arrival.version for version in versions if version.is_lost]:
         have = f"and {len(lost) - 1:,} more have" if lost[1:] else "has"
         raise DataError(
-            f"The table cannot be read as it was then, since {url_of(place, lost[0].version)} {have} been "
+            f"The table cannot be read as it was then, since {url_of(place, lost[0])} {have} been "
             "purged or deleted.",
             "Choose a later time, or give read_inndata only the `periods` that have not changed since.",
         )
     return versions
-
-
-def deleted_error(place: StoredTable, arrival: Arrival) -> DataError:
-    return DataError(
-        f"{url_of(place, arrival.version)} has been deleted, so the table lacks that delivery.",
-        f"Its file is {arrival.source_file or arrival.name}. Run that again with `generate trigger`, or take "
-        "the delivery out with `generate withdraw`.",
-    )
 
 
 def _former_versions(place: StoredTable, moment: float) -> list[ChosenVersion]:
@@ -70,12 +60,11 @@ def moment_of(as_of: str | date) -> float:
 
 def _current_versions(place: StoredTable) -> list[ChosenVersion]:
     # While the files are being regrouped, two records may name one version.
-    found = records_with_versions(place, _trimmed)
-    records = {each.current.version: (each, is_stored) for each, is_stored in found if each.current}
+    records = {each.current.version: each for each in records_with_versions(place, _trimmed) if each.current}
     return [
-        ChosenVersion(each.delivery, current, not each.is_adopted, not is_stored)
-        for each, is_stored in sorted(
-            records.values(), key=lambda pair: (pair[0].delivery.period, pair[0].named_as.description)
+        ChosenVersion(each.delivery, current, not each.is_adopted)
+        for each in sorted(
+            records.values(), key=lambda each: (each.delivery.period, each.named_as.description)
         )
         if (current := each.current)
     ]

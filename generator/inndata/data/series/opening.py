@@ -14,7 +14,7 @@ from inndata.config.periods import parse_period
 from inndata.config.tables.origins import SOURCE_FILE, origin_names
 from inndata.contract.errors import DataError, NewerFormatError
 from inndata.data.files.parquet import FORMAT, metadata_of
-from inndata.data.series.choosing import ChosenVersion, deleted_error
+from inndata.data.series.choosing import ChosenVersion
 from inndata.data.series.places import is_local, url_of
 from inndata.data.series.widening import Shape
 from inndata.publishing.current import REGROUPED
@@ -114,7 +114,11 @@ class TableOpener:
                 f"{url} is damaged, or is not Parquet.",
                 "Delete it, and run its source file again with `generate trigger`.",
             )
-        raise deleted_error(self._place, version.arrival)
+        raise DataError(
+            f"{url} has been deleted, so the table lacks that delivery.",
+            f"Its file is {version.arrival.source_file or version.arrival.name}. Run that again with "
+            "`generate trigger`, or take the delivery out with `generate withdraw`.",
+        )
 
     def _is_published(self, version: ChosenVersion, footer: _Footer) -> bool:
         """Where there are records, a version of ours that has none is being published, or never was."""
