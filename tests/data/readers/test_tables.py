@@ -137,7 +137,7 @@ def test_only_what_every_cell_allows_is_typed(read, content, expected):
         ("a.xlsx", workbook([["a"], [1]], sheets=2), "several sheets"),
         ("a.xlsx", "a,b", "cannot be read as a spreadsheet"),
         ("a.parquet", SAVED["a.parquet"][:-5], "cannot be read as Parquet"),
-        ("a.pdf", "x", "does not tell its format"),
+        ("a.pdf", "x", "does not tell its format.*`exclude`"),
     ],
     ids=lambda value: value[:25] if isinstance(value, str) else "",
 )

@@ -41,7 +41,7 @@ def raw_table(path: str, options: ReadingOptions, wanted: Wanted = ALL_COLUMNS) 
             f"The name of {file.path} does not tell its format.",
             Advice(
                 "Give it with the option {format}, as one of {known}. A fixed-width file needs a `layout` "
-                "instead.",
+                "instead. If it is only an attachment in a source's folder, name it under `exclude`.",
                 known=", ".join(_FORMATS),
             ),
             place=file.path,
