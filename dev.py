@@ -56,6 +56,7 @@ def generate(arguments: list[str]) -> None:
 def test(arguments: list[str]) -> None:
     install("dev")
     run(PYTHON, "tools/install_programs.py")
+    run(PYTHON, "tools/optimised_python.py")
     if not arguments:
         run(BIN / "ruff", "check")
         run(BIN / "ruff", "format", "--check")
