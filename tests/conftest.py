@@ -1,12 +1,15 @@
+import gc
 import os
 import shutil
 
 import pytest
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads would spin in each process that a test starts
+gc.set_threshold(20_000)  # the default of 700 has the collector search all the libraries again and again
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.cloud import Cloud  # noqa: E402
+from tests.support.fork_servers import STOOD_IN_FOR, LastingPool  # noqa: E402
 from tests.support.repos import EXAMPLE, TeamRepo  # noqa: E402
 
 
@@ -22,6 +25,20 @@ def no_metadata_server():
     os.environ.update(
         dict.fromkeys(["GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"], "127.0.0.1:9")
     )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def warm_fork_servers(no_metadata_server):
+    with LastingPool() as pool, pytest.MonkeyPatch.context() as patch:
+        pool.stand_in(patch)
+        yield
+
+
+@pytest.fixture
+def own_fork_servers(monkeypatch):
+    """Each command starts and ends its fork servers, and each repo gets a new key, as for a user."""
+    for name, real in STOOD_IN_FOR.items():
+        monkeypatch.setattr(name, real)
 
 
 @pytest.fixture

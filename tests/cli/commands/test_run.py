@@ -36,6 +36,7 @@ def background(repo):
         print(process.communicate()[0])
 
 
+@pytest.mark.usefixtures("own_fork_servers")
 def test_the_examples_samples_reach_the_product_bucket(example):
     output = generate("run", example.commit().root, "--samples").stdout
     assert "2026-11.parquet  4 rows, 5 columns: dato, kommunenr, boligtype, areal_m2, pris" in output
@@ -47,6 +48,7 @@ def test_the_examples_samples_reach_the_product_bucket(example):
     assert {file["source"] for file in files} == set(os.listdir(example / "samples"))
 
 
+@pytest.mark.usefixtures("own_fork_servers")
 def test_files_are_copied_in_and_done_files_do_not_run_again(repo):
     repo.source().write("one.csv").write("more/sub/two.csv").write("more/.DS_Store")
     assert "2 done" in repo.local("run", repo / "one.csv", repo / "more").stdout
@@ -124,6 +126,7 @@ def test_a_file_that_the_script_forgot_to_close_is_written(repo):
     assert [file.read_text() for file in (repo / f"buckets/{PRODUCT}").iterdir()] == ["x"] * 3
 
 
+@pytest.mark.usefixtures("own_fork_servers")
 def test_a_script_cannot_get_at_the_users_credentials(repo, monkeypatch):
     login = {"type": "authorized_user", "client_id": "i", "client_secret": "s", "refresh_token": "SECRET"}
     repo.write("home/.config/gcloud/application_default_credentials.json", json.dumps(login))

@@ -12,6 +12,8 @@ from inndata.runtime.fork_client import ForkClient
 from tests.support.identity import identity_numbers
 from tests.support.repos import EXAMPLE, PROD, TEST, generate
 
+pytestmark = pytest.mark.usefixtures("own_fork_servers")
+
 RESULTS = "sample-results/obr-prod/a.json"
 CALL = "from inndata import to_inndata\ndef main(f):\n    to_inndata(f, %s)\n"
 
