@@ -37,6 +37,9 @@ def offline_variables(folder, google=NOBODY):
         "TF_CLI_CONFIG_FILE": str(settings),
         "CHECKPOINT_DISABLE": "1",
         "TF_CLI_ARGS_apply": "-parallelism=100",  # an apply mostly sleeps, to let IAM settle
+        "GOGC": "200",  # fewer collections of garbage, for a little more memory
+        # The provider would write a trace of each call, which Terraform parses and throws away.
+        **{f"TF_LOG_SDK{part}": "off" for part in ("", "_PROTO", "_FRAMEWORK", "_HELPER_SCHEMA", "_MUX")},
         "GOOGLE_OAUTH_ACCESS_TOKEN": "fake",
         # The provider also asks who it is, at an address that no setting moves.
         "HTTPS_PROXY": NOBODY,
