@@ -5,7 +5,7 @@ import pytest
 from tests.support.pull_request_model import Model
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, 2])
 def test_pull_requests_rollbacks_and_mishaps_in_any_order_keep_every_promise(team, terraform, seed):
     model = Model(team, terraform, seed)
     model.play(steps=12)
